@@ -1,0 +1,169 @@
+//! The graph: nodes in execution order over tensors whose shapes are all known.
+
+use crate::tensor::product;
+use crate::{DType, Op, Shape, Tensor, TensorId, Unary};
+
+/// Index of a node in its graph, and its place in execution order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct NodeId(pub u32);
+
+impl NodeId {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// A node of the source file that a canonical node stands for. Partitions and vendor reports name these.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Origin {
+    pub name: String,
+    /// The operator as the file spells it.
+    pub op: String,
+    /// Its first output tensor.
+    pub output: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Node {
+    pub name: String,
+    pub op: Op,
+    pub inputs: Vec<TensorId>,
+    pub outputs: Vec<TensorId>,
+    /// The type of stored weights, where the file gives one that differs from the first input's.
+    pub weight_dtype: Option<DType>,
+    /// Empty for a node that the importer added, such as a view.
+    pub origins: Vec<Origin>,
+}
+
+/// A network. Only [`crate::GraphBuilder`] makes one, so its shapes are consistent and within the limits.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Graph {
+    pub(crate) name: String,
+    pub(crate) tensors: Vec<Tensor>,
+    pub(crate) nodes: Vec<Node>,
+    pub(crate) inputs: Vec<TensorId>,
+    pub(crate) outputs: Vec<TensorId>,
+}
+
+impl Graph {
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn tensors(&self) -> &[Tensor] {
+        &self.tensors
+    }
+
+    pub fn nodes(&self) -> &[Node] {
+        &self.nodes
+    }
+
+    pub fn inputs(&self) -> &[TensorId] {
+        &self.inputs
+    }
+
+    pub fn outputs(&self) -> &[TensorId] {
+        &self.outputs
+    }
+
+    pub fn tensor(&self, id: TensorId) -> &Tensor {
+        &self.tensors[id.index()]
+    }
+
+    pub fn shape(&self, id: TensorId) -> &Shape {
+        &self.tensor(id).shape
+    }
+
+    pub fn node(&self, id: NodeId) -> &Node {
+        &self.nodes[id.index()]
+    }
+
+    pub fn node_ids(&self) -> impl DoubleEndedIterator<Item = NodeId> + use<> {
+        (0..self.nodes.len() as u32).map(NodeId)
+    }
+
+    /// For each tensor, the node that writes it.
+    pub fn producers(&self) -> Vec<Option<NodeId>> {
+        let mut producers = vec![None; self.tensors.len()];
+        for id in self.node_ids() {
+            for output in &self.node(id).outputs {
+                producers[output.index()] = Some(id);
+            }
+        }
+        producers
+    }
+
+    /// For each tensor, the nodes that read it, once per use.
+    pub fn consumers(&self) -> Vec<Vec<NodeId>> {
+        let mut consumers = vec![Vec::new(); self.tensors.len()];
+        for id in self.node_ids() {
+            for input in &self.node(id).inputs {
+                consumers[input.index()].push(id);
+            }
+        }
+        consumers
+    }
+
+    /// Multiply-accumulates of all convolutions and matrix products.
+    pub fn macs(&self) -> u64 {
+        self.nodes.iter().map(|node| self.node_macs(node)).sum()
+    }
+
+    /// Stored values: weights, biases and constant operands.
+    pub fn parameters(&self) -> u64 {
+        let constants = self.tensors.iter().filter(|tensor| tensor.is_constant()).map(|tensor| tensor.shape.elements());
+        self.nodes.iter().map(|node| self.node_weights(node) + self.node_biases(node)).chain(constants).sum()
+    }
+
+    pub fn node_macs(&self, node: &Node) -> u64 {
+        let Some(&first) = node.inputs.first() else { return 0 };
+        let (input, output) = (self.shape(first), self.shape(node.outputs[0]));
+        match &node.op {
+            Op::Conv(conv) => product(&[output.elements(), input[1] / conv.groups, conv.window.area()]),
+            Op::ConvTranspose { conv, .. } => {
+                product(&[input.elements(), conv.out_channels / conv.groups, conv.window.area()])
+            }
+            Op::Dense { .. } | Op::MatMul => product(&[output.elements(), input[input.len() - 1]]),
+            Op::Recurrent { .. } => product(&[input[0], input[1], self.node_weights(node)]),
+            _ => 0,
+        }
+    }
+
+    /// Elements of a node's stored weights, without biases and constant operands.
+    pub fn node_weights(&self, node: &Node) -> u64 {
+        let Some(&first) = node.inputs.first() else { return 0 };
+        let input = self.shape(first);
+        match &node.op {
+            Op::Conv(conv) | Op::ConvTranspose { conv, .. } => {
+                product(&[conv.out_channels, input[1] / conv.groups, conv.window.area()])
+            }
+            Op::Dense { out_features, .. } => product(&[*out_features, input[input.len() - 1]]),
+            Op::Recurrent { cell, hidden, bidirectional, .. } => {
+                product(&[cell.gates(), *hidden, input[2].saturating_add(*hidden), 1 + u64::from(*bidirectional)])
+            }
+            Op::BatchNorm | Op::Unary(Unary::PRelu) => channels(input),
+            Op::Norm { parameters, .. } => *parameters,
+            _ => 0,
+        }
+    }
+
+    /// Elements of a node's stored biases.
+    pub fn node_biases(&self, node: &Node) -> u64 {
+        match &node.op {
+            Op::Conv(conv) | Op::ConvTranspose { conv, .. } if conv.bias => conv.out_channels,
+            Op::Dense { out_features, bias: true } => *out_features,
+            Op::Recurrent { cell, hidden, bidirectional, .. } => {
+                cell.gates() * hidden * (1 + u64::from(*bidirectional))
+            }
+            Op::BatchNorm => self.node_weights(node),
+            _ => 0,
+        }
+    }
+}
+
+fn channels(shape: &Shape) -> u64 {
+    match shape[..] {
+        [_, channels, _, _] | [.., channels] => channels,
+        [] => 1,
+    }
+}

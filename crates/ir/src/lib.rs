@@ -1,0 +1,16 @@
+//! The network graph, shape inference, and one reader per file format. Knows nothing of hardware.
+//!
+//! An internal crate: the stable interface is the `npusim` crate.
+
+mod builder;
+mod graph;
+mod infer;
+pub mod limits;
+mod op;
+pub mod read;
+mod tensor;
+
+pub use builder::{GraphBuilder, NodeSpec, ShapeError};
+pub use graph::{Graph, Node, NodeId, Origin};
+pub use op::*;
+pub use tensor::{AxisOrder, DType, Role, Shape, Tensor, TensorId};

@@ -1,0 +1,18 @@
+//! The largest inputs that npusim accepts. They also keep every later product of sizes inside 64 bits.
+
+/// Nodes in one graph.
+pub const MAX_NODES: usize = 250_000;
+/// Axes of one tensor.
+pub const MAX_RANK: usize = 8;
+/// Elements of one tensor, or of one node's weights.
+pub const MAX_ELEMENTS: u64 = 1 << 34;
+/// Arithmetic steps in one graph: multiply-accumulates, and the positions that pooling windows visit.
+pub const MAX_MACS: u64 = 1 << 48;
+/// A kernel side, stride, dilation or pad.
+pub const MAX_WINDOW: u64 = 1 << 16;
+/// Bytes of a binary model. It is mapped, not read, so weights cost no memory.
+pub const MAX_BINARY_BYTES: u64 = 16 << 30;
+/// Bytes of a text file.
+pub const MAX_TEXT_BYTES: u64 = 64 << 20;
+/// Depth of nested models and expressions.
+pub const MAX_NESTING: usize = 32;

@@ -1,0 +1,98 @@
+//! One reader per file format, chosen by the file's content.
+
+mod document;
+mod error;
+mod options;
+pub mod order;
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::path::Path;
+
+use bytes::Bytes;
+
+pub use document::{Document, Partition, Placement, VendorCommand, VendorFigures};
+pub use error::{ReadError, ReadResult, nearest};
+pub use options::{DeclaredInput, Dim, ReadOptions};
+
+use crate::limits::{MAX_BINARY_BYTES, MAX_TEXT_BYTES};
+
+/// A file format whose content is `T`: bytes or text.
+struct Format<T: ?Sized> {
+    recognises: fn(&T) -> bool,
+    /// Takes the content, a name for the graph, and the user's options.
+    read: fn(&T, &str, &ReadOptions) -> ReadResult<Document>,
+}
+
+// In both lists the first match wins, so the formats with the weakest signature come last.
+const BINARY_FORMATS: &[Format<Bytes>] = &[];
+
+const TEXT_FORMATS: &[Format<str>] = &[];
+
+/// A file's content, kept so that it can be read again with other options.
+#[derive(Clone, Debug)]
+pub struct Source {
+    /// The path or bundled name, as messages and reports show it.
+    pub name: String,
+    bytes: Bytes,
+}
+
+impl Source {
+    pub fn from_bytes(name: impl Into<String>, bytes: impl Into<Bytes>) -> Self {
+        Self { name: name.into(), bytes: bytes.into() }
+    }
+
+    /// Maps the file, so that weights are never paged in.
+    pub fn open(path: &Path) -> ReadResult<Self> {
+        let name = path.display().to_string();
+        let failed = |error: std::io::Error| ReadError::new(error).at(&name);
+        let metadata = path.metadata().map_err(failed)?;
+        if !metadata.is_file() {
+            return Err(ReadError::new("this is not a regular file").remedy("give the path of a file").at(&name));
+        }
+        if metadata.len() > MAX_BINARY_BYTES {
+            return Err(too_large(MAX_BINARY_BYTES).at(&name));
+        }
+        let file = File::open(path).map_err(failed)?;
+        // SAFETY: the map is only read. As with any mapped file, another process must not shorten it meanwhile.
+        #[allow(unsafe_code)]
+        let map = unsafe { memmap2::Mmap::map(&file) }.map_err(failed)?;
+        Ok(Self::from_bytes(name, Bytes::from_owner(map)))
+    }
+
+    /// The content as text: UTF-8, or what a byte-order mark says.
+    pub fn text(&self) -> ReadResult<Cow<'_, str>> {
+        if self.bytes.len() as u64 > MAX_TEXT_BYTES {
+            return Err(too_large(MAX_TEXT_BYTES).at(&self.name));
+        }
+        Ok(encoding_rs::UTF_8.decode(&self.bytes).0)
+    }
+
+    pub fn read(&self, options: &ReadOptions) -> ReadResult<Document> {
+        let stem = Path::new(&self.name).file_stem().unwrap_or_default().to_string_lossy();
+        let document = match BINARY_FORMATS.iter().find(|format| (format.recognises)(&self.bytes)) {
+            Some(format) => (format.read)(&self.bytes, &stem, options),
+            None => {
+                let text = self.text()?;
+                match TEXT_FORMATS.iter().find(|format| (format.recognises)(&text)) {
+                    Some(format) => (format.read)(&text, &stem, options),
+                    None => Err(unrecognised(&text)),
+                }
+            }
+        };
+        document.map_err(|error| error.at(&self.name))
+    }
+}
+
+fn too_large(limit_bytes: u64) -> ReadError {
+    ReadError::new(format!("the file is larger than the limit of {} MiB for its kind", limit_bytes >> 20))
+        .remedy("npusim needs no weights: export the model without them")
+}
+
+fn unrecognised(text: &str) -> ReadError {
+    ReadError::new(if text.trim().is_empty() { "the file is empty" } else { "this is no format that npusim reads" })
+        .remedy(
+            "give a model (ONNX, TFLite, Keras, ncnn .param, npusim TOML, SCALE-Sim CSV) \
+             or a report from Kneron's, ST's or AMD's tools",
+        )
+}

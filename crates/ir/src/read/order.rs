@@ -1,0 +1,72 @@
+//! Puts a file's nodes in execution order, and cuts them at the wanted outputs before any shape is inferred.
+
+use std::collections::HashMap;
+
+use petgraph::algo::toposort;
+use petgraph::graph::{DiGraph, NodeIndex};
+use petgraph::visit::{Dfs, Reversed};
+
+use super::{ReadError, ReadResult, nearest};
+use crate::limits::MAX_NODES;
+
+/// How one node of a file is wired.
+pub struct Wiring<'a> {
+    pub name: &'a str,
+    pub inputs: Vec<&'a str>,
+    pub outputs: Vec<&'a str>,
+}
+
+/// Indices of the nodes that the tensors `wanted` depend on, producers first, in the file's order if that is valid.
+///
+/// Names that no node writes (graph inputs, weights) are the reader's to resolve.
+pub fn execution_order(nodes: &[Wiring<'_>], wanted: &[&str]) -> ReadResult<Vec<usize>> {
+    if nodes.len() > MAX_NODES {
+        return Err(ReadError::new(format!("the file has {} nodes; the limit is {MAX_NODES}", nodes.len())));
+    }
+    let mut writers: HashMap<&str, NodeIndex> = HashMap::new();
+    let mut flow = DiGraph::<(), ()>::with_capacity(nodes.len(), nodes.len());
+    for node in nodes {
+        let index = flow.add_node(());
+        for &output in node.outputs.iter().filter(|name| !name.is_empty()) {
+            if let Some(first) = writers.insert(output, index) {
+                let first = nodes[first.index()].name;
+                return Err(ReadError::new(format!("nodes '{first}' and '{}' both write '{output}'", node.name))
+                    .remedy("give each tensor a name of its own"));
+            }
+        }
+    }
+    for (index, node) in nodes.iter().enumerate() {
+        for &writer in node.inputs.iter().filter_map(|input| writers.get(input)) {
+            flow.add_edge(writer, NodeIndex::new(index), ());
+        }
+    }
+
+    let mut search = Dfs::empty(Reversed(&flow));
+    for name in wanted {
+        let Some(&writer) = writers.get(name) else {
+            let hint = nearest(name, nodes.iter().flat_map(|node| node.outputs.iter().copied()));
+            return Err(ReadError::new(format!("no node writes the output '{name}'")).remedy(
+                hint.map_or("check that the file is whole".into(), |hint| format!("the nearest is '{hint}'")),
+            ));
+        };
+        search.stack.push(writer);
+    }
+    while search.next(Reversed(&flow)).is_some() {}
+
+    let in_file_order = flow.raw_edges().iter().all(|edge| edge.source() < edge.target());
+    let order = if in_file_order {
+        flow.node_indices().collect()
+    } else {
+        toposort(&flow, None).map_err(|cycle| {
+            ReadError::new(format!("the graph has a cycle through node '{}'", nodes[cycle.node_id().index()].name))
+                .remedy("make the fed-back tensor an input and an output")
+        })?
+    };
+    Ok(order.into_iter().map(NodeIndex::index).filter(|&index| search.discovered.contains(index)).collect())
+}
+
+/// Tensors that a node writes and none reads: the outputs of a file that does not list them.
+pub fn loose_ends<'a>(nodes: &[Wiring<'a>]) -> Vec<&'a str> {
+    let read: std::collections::HashSet<&str> = nodes.iter().flat_map(|node| node.inputs.iter().copied()).collect();
+    nodes.iter().flat_map(|node| node.outputs.iter().copied()).filter(|name| !read.contains(name)).collect()
+}

@@ -1,0 +1,1 @@
+//! hw-profiles
