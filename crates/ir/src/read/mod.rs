@@ -2,8 +2,11 @@
 
 mod document;
 mod error;
+mod kneron_report;
 mod options;
 pub mod order;
+mod scalesim;
+pub mod table;
 
 use std::borrow::Cow;
 use std::fs::File;
@@ -27,7 +30,10 @@ struct Format<T: ?Sized> {
 // In both lists the first match wins, so the formats with the weakest signature come last.
 const BINARY_FORMATS: &[Format<Bytes>] = &[];
 
-const TEXT_FORMATS: &[Format<str>] = &[];
+const TEXT_FORMATS: &[Format<str>] = &[
+    Format { recognises: kneron_report::recognises, read: kneron_report::read },
+    Format { recognises: scalesim::recognises, read: scalesim::read },
+];
 
 /// A file's content, kept so that it can be read again with other options.
 #[derive(Clone, Debug)]
