@@ -71,6 +71,10 @@ impl GraphBuilder {
         self.graph.tensors[id.index()].dtype = dtype;
     }
 
+    pub(crate) fn rename(&mut self, id: TensorId, name: &str) {
+        self.graph.tensors[id.index()].name = name.into();
+    }
+
     /// Records a source node that was absorbed into node number `node`.
     pub fn add_origin(&mut self, node: usize, origin: Origin) {
         self.graph.nodes[node].origins.push(origin);

@@ -31,7 +31,7 @@ pub struct Node {
     pub outputs: Vec<TensorId>,
     /// The type of stored weights, where the file gives one that differs from the first input's.
     pub weight_dtype: Option<DType>,
-    /// Empty for a node that the importer added, such as a view.
+    /// Its own first, then those that it absorbed. Empty for a node that the importer added, such as a view.
     pub origins: Vec<Origin>,
 }
 

@@ -3,14 +3,19 @@
 //! An internal crate: the stable interface is the `npusim` crate.
 
 mod builder;
+mod canonicalise;
+mod edit;
 mod graph;
 mod infer;
 pub mod limits;
 mod op;
 pub mod read;
+mod rewrite;
 mod tensor;
 
 pub use builder::{GraphBuilder, NodeSpec, ShapeError};
+pub use canonicalise::canonicalise;
+pub use edit::Draft;
 pub use graph::{Graph, Node, NodeId, Origin};
 pub use op::*;
 pub use tensor::{AxisOrder, DType, Role, Shape, Tensor, TensorId};

@@ -25,6 +25,11 @@ impl ReadError {
         self
     }
 
+    /// Replaces the cause by a more exact one.
+    pub(crate) fn because(self, cause: String) -> Self {
+        Self { cause, ..self }
+    }
+
     /// Adds the enclosing place.
     pub fn at(mut self, place: impl fmt::Display) -> Self {
         self.places.insert(0, place.to_string());

@@ -3,6 +3,7 @@
 mod document;
 mod error;
 mod kneron_report;
+mod onnx;
 mod options;
 pub mod order;
 mod scalesim;
@@ -18,6 +19,7 @@ pub use document::{Document, Partition, Placement, VendorCommand, VendorFigures}
 pub use error::{ReadError, ReadResult, nearest};
 pub use options::{DeclaredInput, Dim, ReadOptions};
 
+use crate::canonicalise;
 use crate::limits::{MAX_BINARY_BYTES, MAX_TEXT_BYTES};
 
 /// A file format whose content is `T`: bytes or text.
@@ -28,7 +30,7 @@ struct Format<T: ?Sized> {
 }
 
 // In both lists the first match wins, so the formats with the weakest signature come last.
-const BINARY_FORMATS: &[Format<Bytes>] = &[];
+const BINARY_FORMATS: &[Format<Bytes>] = &[Format { recognises: onnx::recognises, read: onnx::read }];
 
 const TEXT_FORMATS: &[Format<str>] = &[
     Format { recognises: kneron_report::recognises, read: kneron_report::read },
@@ -86,7 +88,8 @@ impl Source {
                 }
             }
         };
-        document.map_err(|error| error.at(&self.name))
+        let document = document.map_err(|error| error.at(&self.name))?;
+        Ok(Document { graph: document.graph.map(canonicalise), ..document })
     }
 }
 

@@ -1,0 +1,59 @@
+//! ONNX models. Nodes are lowered one by one, with constants folded; two passes then take out notation.
+
+mod channels_last;
+mod constant;
+mod import;
+mod layers;
+mod lowering;
+mod movement;
+mod operators;
+mod products;
+pub(super) mod proto;
+mod quantised;
+
+use bytes::Bytes;
+use prost::Message;
+
+use super::{Document, ReadError, ReadOptions, ReadResult};
+use crate::Graph;
+
+/// ONNX has no signature, but writers start with the IR version (field 1, a small number) or the graph (field 7).
+pub(super) fn recognises(bytes: &Bytes) -> bool {
+    match bytes[..] {
+        [0x08, version, ..] => version < 0x40,
+        [0x12 | 0x3a, ..] => proto::Model::decode(bytes.clone()).is_ok_and(|model| model.graph.is_some()),
+        _ => false,
+    }
+}
+
+pub(super) fn read(bytes: &Bytes, name: &str, options: &ReadOptions) -> ReadResult<Document> {
+    let damaged = |cause: String| {
+        ReadError::new(format!("this ONNX file is truncated or damaged ({cause})")).remedy("copy or export it again")
+    };
+    let model = proto::Model::decode(bytes.clone()).map_err(|error| damaged(error.to_string()))?;
+    let source = model.graph.ok_or_else(|| damaged("it holds no graph".into()))?;
+    let opset = model.opsets.iter().find(|opset| matches!(opset.domain.as_str(), "" | "ai.onnx"));
+    let opset = opset.map(|opset| opset.version);
+    let (graph, warnings) = convert(source, opset, name, options)?;
+    let producer = format!("{} {}", model.producer_name, model.producer_version);
+    let facts = [("opset", opset.map(|version| version.to_string()).unwrap_or_default()), ("producer", producer)];
+    let facts = facts.iter().map(|(label, value)| (label.to_string(), value.trim().to_string()));
+    let facts = facts.filter(|(_, value)| !value.is_empty()).collect();
+    Ok(Document { format: "ONNX", graph: Some(graph), facts, warnings, ..Document::default() })
+}
+
+/// The graph, and warnings about it. Without an opset, operators have their newest meaning.
+pub(super) fn convert(
+    mut source: proto::Graph,
+    opset: Option<i64>,
+    name: &str,
+    options: &ReadOptions,
+) -> ReadResult<(Graph, Vec<String>)> {
+    for (index, node) in source.nodes.iter_mut().enumerate().filter(|(_, node)| node.name.is_empty()) {
+        node.name = format!("{}_{index}", node.op_type);
+    }
+    let (mut graph, warnings) = import::import(&source, opset.unwrap_or(i64::MAX), name, options)?;
+    drop(source);
+    graph = quantised::read_as_types(&graph)?;
+    Ok((channels_last::unwrap(graph)?, warnings))
+}

@@ -1,0 +1,194 @@
+//! Operators that move or view data without computing.
+
+use super::import::Value;
+use super::lowering::{Failure, Lowered, Lowering, axes_of, axis_of, invalid, sizes_of, unsupported};
+use crate::canonicalise::views::{TO_NCHW, TO_NHWC};
+use crate::infer::broadcast;
+use crate::tensor::product;
+use crate::{Op, ResizeMode, ResizeTo, SliceAxis};
+
+impl<'a> Lowering<'_, 'a> {
+    /// The first operand's attribute `axis`.
+    fn axis(&self, default: i64) -> Lowered<usize> {
+        axis_of(self.node.int("axis", default), self.shape(&self.operand(0)?).len())
+    }
+
+    /// The axes listed in an attribute or operand, or else the first `count`.
+    fn listed_axes(&self, position: usize, count: usize) -> Lowered<Vec<usize>> {
+        let axes = self.integers("axes", position)?.unwrap_or_else(|| (0..count as i64).collect());
+        axes_of(&axes, self.shape(&self.operand(0)?).len())
+    }
+
+    /// Falls back on the output shape in the file, where the operands that decide it are not known.
+    fn or_declared<T>(&self, lowered: Lowered<T>, from_shape: impl FnOnce(&[u64]) -> T) -> Lowered<T> {
+        match (lowered, self.declared_shape()) {
+            (Err(Failure::Unsupported(_)), Some(shape)) => Ok(from_shape(&shape)),
+            (lowered, _) => lowered,
+        }
+    }
+
+    pub fn reshape(&mut self) -> Lowered<Value<'a>> {
+        let input = self.operand(0)?;
+        let op = self.or_declared(self.reshape_op(&self.shape(&input)), Op::reshape_to)?;
+        self.emit(op, &[input])
+    }
+
+    fn reshape_op(&self, shape: &[u64]) -> Lowered<Op> {
+        let mut dims = shape.to_vec();
+        match self.op_type {
+            "Reshape" => return Ok(Op::Reshape(self.required("shape", 1)?)),
+            "Flatten" => {
+                let axis = if self.node.int("axis", 1) == shape.len() as i64 { shape.len() } else { self.axis(1)? };
+                dims = vec![product(&shape[..axis]), product(&shape[axis..])];
+            }
+            "Squeeze" => {
+                let axes = self.integers("axes", 1)?.map(|axes| axes_of(&axes, shape.len())).transpose()?;
+                let stays = |&axis: &usize| axes.as_ref().map_or(shape[axis] != 1, |axes| !axes.contains(&axis));
+                dims = (0..shape.len()).filter(stays).map(|axis| shape[axis]).collect();
+            }
+            _ => {
+                let axes = self.required("axes", 1)?;
+                let mut axes = axes_of(&axes, shape.len() + axes.len())?;
+                axes.sort_unstable();
+                axes.into_iter().for_each(|axis| dims.insert(axis.min(dims.len()), 1));
+            }
+        }
+        Ok(Op::reshape_to(&dims))
+    }
+
+    pub fn transpose(&mut self) -> Lowered<Value<'a>> {
+        let input = self.operand(0)?;
+        let rank = self.shape(&input).len();
+        let order = match self.node.attribute("perm") {
+            Some(order) => axes_of(&order.ints, rank)?,
+            None => (0..rank).rev().collect(),
+        };
+        self.emit(Op::Transpose(order), &[input])
+    }
+
+    pub fn concat(&mut self) -> Lowered<Value<'a>> {
+        let mut parts = self.present();
+        parts.retain(|part| !self.shape(part).contains(&0));
+        let Some(first) = parts.first() else { return self.operand(0) };
+        let axis = axis_of(self.node.int("axis", 1), self.shape(first).len())?;
+        self.emit(Op::Concat { axis }, &parts)
+    }
+
+    pub fn split(&mut self) -> Lowered<Vec<Value<'a>>> {
+        let (input, axis) = (self.operand(0)?, self.axis(0)?);
+        let (size, count) = (self.shape(&input)[axis], self.node.outputs.len() as u64);
+        let sizes = match self.integers("split", 1)? {
+            Some(sizes) => sizes_of("split", &sizes)?,
+            None => {
+                let part = size.div_ceil(count.max(1));
+                (0..count).map(|index| part.min(size.saturating_sub(index * part))).collect()
+            }
+        };
+        self.emit_many(Op::Split { axis, sizes }, &[input])
+    }
+
+    pub fn slice(&mut self) -> Lowered<Value<'a>> {
+        let (starts, ends) = (self.required("starts", 1)?, self.required("ends", 2)?);
+        let axes = self.listed_axes(3, starts.len())?;
+        let steps = self.integers("steps", 4)?.unwrap_or_else(|| vec![1; starts.len()]);
+        if [ends.len(), axes.len(), steps.len()] != [starts.len(); 3] {
+            return invalid("its starts, ends, axes and steps differ in length");
+        }
+        let slice = |i: usize| SliceAxis { axis: axes[i], start: starts[i], end: ends[i], step: steps[i] };
+        self.emit(Op::Slice((0..axes.len()).map(slice).collect()), &[self.operand(0)?])
+    }
+
+    pub fn pad(&mut self) -> Lowered<Value<'a>> {
+        let mut input = self.operand(0)?;
+        let rank = self.shape(&input).len();
+        let (amounts, axes) = (self.required("pads", 1)?, self.listed_axes(3, rank)?);
+        if amounts.len() != 2 * axes.len() {
+            return invalid("its 'pads' needs two values per axis");
+        }
+        let (mut pads, mut crops) = (vec![[0; 2]; rank], Vec::new());
+        for (i, &axis) in axes.iter().enumerate() {
+            let [before, after] = [amounts[i], amounts[axes.len() + i]];
+            pads[axis] = [before.max(0) as u64, after.max(0) as u64];
+            if before < 0 || after < 0 {
+                let end = if after < 0 { after } else { i64::MAX };
+                crops.push(SliceAxis { axis, start: before.min(0).saturating_neg(), end, step: 1 });
+            }
+        }
+        if !crops.is_empty() {
+            input = self.emit(Op::Slice(crops), &[input])?;
+        }
+        // A quantised fill value is unread, and is nearly always the zero point.
+        let fill = self.numbers("value", 2).ok().flatten().unwrap_or_default();
+        let zeros = matches!(self.node.text("mode"), "" | "constant") && fill.iter().all(|&value| value == 0.0);
+        self.emit(Op::Pad { pads, zeros }, &[input])
+    }
+
+    pub fn resize(&mut self) -> Lowered<Value<'a>> {
+        let input = self.operand(0)?;
+        let shape = self.shape(&input);
+        let as_sizes = |sizes: &[u64]| (sizes.iter().map(|&size| size as f64).collect(), false);
+        let (target, is_scale) = self.or_declared(self.resize_target(&shape), as_sizes)?;
+        let mode = match self.node.text("mode") {
+            "linear" | "bilinear" => ResizeMode::Linear,
+            "cubic" => ResizeMode::Cubic,
+            _ => ResizeMode::Nearest,
+        };
+        let op = |pair: [f64; 2]| {
+            let to = if is_scale { ResizeTo::Scale(pair) } else { ResizeTo::Size(pair.map(|size| size as u64)) };
+            Op::Resize { mode, to }
+        };
+        let kept = |axis: usize| target[axis] == if is_scale { 1.0 } else { shape[axis] as f64 };
+        match target[..] {
+            _ if target.len() != shape.len() => invalid(format!("its target does not suit the input {shape}")),
+            [_, _, length] if kept(1) => self.emit_on_map(op([1.0, length])),
+            [_, _, height, width] if kept(1) => self.emit(op([height, width]), &[input]),
+            [_, height, width, _] if kept(3) => {
+                let map = self.transposed(input, &TO_NCHW)?;
+                let result = self.emit(op([height, width]), &[map])?;
+                self.transposed(result, &TO_NHWC)
+            }
+            _ => unsupported("it resizes other axes than height and width"),
+        }
+    }
+
+    /// A scale or a size for every axis, and whether they are scales.
+    fn resize_target(&self, shape: &[u64]) -> Lowered<(Vec<f64>, bool)> {
+        let sizes = self.numbers("sizes", 3)?.filter(|sizes| !sizes.is_empty());
+        let is_scale = sizes.is_none();
+        let given = match sizes {
+            Some(sizes) => sizes,
+            None => self.numbers("scales", if self.operands.len() > 2 { 2 } else { 1 })?.unwrap_or_default(),
+        };
+        let axes = self.listed_axes(usize::MAX, shape.len())?;
+        if axes.len() != given.len() {
+            return invalid("it needs one scale or size per axis");
+        }
+        let mut target: Vec<f64> = shape.iter().map(|&size| if is_scale { 1.0 } else { size as f64 }).collect();
+        axes.into_iter().zip(given).for_each(|(axis, value)| target[axis] = value);
+        Ok((target, is_scale))
+    }
+
+    pub fn rearrange_blocks(&mut self) -> Lowered<Value<'a>> {
+        let block = sizes_of("blocksize", &[self.node.int("blocksize", 0)])?[0];
+        let op = if self.op_type == "DepthToSpace" { Op::DepthToSpace { block } } else { Op::SpaceToDepth { block } };
+        self.emit(op, &[self.operand(0)?])
+    }
+
+    pub fn gather(&mut self) -> Lowered<Value<'a>> {
+        self.emit(Op::Gather { axis: self.axis(0)? }, &[self.operand(0)?, self.operand(1)?])
+    }
+
+    pub fn tile(&mut self) -> Lowered<Value<'a>> {
+        let input = self.operand(0)?;
+        let shape = self.shape(&input);
+        if self.op_type == "Tile" {
+            return self.emit(Op::Tile(sizes_of("repeats", &self.required("repeats", 1)?)?), &[input]);
+        }
+        let target = self.required("shape", 1).and_then(|sizes| sizes_of("shape", &sizes));
+        let target = broadcast(&shape, &self.or_declared(target, <[u64]>::to_vec)?)?;
+        let aligned = [&vec![1; target.len() - shape.len()][..], &shape].concat();
+        let repeats = target.iter().zip(&aligned).map(|(wanted, size)| wanted / size.max(&1)).collect();
+        let input = self.view(input, &aligned)?;
+        self.emit(Op::Tile(repeats), &[input])
+    }
+}
