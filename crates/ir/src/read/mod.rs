@@ -7,6 +7,7 @@ mod onnx;
 mod options;
 pub mod order;
 mod scalesim;
+mod st_report;
 pub mod table;
 
 use std::borrow::Cow;
@@ -33,6 +34,7 @@ struct Format<T: ?Sized> {
 const BINARY_FORMATS: &[Format<Bytes>] = &[Format { recognises: onnx::recognises, read: onnx::read }];
 
 const TEXT_FORMATS: &[Format<str>] = &[
+    Format { recognises: st_report::recognises, read: st_report::read },
     Format { recognises: kneron_report::recognises, read: kneron_report::read },
     Format { recognises: scalesim::recognises, read: scalesim::read },
 ];
