@@ -29,8 +29,8 @@ impl<'a> Summary<'a> {
             let (key, value) = line.split_once(':').map_or(("", line), |(key, value)| (key.trim(), value.trim()));
             let side =
                 key.split(' ').next().filter(|side| matches!(*side, "input" | "output") && !key.ends_with("dir"));
-            let dtype = || element_type(value);
-            match side.or(awaited.take()).map(|side| (side, dtype())) {
+            let described = if side.is_some() { value } else { line };
+            match side.or(awaited.take()).map(|side| (side, element_type(described))) {
                 Some(("input", Some(dtype))) => summary.input_types.push(dtype),
                 Some((_, Some(dtype))) => summary.output_types.push(dtype),
                 _ => awaited = side,
