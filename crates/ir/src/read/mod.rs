@@ -1,14 +1,18 @@
 //! One reader per file format, chosen by the file's content.
 
 mod document;
+mod emit;
 mod error;
+mod keras;
 mod kneron_report;
+mod ncnn;
 mod onnx;
 mod options;
 pub mod order;
 mod scalesim;
 mod st_report;
 pub mod table;
+mod tflite;
 
 use std::borrow::Cow;
 use std::fs::File;
@@ -31,9 +35,14 @@ struct Format<T: ?Sized> {
 }
 
 // In both lists the first match wins, so the formats with the weakest signature come last.
-const BINARY_FORMATS: &[Format<Bytes>] = &[Format { recognises: onnx::recognises, read: onnx::read }];
+const BINARY_FORMATS: &[Format<Bytes>] = &[
+    Format { recognises: tflite::recognises, read: tflite::read },
+    Format { recognises: keras::recognises, read: keras::read },
+    Format { recognises: onnx::recognises, read: onnx::read },
+];
 
 const TEXT_FORMATS: &[Format<str>] = &[
+    Format { recognises: ncnn::recognises, read: ncnn::read },
     Format { recognises: st_report::recognises, read: st_report::read },
     Format { recognises: kneron_report::recognises, read: kneron_report::read },
     Format { recognises: scalesim::recognises, read: scalesim::read },

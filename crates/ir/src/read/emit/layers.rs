@@ -1,0 +1,111 @@
+//! Layers that several formats have, spelled in our operators.
+
+use super::{Emitter, Index, position};
+use crate::read::{ReadError, ReadResult};
+use crate::tensor::product;
+use crate::{AxisOrder, Binary, Conv, DType, Op, Padding, Shape, TensorId, Unary, Window};
+
+/// Multi-head attention with its four projections.
+pub(in crate::read) struct Attention {
+    pub heads: u64,
+    /// Features of one head's queries and keys, and of its values.
+    pub key_width: u64,
+    pub value_width: u64,
+    pub out_features: u64,
+    pub bias: bool,
+    pub weights: Option<DType>,
+}
+
+impl Emitter {
+    /// Goes behind a view, so that it stays next to the layer with which it may fuse.
+    pub fn unary(&mut self, function: Unary, id: TensorId) -> ReadResult<TensorId> {
+        let shape = self.tensor(id).shape.clone();
+        let result = self.add(Op::Unary(function), &[self.behind_view(id)])?;
+        self.view(result, &shape)
+    }
+
+    pub fn activate(&mut self, function: Option<Unary>, id: TensorId) -> ReadResult<TensorId> {
+        function.map_or(Ok(id), |function| self.unary(function, id))
+    }
+
+    /// A binary operator whose second operand is a stored number.
+    pub fn with_scalar(&mut self, function: Binary, id: TensorId) -> ReadResult<TensorId> {
+        let scalar = self.operand(&[], id)?;
+        self.binary(function, id, scalar)
+    }
+
+    /// An operator that stores values for each position along the file's `axis`.
+    pub fn per_channel(&mut self, op: Op, id: TensorId, axis: i64) -> ReadResult<TensorId> {
+        let (shape, axis) = (self.tensor(id).shape.clone(), self.axis(id, axis)?);
+        let root = self.behind_view(id);
+        let input = if self.rank(root) == 4 && self.tensor(root).shape[1] == shape[axis] {
+            root
+        } else if shape.len() != 4 && axis == shape.len() - 1 {
+            id
+        } else {
+            self.view(id, &[product(&shape[..axis]), shape[axis], 1, product(&shape[axis + 1..])])?
+        };
+        let result = self.add(op, &[input])?;
+        self.view(result, &shape)
+    }
+
+    /// A product of the file's last axis with stored weights. Over the channels of a map it is a 1x1 convolution.
+    pub fn dense(&mut self, id: TensorId, width: u64, bias: bool, weights: Option<DType>) -> ReadResult<TensorId> {
+        let op = if self.is_mapped(self.rank(id)) {
+            Op::Conv(Conv { out_channels: width, window: Window::new([1, 1], [1, 1], Padding::NONE), groups: 1, bias })
+        } else {
+            Op::Dense { out_features: width, bias }
+        };
+        self.add_weighted(op, &[id], weights)
+    }
+
+    /// A three-axis tensor as a feature map of height 1, for 1-D convolution and pooling.
+    pub fn sequence_as_map(&mut self, id: TensorId) -> ReadResult<TensorId> {
+        match (&self.dims(id)[..], self.order) {
+            (&[batch, length, channels], AxisOrder::ChannelsLast)
+            | (&[batch, channels, length], AxisOrder::ChannelsFirst) => self.view(id, &[batch, channels, 1, length]),
+            (dims, _) => Err(ReadError::new(format!("a 1-D layer needs three axes, not {}", Shape::from(dims)))),
+        }
+    }
+
+    /// The inverse of [`Self::sequence_as_map`].
+    pub fn map_as_sequence(&mut self, id: TensorId) -> ReadResult<TensorId> {
+        let mut dims = self.dims(id);
+        dims.remove(position(if self.order == AxisOrder::ChannelsLast { 1 } else { 2 }, dims.len())?);
+        self.view(id, &dims)
+    }
+
+    /// The last step of `[batch, steps, features]`, which also stands for a recurrent layer's final state.
+    pub fn last_step(&mut self, sequence: TensorId) -> ReadResult<TensorId> {
+        self.subscript(sequence, &[Index::between(0, None), Index::At(-1)])
+    }
+
+    /// Query, key and value are `[batch, tokens, features]`.
+    pub fn attention(&mut self, layer: &Attention, [query, key, value]: [TensorId; 3]) -> ReadResult<TensorId> {
+        let query = self.project_heads(layer, query, layer.key_width, [0, 2, 1, 3])?;
+        let key = self.project_heads(layer, key, layer.key_width, [0, 2, 3, 1])?;
+        let value = self.project_heads(layer, value, layer.value_width, [0, 2, 1, 3])?;
+        let scores = self.add(Op::MatMul, &[query, key])?;
+        let shares = self.add(Op::Softmax { axis: 3 }, &[scores])?;
+        let mixed = self.add(Op::MatMul, &[shares, value])?;
+        let by_token = self.add(Op::Transpose(vec![0, 2, 1, 3]), &[mixed])?;
+        let joined = self.add(Op::Reshape(vec![0, 0, -1]), &[by_token])?;
+        self.dense(joined, layer.out_features, layer.bias, layer.weights)
+    }
+
+    fn project_heads(
+        &mut self,
+        layer: &Attention,
+        id: TensorId,
+        width: u64,
+        order: [usize; 4],
+    ) -> ReadResult<TensorId> {
+        let [batch, tokens, _] = self.dims(id)[..] else {
+            let dims = Shape(self.dims(id));
+            return Err(ReadError::new(format!("attention needs batch x tokens x features, not {dims}")));
+        };
+        let projected = self.dense(id, layer.heads.saturating_mul(width), layer.bias, layer.weights)?;
+        let by_head = self.view(projected, &[batch, tokens, layer.heads, width])?;
+        self.add(Op::Transpose(order.to_vec()), &[by_head])
+    }
+}
