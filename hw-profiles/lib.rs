@@ -1,1 +1,12 @@
-//! hw-profiles
+//! The hardware profiles bundled with npusim.
+
+macro_rules! profiles {
+    ($($name:literal),+ $(,)?) => { &[$(($name, include_str!(concat!($name, ".toml")))),+] };
+}
+
+/// Each profile's name and TOML text.
+pub const PROFILES: &[(&str, &str)] = profiles!["kdp520", "kdp530", "kdp720", "systolic",];
+
+/// Other names, each with the profile that it stands for.
+pub const ALIASES: &[(&str, &str)] =
+    &[("kl520", "kdp520"), ("kl530", "kdp530"), ("kl720", "kdp720"), ("stx", "amd-stx")];

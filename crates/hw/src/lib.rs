@@ -1,1 +1,23 @@
-//! hw
+//! Hardware profiles: parsing, `extends`, overrides and validation. Knows nothing of graphs.
+//!
+//! An internal crate: the stable interface is the `npusim` crate.
+
+mod about;
+mod chip;
+mod error;
+mod keys;
+mod layer;
+mod profile;
+mod rates;
+mod tree;
+mod validate;
+
+pub use about::{About, Basis, Evidence, EvidenceKind, FORMAT_VERSION, Origin, Vendor};
+pub use chip::*;
+pub use error::ProfileError;
+pub use keys::{KeyInfo, json_schema};
+pub use layer::{MAX_EXTENDS_DEPTH, MAX_PROFILE_BYTES, bundled_names};
+pub use profile::{Profile, Variant};
+pub use rates::{Channel, ChannelRate, RateKey, Rates};
+pub use serde_json::Value;
+pub use tree::parse_value;

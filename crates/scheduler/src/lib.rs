@@ -1,1 +1,89 @@
-//! scheduler
+//! The compiler: named passes from a graph to a program. It sees a chip's structure, never its name or its rates.
+//!
+//! An internal crate: the stable interface is the `npusim` crate.
+
+mod allocate;
+mod emit;
+mod fuse;
+mod layout;
+mod loops;
+mod lower;
+mod place;
+mod plan;
+mod rescale;
+mod rows;
+mod tile;
+mod types;
+mod weights;
+
+use npusim_hw::Chip;
+use npusim_ir::{DType, Graph};
+use npusim_timing::{CostModel, Program};
+
+use plan::Plan;
+use types::Types;
+
+/// Jobs (tiles of commands) in one program.
+pub const MAX_JOBS: usize = 1_000_000;
+
+/// The passes whose result [`dump`] can show, in order.
+pub const PASSES: [&str; 7] = ["lower", "fold", "rescale", "fuse", "layout", "weights", "tile"];
+
+/// The user's choices that are neither graph nor hardware.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Options {
+    /// Simulate as if the model were converted to this type.
+    pub dtype: Option<DType>,
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum ScheduleError {
+    #[error("the program needs more than the limit of {MAX_JOBS} tiles\n  help: use a smaller input or more SRAM")]
+    TooManyJobs,
+    #[error("the program's {0} are too many to count\n  help: check the input size and the profile's values")]
+    TooLarge(&'static str),
+}
+
+/// What every pass may read.
+struct Context<'a> {
+    graph: &'a Graph,
+    chip: &'a Chip,
+    costs: CostModel<'a>,
+    types: Types,
+}
+
+pub fn schedule(graph: &Graph, chip: &Chip, options: &Options) -> Result<Program, ScheduleError> {
+    run_passes(graph, chip, options, |_, _| {})
+}
+
+/// The plan as text, as it stands after one of [`PASSES`].
+pub fn dump(graph: &Graph, chip: &Chip, options: &Options, pass: &str) -> Result<String, ScheduleError> {
+    let mut text = String::new();
+    run_passes(graph, chip, options, |name, plan| {
+        if name == pass {
+            text = plan.describe(graph);
+        }
+    })?;
+    Ok(text)
+}
+
+fn run_passes(
+    graph: &Graph,
+    chip: &Chip,
+    options: &Options,
+    mut observe: impl FnMut(&str, &Plan),
+) -> Result<Program, ScheduleError> {
+    type Pass = fn(&Context<'_>, &mut Plan) -> Result<(), ScheduleError>;
+    let passes: [Pass; PASSES.len()] =
+        [lower::run, fuse::fold, rescale::run, fuse::run, layout::run, weights::run, tile::run];
+
+    let context =
+        Context { graph, chip, costs: CostModel::new(chip), types: Types::choose(graph, chip, options.dtype) };
+    let mut plan = Plan::default();
+    for (name, pass) in PASSES.into_iter().zip(passes) {
+        pass(&context, &mut plan)?;
+        observe(name, &plan);
+    }
+    let allocation = allocate::run(&context, &plan)?;
+    emit::run(&context, plan, allocation)
+}

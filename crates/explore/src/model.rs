@@ -1,0 +1,45 @@
+//! A model by bundled name or path, kept so that it can be read again at another size.
+
+use std::path::Path;
+
+use npusim_ir::Graph;
+use npusim_ir::read::{Document, ReadError, ReadOptions, ReadResult, Source, nearest};
+use npusim_models::MODELS;
+
+#[derive(Clone, Debug)]
+pub struct Model {
+    pub source: Source,
+    pub options: ReadOptions,
+}
+
+impl Model {
+    /// The file at `name` from `folder`, or else the bundled model of that name in any letter case.
+    pub fn find(name: &str, folder: &Path, options: ReadOptions) -> ReadResult<Self> {
+        let path = folder.join(name);
+        let source = match MODELS.iter().find(|model| model.name.eq_ignore_ascii_case(name)) {
+            Some(model) if !path.is_file() => Source::from_bytes(model.name, model.toml),
+            _ if path.exists() => Source::open(&path)?,
+            _ => {
+                let guess = nearest(name, MODELS.iter().map(|model| model.name)).unwrap_or_default();
+                return Err(ReadError::new("there is no such file or bundled model")
+                    .remedy(format!("check the path; the nearest bundled model is '{guess}' (see `npusim models`)"))
+                    .at(path.display()));
+            }
+        };
+        Ok(Self { source, options })
+    }
+
+    pub fn read(&self) -> ReadResult<Document> {
+        self.source.read(&self.options)
+    }
+
+    /// The graph alone; an error if the file has none.
+    pub fn graph(&self) -> ReadResult<Graph> {
+        let Document { graph, format, .. } = self.read()?;
+        graph.ok_or_else(|| {
+            ReadError::new(format!("this {format} holds no layer shapes, so it cannot be simulated"))
+                .remedy("give the model that it was made from")
+                .at(&self.source.name)
+        })
+    }
+}

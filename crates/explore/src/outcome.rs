@@ -1,0 +1,164 @@
+//! The result of one simulation, as plain data for reports.
+
+use std::ops::Add;
+
+use npusim_timing::{JobTimes, Program};
+
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    pub summary: Summary,
+    /// One for each of `program.commands`.
+    pub commands: Vec<CommandOutcome>,
+    pub program: Program,
+    /// One for each of `program.jobs`.
+    pub times: Vec<JobTimes>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Summary {
+    /// The whole frame.
+    pub latency_ms: f64,
+    /// Without host nodes and without what lies outside the graph.
+    pub itc_ms: f64,
+    pub fps: f64,
+    pub macs: u64,
+    /// Cycles of the main engine's arithmetic.
+    pub mac_cycles: u64,
+    /// Weights fetched in one frame; those of a tiled command count once per tile.
+    pub weight_bytes: u64,
+    pub read_bytes: u64,
+    pub write_bytes: u64,
+    pub peak_activation_bytes: u64,
+    pub fits: bool,
+    /// The array's peak in the simulated type, at two operations per MAC. `None` without an array.
+    pub peak_tops: Option<f64>,
+    /// MACs done on the array during `itc_ms`, over those it could do. `None` without an array.
+    pub utilisation: Option<f64>,
+    /// Adds up to `latency_ms`.
+    pub time: TimeSplit,
+    pub host_nodes: Vec<HostNode>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct HostNode {
+    pub name: String,
+    pub op: String,
+    pub reason: String,
+}
+
+/// One fused backend node, its tiles summed.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct CommandOutcome {
+    pub name: String,
+    /// The graph's nodes in it; none for a command that the compiler inserted.
+    pub nodes: Vec<String>,
+    /// Its operators, such as `Conv+Clip` or `Rescale`.
+    pub op: String,
+    pub tiles: u64,
+    pub macs: u64,
+    pub mac_cycles: u64,
+    /// `mac_cycles` as time.
+    pub compute_ms: f64,
+    pub read_ms: f64,
+    pub write_ms: f64,
+    /// Its share of the frame: set-up, compute, and whatever transfers did not hide behind that.
+    pub runtime_ms: f64,
+    /// Adds up to `runtime_ms`.
+    pub time: TimeSplit,
+    pub bound: Bound,
+    pub weight_bytes: u64,
+    pub read_bytes: u64,
+    pub write_bytes: u64,
+    /// Empty where the profile names no layout.
+    pub in_layout: String,
+    pub out_layout: String,
+    /// Its MACs over those that the array could do in `runtime_ms`. `None` off the array, or without MACs.
+    pub utilisation: Option<f64>,
+}
+
+impl CommandOutcome {
+    /// The time that its activation transfers take, hidden or not.
+    pub fn dma_ms(&self) -> f64 {
+        self.read_ms + self.write_ms
+    }
+}
+
+/// What takes the largest share of a command's time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Bound {
+    #[default]
+    Compute,
+    Weights,
+    Memory,
+    Setup,
+    Host,
+}
+
+/// Where time goes. The parts do not overlap: a transfer counts only while the engine waits for it.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct TimeSplit {
+    /// Convolutions and products at the array's peak rate; on a CPU, all their time.
+    pub compute_ms: f64,
+    /// The rest of their cycles: part-filled lanes, dropped stride positions, halos and start-up.
+    pub padding_ms: f64,
+    /// Other operators of the model on the main engine.
+    pub vector_ms: f64,
+    /// Rescales and reformats that the compiler inserted.
+    pub reformat_ms: f64,
+    pub weights_ms: f64,
+    /// Activations going to and from external memory.
+    pub spill_ms: f64,
+    /// Dispatch and command set-up.
+    pub setup_ms: f64,
+    pub host_ms: f64,
+    /// The link to the device, and `host.extra_ms`.
+    pub outside_ms: f64,
+}
+
+impl TimeSplit {
+    /// Each part with its name.
+    pub fn parts(&self) -> [(&'static str, f64); 9] {
+        [
+            ("compute", self.compute_ms),
+            ("padding", self.padding_ms),
+            ("vector", self.vector_ms),
+            ("reformat", self.reformat_ms),
+            ("weights", self.weights_ms),
+            ("spill", self.spill_ms),
+            ("setup", self.setup_ms),
+            ("host", self.host_ms),
+            ("outside", self.outside_ms),
+        ]
+    }
+
+    pub(crate) fn bound(&self) -> Bound {
+        let engine_ms = self.compute_ms + self.padding_ms + self.vector_ms + self.reformat_ms;
+        let shares = [
+            (Bound::Host, self.host_ms),
+            (Bound::Setup, self.setup_ms),
+            (Bound::Memory, self.spill_ms),
+            (Bound::Weights, self.weights_ms),
+            (Bound::Compute, engine_ms),
+        ];
+        shares.into_iter().max_by(|a, b| a.1.total_cmp(&b.1)).map_or(Bound::Compute, |(bound, _)| bound)
+    }
+}
+
+impl Add for TimeSplit {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            compute_ms: self.compute_ms + other.compute_ms,
+            padding_ms: self.padding_ms + other.padding_ms,
+            vector_ms: self.vector_ms + other.vector_ms,
+            reformat_ms: self.reformat_ms + other.reformat_ms,
+            weights_ms: self.weights_ms + other.weights_ms,
+            spill_ms: self.spill_ms + other.spill_ms,
+            setup_ms: self.setup_ms + other.setup_ms,
+            host_ms: self.host_ms + other.host_ms,
+            outside_ms: self.outside_ms + other.outside_ms,
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! One simulation: schedule, play, and sum the jobs into commands and a summary.
+
+use npusim_hw::{Chip, Profile, Rates};
+use npusim_ir::{DType, Graph};
+use npusim_scheduler::{Options, ScheduleError, schedule};
+use npusim_timing::{Command, Engine, LayoutId, Member, Program, Totals, play, precision_of};
+
+use crate::{CommandOutcome, HostNode, Outcome, Summary, TimeSplit};
+
+const US_PER_MS: f64 = 1e3;
+
+pub fn simulate(graph: &Graph, profile: &Profile, options: &Options) -> Result<Outcome, ScheduleError> {
+    let (chip, rates) = (profile.chip(), profile.rates());
+    let program = schedule(graph, chip, options)?;
+    let mut commands: Vec<_> = program.commands.iter().map(|command| describe(graph, chip, command)).collect();
+    let mut times = Vec::with_capacity(program.jobs.len());
+    let totals = play(&program, &rates, |job, at| {
+        let sum = &mut commands[job.command.index()];
+        sum.tiles += 1;
+        sum.mac_cycles += job.cycles;
+        sum.weight_bytes += job.weight_bytes;
+        sum.read_bytes += job.read_bytes;
+        sum.write_bytes += job.write_bytes;
+        sum.compute_ms += at.compute_us / US_PER_MS;
+        sum.read_ms += at.read.duration_us() / US_PER_MS;
+        sum.write_ms += at.write.duration_us() / US_PER_MS;
+        sum.runtime_ms += at.whole.duration_us() / US_PER_MS;
+        sum.time.setup_ms += at.setup.duration_us() / US_PER_MS;
+        sum.time.weights_ms += at.weight_stall_us / US_PER_MS;
+        times.push(*at);
+    });
+    for (sum, command) in commands.iter_mut().zip(&program.commands) {
+        let ideal_ms = ideal_cycles(chip, command).map(|cycles| cycles / rates.clock_mhz / US_PER_MS);
+        sum.utilisation = ideal_ms.map(|ideal_ms| ideal_ms / sum.runtime_ms);
+        sum.time = split(command, sum, ideal_ms);
+        sum.bound = sum.time.bound();
+    }
+    let summary = summarise(graph, chip, &rates, &program, &commands, totals);
+    Ok(Outcome { summary, commands, program, times })
+}
+
+/// The array's MACs per cycle in a type, with every unit busy.
+pub(crate) fn peak_macs_per_cycle(chip: &Chip, dtype: DType) -> Option<f64> {
+    let array = chip.array.as_ref()?;
+    Some(array.peak_macs_per_cycle() / array.dtypes.get(&precision_of(dtype)).unwrap_or(&1.0))
+}
+
+/// The cycles that a command's MACs would take at the array's peak; `None` off the array, or without MACs.
+pub(crate) fn ideal_cycles(chip: &Chip, command: &Command) -> Option<f64> {
+    let work = &command.works[0];
+    let peak = peak_macs_per_cycle(chip, work.dtype).filter(|_| command.engine == Engine::Array && work.macs() > 0)?;
+    Some(work.macs() as f64 / peak)
+}
+
+fn describe(graph: &Graph, chip: &Chip, command: &Command) -> CommandOutcome {
+    let name = |id| graph.node(id).name.as_str();
+    let layout = |id: Option<LayoutId>| id.and_then(|id| chip.layout.forms.keys().nth(id.0 as usize)).cloned();
+    let op = |member: &Member| match *member {
+        Member::Node(id) => Some(graph.node(id).op.name()),
+        Member::Gate(_) => Some("Gate"),
+        Member::Rescale(rescale) if !rescale.folded => Some("Rescale"),
+        Member::Reformat { .. } => Some("Reformat"),
+        Member::Folded(_) | Member::Rescale(_) => None,
+    };
+    // A command goes by its first node, or failing that by what it was inserted for.
+    let first_node = command.members.iter().find(|member| matches!(member, Member::Node(_)));
+    let name = match *first_node.unwrap_or(&command.members[command.members.len() - 1]) {
+        Member::Node(id) | Member::Folded(id) => name(id).to_owned(),
+        Member::Gate(id) => format!("{}:gate", name(id)),
+        Member::Rescale(rescale) if rescale.branch => format!("{}:branch{}", name(rescale.owner), rescale.index),
+        Member::Rescale(rescale) => format!("{}:rescale{}", name(rescale.owner), rescale.index),
+        Member::Reformat { serves, .. } => format!("{}:reformat", name(serves)),
+    };
+    CommandOutcome {
+        name,
+        nodes: command
+            .members
+            .iter()
+            .filter_map(|member| member.node())
+            .map(|id| graph.node(id).name.clone())
+            .collect(),
+        op: command.members.iter().filter_map(op).collect::<Vec<_>>().join("+"),
+        macs: command.works[0].macs(),
+        in_layout: layout(command.in_layout).unwrap_or_default(),
+        out_layout: layout(command.out_layout).unwrap_or_default(),
+        ..CommandOutcome::default()
+    }
+}
+
+fn split(command: &Command, sum: &CommandOutcome, ideal_ms: Option<f64>) -> TimeSplit {
+    if command.on_host {
+        return TimeSplit { host_ms: sum.runtime_ms, ..TimeSplit::default() };
+    }
+    let mut time = sum.time;
+    time.spill_ms = (sum.runtime_ms - sum.compute_ms - time.setup_ms - time.weights_ms).max(0.0);
+    if sum.macs > 0 {
+        time.compute_ms = ideal_ms.map_or(sum.compute_ms, |ideal_ms| ideal_ms.min(sum.compute_ms));
+        time.padding_ms = sum.compute_ms - time.compute_ms;
+    } else if command.members.iter().all(|member| matches!(member, Member::Rescale(_) | Member::Reformat { .. })) {
+        time.reformat_ms = sum.compute_ms;
+    } else {
+        time.vector_ms = sum.compute_ms;
+    }
+    time
+}
+
+fn summarise(
+    graph: &Graph,
+    chip: &Chip,
+    rates: &Rates,
+    program: &Program,
+    commands: &[CommandOutcome],
+    totals: Totals,
+) -> Summary {
+    let total = |field: fn(&CommandOutcome) -> u64| commands.iter().map(field).sum();
+    let outside = TimeSplit { outside_ms: totals.outside_us / US_PER_MS, ..TimeSplit::default() };
+    let main_engine = commands.iter().zip(&program.commands).filter(|(_, command)| !command.on_host);
+    let ideal_cycles: f64 = program.commands.iter().filter_map(|command| ideal_cycles(chip, command)).sum();
+    let peak = peak_macs_per_cycle(chip, program.dtype);
+    let host_node = |(id, reason): &(_, String)| {
+        let node = graph.node(*id);
+        HostNode { name: node.name.clone(), op: node.op.name().into(), reason: reason.clone() }
+    };
+    Summary {
+        latency_ms: totals.latency_us / US_PER_MS,
+        itc_ms: totals.itc_us() / US_PER_MS,
+        fps: totals.fps(),
+        macs: graph.macs(),
+        mac_cycles: main_engine.map(|(sum, _)| sum.mac_cycles).sum(),
+        weight_bytes: total(|command| command.weight_bytes),
+        read_bytes: total(|command| command.read_bytes),
+        write_bytes: total(|command| command.write_bytes),
+        peak_activation_bytes: program.peak_activation_bytes,
+        fits: program.overflows.is_empty(),
+        peak_tops: peak.map(|macs| 2.0 * macs * rates.clock_mhz / 1e6),
+        utilisation: peak
+            .map(|_| if ideal_cycles > 0.0 { ideal_cycles / rates.clock_mhz / totals.itc_us() } else { 0.0 }),
+        time: commands.iter().fold(outside, |sum, command| sum + command.time),
+        host_nodes: program.host_nodes.iter().map(host_node).collect(),
+    }
+}

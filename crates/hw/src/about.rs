@@ -1,0 +1,92 @@
+//! The half of a profile that describes it: its name, its parent, where its values come from and how far they hold.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use strum::Display;
+
+/// The profile format that this release writes, and the newest that it reads.
+pub const FORMAT_VERSION: u64 = 1;
+
+/// The top-level keys of [`About`]; all others are hardware.
+pub(crate) const ABOUT_KEYS: [&str; 8] =
+    ["format", "extends", "remove", "name", "description", "vendor", "evidence", "origin"];
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct About {
+    /// Version of the profile format. Unset, 1.
+    pub format: Option<u64>,
+    /// A bundled profile, or a path from this file, whose values this one starts from.
+    pub extends: Option<String>,
+    /// Dotted keys or tables of the parent to leave out.
+    pub remove: Vec<String>,
+    /// The name that reports show. Unset, the file's.
+    pub name: String,
+    /// One line on what the chip is.
+    pub description: String,
+    /// Whose way of counting and naming the reports follow.
+    pub vendor: Option<Vendor>,
+    /// What the profile was validated against. Hardware changed after this table makes a result an extrapolation.
+    pub evidence: Option<Evidence>,
+    /// Where values come from, by dotted key. An entry for a table covers its keys.
+    pub origin: BTreeMap<String, Origin>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Vendor {
+    Kneron,
+    St,
+    Amd,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Evidence {
+    /// What produced the reference figures.
+    pub kind: EvidenceKind,
+    /// Which figures, in a few words.
+    pub source: String,
+    /// How many. [cases]
+    pub cases: u64,
+    /// Mean error on those cases, to which the profile was fitted. [%]
+    pub mean_error_pct: f64,
+    /// Worst error on those cases. [%]
+    pub worst_error_pct: f64,
+    /// Mean error on each case when fitted to the others. Unset where there are too few. [%]
+    pub leave_one_out_pct: Option<f64>,
+    /// A warning to show with every estimate.
+    pub caveat: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum EvidenceKind {
+    Board,
+    Evaluator,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Origin {
+    /// How well the value is known. `calibrate` fits the values marked `fitted`.
+    pub basis: Basis,
+    /// The source or the reasoning.
+    #[serde(default)]
+    pub from: String,
+    /// The `[lowest, highest]` plausible value. A fitted value needs one.
+    pub range: Option<[f64; 2]>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Basis {
+    Documented,
+    Inferred,
+    Fitted,
+    Assumed,
+}

@@ -1,0 +1,41 @@
+//! The CPU: beside an accelerator, or alone.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Kernel, Precision};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Host {
+    /// The CPU's clock, if it differs from `clock_mhz`. [MHz]
+    pub(crate) clock_mhz: Option<f64>,
+    /// Whether the CPU works in the accelerator's SRAM. If not, data passes through external memory.
+    #[serde(default)]
+    pub shares_sram: bool,
+    /// CPU time to convert a tensor that passes between CPU and accelerator. [cycles/element]
+    #[serde(default)]
+    pub handover_cycles: f64,
+    /// A link, such as USB, that carries each input to the device and each output back. [GB/s]
+    pub(crate) link_gb_per_s: Option<f64>,
+    /// Work outside the graph, added to each frame. [ms]
+    #[serde(default)]
+    pub(crate) extra_ms: f64,
+    /// Cost of each kernel class, by type. A type that is left out runs as the widest one listed.
+    pub kernels: BTreeMap<Precision, BTreeMap<Kernel, CpuCost>>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct CpuCost {
+    /// For each multiply-accumulate, or each input value that an output is made from. [cycles]
+    pub per_mac: f64,
+    /// For each position of the window, for each output value. [cycles]
+    pub per_position: f64,
+    /// For each output value. [cycles]
+    pub per_output: f64,
+    /// For each call of the kernel. [cycles]
+    pub per_call: f64,
+}

@@ -1,0 +1,70 @@
+//! Memories, and the channels between them.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Memories {
+    /// On-chip memory for activations.
+    pub sram: Sram,
+    /// External memory. Without it, a model fits only if its activations fit the SRAM.
+    pub dram: Option<Memory>,
+    /// Where weights are stored. Without it, they share the external memory.
+    pub flash: Option<Memory>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Sram {
+    /// Capacity. [KiB]
+    pub kib: u64,
+    /// Equal parts, each of which holds one buffer at a time. Unset, buffers of any size share the memory. [banks]
+    pub banks: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Memory {
+    /// Capacity. [KiB]
+    pub kib: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Dma {
+    /// Reads activations from external memory. A channel that is left out takes no time.
+    pub rdma: Option<DmaChannel>,
+    /// Writes activations to external memory.
+    pub wdma: Option<DmaChannel>,
+    /// Fetches weights.
+    pub getw: Option<DmaChannel>,
+    /// A bus that the three channels share.
+    pub bus: Option<Bus>,
+    /// Weights that can be fetched while the command before still runs. [KiB]
+    #[serde(default)]
+    pub prefetch_kib: u64,
+    /// The first piece of a stream, which must arrive before work starts, and the last, which leaves after. [bytes]
+    #[serde(default)]
+    pub chunk_bytes: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct DmaChannel {
+    /// Sustained bandwidth. [GB/s]
+    pub(crate) gb_per_s: f64,
+    /// Delay of each transfer. [µs]
+    #[serde(default)]
+    pub(crate) startup_us: f64,
+    /// Whether data moves while its command computes. If not, the engine waits for the whole transfer.
+    #[serde(default)]
+    pub streams: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Bus {
+    /// Bandwidth of all channels together. [GB/s]
+    pub(crate) gb_per_s: f64,
+}

@@ -1,0 +1,53 @@
+//! The hardware half of a profile, as the file spells it.
+//!
+//! Doc comments here are the profile reference, and a last word in square brackets is the value's unit. Rates (clocks,
+//! bandwidths) are private, so that the scheduler cannot depend on them; [`crate::Rates`] carries them to the timeline.
+
+mod array;
+mod compiler;
+mod host;
+mod kernel;
+mod memory;
+mod operators;
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use array::{Array, ArrayKind, Dataflow, Mode, Stride};
+pub use compiler::{Compiler, FloatLayers, FuseRule, Rescale, Tiling};
+pub use host::{CpuCost, Host};
+pub use kernel::{Kernel, KernelFormat, Layout, Layouts, Precision};
+pub use memory::{Bus, Dma, DmaChannel, Memories, Memory, Sram};
+pub use operators::{Interpolation, Limits, Operator, Operators};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Chip {
+    /// Clock of the array, or of the CPU on a chip without one. [MHz]
+    pub(crate) clock_mhz: f64,
+    /// The accelerator. Without one, the host runs everything.
+    pub array: Option<Array>,
+    pub memory: Memories,
+    #[serde(default)]
+    pub dma: Dma,
+    #[serde(default)]
+    pub layout: Layouts,
+    /// How each kernel class wants its data and weights stored on the accelerator.
+    #[serde(default)]
+    pub kernels: BTreeMap<Kernel, KernelFormat>,
+    #[serde(default)]
+    pub operators: Operators,
+    #[serde(default)]
+    pub compiler: Compiler,
+    pub host: Host,
+}
+
+fn one() -> u64 {
+    1
+}
+
+fn unity() -> f64 {
+    1.0
+}

@@ -1,0 +1,95 @@
+//! Every key with its meaning and unit, taken from the types: for `profiles show`, the reference and editors.
+
+use schemars::generate::SchemaSettings;
+use serde_json::Value;
+
+use crate::{About, Chip, Origin, Profile, tree};
+
+/// One hardware key.
+#[derive(Clone, Debug, PartialEq)]
+pub struct KeyInfo {
+    pub key: String,
+    /// Null where an optional value is unset.
+    pub value: Value,
+    /// Empty for names, flags and lists of names.
+    pub unit: String,
+    pub meaning: String,
+    /// The profile or option that set it; `None` for a default.
+    pub set_by: Option<String>,
+    pub origin: Option<Origin>,
+}
+
+impl Profile {
+    /// Every key of this chip, defaults included.
+    pub fn keys(&self) -> Vec<KeyInfo> {
+        let schema = schema_of::<Chip>();
+        let describe = |(key, value): (String, &Value)| {
+            let (meaning, unit) = KeyInfo::split_unit(description(&schema, &key));
+            let (set_by, origin) = self.provenance(&key);
+            let value = self.value(&key).unwrap_or(value).clone();
+            KeyInfo { value, unit, meaning, set_by: set_by.map(Into::into), origin: origin.cloned(), key }
+        };
+        tree::leaves(&with_defaults(self.chip())).into_iter().map(describe).collect()
+    }
+}
+
+impl KeyInfo {
+    /// Parts a schema description into its meaning, on one line, and its unit.
+    pub fn split_unit(description: &str) -> (String, String) {
+        let line = description.replace('\n', " ");
+        match line.strip_suffix(']').and_then(|rest| rest.rsplit_once(" [")) {
+            Some((meaning, unit)) => (meaning.into(), unit.into()),
+            None => (line, String::new()),
+        }
+    }
+}
+
+/// The JSON Schema of a profile file. Nothing is required in it, since a parent may supply any key.
+pub fn json_schema() -> Value {
+    fn relax(schema: &mut Value) {
+        match schema {
+            Value::Object(table) => {
+                table.shift_remove("required");
+                table.values_mut().for_each(relax);
+            }
+            Value::Array(items) => items.iter_mut().for_each(relax),
+            _ => {}
+        }
+    }
+    let mut schema = schema_of::<About>();
+    tree::merge(&mut schema, &schema_of::<Chip>());
+    relax(&mut schema);
+    schema["title"] = "npusim hardware profile".into();
+    schema
+}
+
+/// The keys that `--set` may name on this chip.
+pub(crate) fn settable(chip: &Chip) -> Vec<String> {
+    let mut keys: Vec<String> = tree::leaves(&with_defaults(chip)).into_iter().map(|(key, _)| key).collect();
+    // Tables that one value is enough to add.
+    for key in ["dma.bus.gb_per_s", "dma.getw.gb_per_s", "memory.dram.kib", "memory.flash.kib"] {
+        if !keys.iter().any(|known| known == key) {
+            keys.push(key.into());
+        }
+    }
+    keys
+}
+
+fn with_defaults(chip: &Chip) -> Value {
+    serde_json::to_value(chip).expect("a chip is plain data")
+}
+
+fn schema_of<T: schemars::JsonSchema>() -> Value {
+    let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
+    settings.into_generator().into_root_schema_for::<T>().to_value()
+}
+
+/// The innermost description on the way to a key.
+fn description<'a>(mut schema: &'a Value, key: &str) -> &'a str {
+    let mut found = "";
+    for part in key.split('.') {
+        schema = schema["properties"].get(part).unwrap_or(&schema["additionalProperties"]);
+        found = schema["description"].as_str().unwrap_or(found);
+    }
+    found
+}

@@ -1,0 +1,230 @@
+//! A whole profile: its files merged, overrides applied, and the result validated.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use serde_json::{Map, Value};
+
+use crate::error::{Fault, nearest};
+use crate::layer::Layer;
+use crate::validate::validate;
+use crate::{About, Basis, Chip, Origin, ProfileError, Rates, keys, tree};
+
+/// Keys that describe what surrounds the chip, so that setting them is no extrapolation.
+const SURROUNDINGS: [&str; 2] = ["host.link_gb_per_s", "host.extra_ms"];
+
+#[derive(Clone, Debug)]
+pub struct Profile {
+    layers: Arc<[Layer]>,
+    about: Arc<About>,
+    hardware: Value,
+    chip: Chip,
+    overrides: Vec<(String, Value)>,
+    changed_since_evidence: Vec<String>,
+}
+
+impl Profile {
+    /// A bundled profile by name or alias, in any letter case, or else the file at that path.
+    pub fn load(name_or_path: &str) -> Result<Self, ProfileError> {
+        Self::merge(Layer::find(name_or_path, Path::new(""))?.with_ancestors()?)
+    }
+
+    /// A profile from its text; `label` names it in reports and errors.
+    pub fn parse(label: &str, toml: &str) -> Result<Self, ProfileError> {
+        Self::merge(Layer::parse(label, None, toml.into())?.with_ancestors()?)
+    }
+
+    fn merge(layers: Vec<Layer>) -> Result<Self, ProfileError> {
+        let mut hardware = Value::from(Map::new());
+        let mut about = About::default();
+        let mut changed = Vec::new();
+        for layer in &layers {
+            for key in &layer.about.remove {
+                if !tree::remove(&mut hardware, key) {
+                    return Err(layer.error(&Fault::new("remove", format!("the parent has no `{key}`"))));
+                }
+                about.origin.retain(|described, _| !tree::is_within(described, key));
+                changed.push(key.clone());
+            }
+            if layer.about.evidence.is_some() {
+                changed.clear();
+            } else {
+                let leaves = tree::leaves(&layer.hardware).into_iter();
+                changed.extend(leaves.filter(|(key, new)| tree::get(&hardware, key) != Some(new)).map(|(key, _)| key));
+            }
+            tree::merge(&mut hardware, &layer.hardware);
+            inherit(&mut about, layer);
+        }
+        let chip = build(&hardware).map_err(|fault| blame(&layers, &fault.key).error(&fault))?;
+        let (layers, about) = (layers.into(), Arc::new(about));
+        let profile = Self { layers, about, hardware, chip, overrides: Vec::new(), changed_since_evidence: changed };
+        profile.check_origins()?;
+        Ok(profile)
+    }
+
+    fn check_origins(&self) -> Result<(), ProfileError> {
+        for (key, origin) in &self.about.origin {
+            let value = tree::get(&self.hardware, key);
+            let problem = match origin.range {
+                _ if value.is_none() => "this profile does not set that key",
+                None if origin.basis == Basis::Fitted => "a fitted value needs `range = [lowest, highest]`",
+                Some(_) if !value.is_some_and(Value::is_number) => "only a number can have a range",
+                Some([low, high]) if !(0.0 < low && low < high) => "a range must rise, from above 0",
+                _ => continue,
+            };
+            let layer = self.layers.iter().rfind(|layer| layer.about.origin.contains_key(key));
+            return Err(layer.unwrap_or(&self.layers[0]).error(&Fault::new(format!("origin.{key}"), problem)));
+        }
+        Ok(())
+    }
+
+    /// A copy with these values set, as by `--set`. A `*` in a key stands for every name at that place.
+    pub fn with(&self, settings: &[(impl AsRef<str>, Value)]) -> Result<Self, ProfileError> {
+        let mut profile = self.clone();
+        for (pattern, value) in settings {
+            for key in self.resolve(pattern.as_ref())? {
+                tree::check_numbers(&key, value).map_err(|fault| self.setting_error(&fault))?;
+                if tree::set(&mut profile.hardware, &key, value) {
+                    profile.changed_since_evidence.push(key.clone());
+                }
+                profile.overrides.retain(|(earlier, _)| *earlier != key);
+                profile.overrides.push((key, value.clone()));
+            }
+        }
+        profile.chip = build(&profile.hardware).map_err(|fault| self.setting_error(&fault))?;
+        Ok(profile)
+    }
+
+    /// The keys that a pattern names. An unknown key is an error that suggests the nearest.
+    pub fn resolve(&self, pattern: &str) -> Result<Vec<String>, ProfileError> {
+        if tree::get(&self.hardware, pattern).is_some() {
+            return Ok(vec![pattern.into()]);
+        }
+        let known = keys::settable(&self.chip);
+        let found: Vec<String> = known.iter().filter(|key| tree::matches(pattern, key)).cloned().collect();
+        if found.is_empty() {
+            let (name, guess) = (self.name(), nearest(pattern, known.iter().map(String::as_str)).unwrap_or_default());
+            return Err(ProfileError(format!(
+                "{name} has no key `{pattern}`\n  help: did you mean `{guess}`? `npusim profiles show` lists every key"
+            )));
+        }
+        Ok(found)
+    }
+
+    fn setting_error(&self, fault: &Fault) -> ProfileError {
+        ProfileError(format!("cannot change {}: {}", self.name(), fault.describe()))
+    }
+
+    /// A scratch copy for making many chips that differ in a few values.
+    pub fn variant(&self) -> Variant {
+        Variant(self.hardware.clone())
+    }
+
+    pub fn name(&self) -> &str {
+        &self.about.name
+    }
+
+    pub fn about(&self) -> &About {
+        &self.about
+    }
+
+    /// The structure, which is all that the scheduler sees.
+    pub fn chip(&self) -> &Chip {
+        &self.chip
+    }
+
+    pub fn rates(&self) -> Rates {
+        Rates::of(&self.chip)
+    }
+
+    /// The bundled name or the path that this profile was loaded by.
+    pub fn label(&self) -> &str {
+        &self.layers[self.layers.len() - 1].label
+    }
+
+    /// The files that it was read from, the base first.
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        self.layers.iter().filter_map(|layer| layer.path.as_deref())
+    }
+
+    /// The value of a key that the profile sets.
+    pub fn value(&self, key: &str) -> Option<&Value> {
+        tree::get(&self.hardware, key)
+    }
+
+    /// Every value that the profile sets.
+    pub fn values(&self) -> Vec<(String, &Value)> {
+        tree::leaves(&self.hardware)
+    }
+
+    /// What [`Profile::with`] has set, with patterns expanded.
+    pub fn overrides(&self) -> &[(String, Value)] {
+        &self.overrides
+    }
+
+    /// Hardware keys that differ from the profile that was validated. Any makes a result an extrapolation.
+    pub fn changed_since_evidence(&self) -> Vec<&str> {
+        let changed = self.changed_since_evidence.iter().map(String::as_str);
+        let mut keys: Vec<&str> = changed.filter(|key| !SURROUNDINGS.contains(key)).collect();
+        keys.sort_unstable();
+        keys.dedup();
+        keys
+    }
+
+    /// The file or option that last set a key, or `None` for a default; and what is known of that value.
+    pub(crate) fn provenance(&self, key: &str) -> (Option<&str>, Option<&Origin>) {
+        if self.overrides.iter().any(|(set, _)| tree::is_within(key, set)) {
+            return (Some("--set"), None);
+        }
+        let setter = self.layers.iter().rposition(|layer| tree::get(&layer.hardware, key).is_some());
+        let Some(setter) = setter.filter(|_| self.value(key).is_some()) else { return (None, None) };
+        // What a parent said of a value does not hold for the child's.
+        let origins = self.layers[setter..].iter().flat_map(|layer| &layer.about.origin);
+        let origin = origins.filter(|(table, _)| tree::is_within(key, table)).max_by_key(|(table, _)| table.len());
+        (Some(&self.layers[setter].label), origin.map(|(_, origin)| origin))
+    }
+}
+
+/// A profile's hardware values, open to change. It skips the bookkeeping of [`Profile::with`], for sweeps and fits.
+#[derive(Clone, Debug)]
+pub struct Variant(Value);
+
+impl Variant {
+    /// Sets a key that [`Profile::resolve`] returned.
+    pub fn set(&mut self, key: &str, value: &Value) -> Result<(), ProfileError> {
+        tree::check_numbers(key, value).map_err(|fault| ProfileError(fault.describe()))?;
+        tree::set(&mut self.0, key, value);
+        Ok(())
+    }
+
+    pub fn chip(&self) -> Result<Chip, ProfileError> {
+        build(&self.0).map_err(|fault| ProfileError(fault.describe()))
+    }
+}
+
+fn build(hardware: &Value) -> Result<Chip, Fault> {
+    let chip = tree::deserialize(hardware)?;
+    validate(&chip)?;
+    Ok(chip)
+}
+
+fn inherit(about: &mut About, layer: &Layer) {
+    let own = layer.about.clone();
+    let stem = || Path::new(&layer.label).file_stem().unwrap_or_default().to_string_lossy().into_owned();
+    about.name = if own.name.is_empty() { stem() } else { own.name };
+    if !own.description.is_empty() {
+        about.description = own.description;
+    }
+    about.extends = own.extends;
+    about.vendor = own.vendor.or(about.vendor);
+    about.evidence = own.evidence.or(about.evidence.take());
+    about.origin.extend(own.origin);
+}
+
+/// The last file that sets the key, or else the last file of all.
+fn blame<'a>(layers: &'a [Layer], key: &str) -> &'a Layer {
+    let last = &layers[layers.len() - 1];
+    // A bundled profile is valid alone, so a conflict with it is the user's file's to mend.
+    let setter = layers.iter().rfind(|layer| layer.path.is_some() && tree::get(&layer.hardware, key).is_some());
+    setter.unwrap_or(last)
+}

@@ -1,0 +1,166 @@
+//! Gives each value a layout and a size, inserts reformats, and lets steps share buffers.
+
+use npusim_hw::{Chip, Kernel, Layout};
+use npusim_timing::{Engine, LayoutId, Member};
+
+use crate::plan::{Operand, Part, Plan, Step, Value, ValueId};
+use crate::{Context, ScheduleError};
+
+/// All values together; far above any real network, and low enough that sums over tiles fit 64 bits.
+const MAX_TOTAL_BYTES: f64 = (1u64 << 50) as f64;
+
+pub(crate) fn run(context: &Context<'_>, plan: &mut Plan) -> Result<(), ScheduleError> {
+    let forms = Forms::of(context.chip);
+    choose(context, &forms, plan);
+    insert_reformats(plan);
+    measure(&forms, plan)?;
+    share_buffers(&forms, plan);
+    Ok(())
+}
+
+/// The profile's layouts by index.
+struct Forms<'a> {
+    chip: &'a Chip,
+    layouts: Vec<Layout>,
+    default: Option<LayoutId>,
+}
+
+impl<'a> Forms<'a> {
+    fn of(chip: &'a Chip) -> Self {
+        let mut forms = Self { chip, layouts: chip.layout.forms.values().copied().collect(), default: None };
+        forms.default = forms.named(&chip.layout.default);
+        forms
+    }
+
+    fn named(&self, name: &Option<String>) -> Option<LayoutId> {
+        let name = name.as_ref()?;
+        self.chip.layout.forms.keys().position(|known| known == name).map(|index| LayoutId(index as u32))
+    }
+
+    fn get(&self, id: Option<LayoutId>) -> Layout {
+        id.map_or(Layout { pixels: 1, channels: 1, interleaved: false }, |id| self.layouts[id.0 as usize])
+    }
+
+    fn read_by(&self, step: &Step, pairable: bool) -> Option<LayoutId> {
+        let own = step.kernel().find_in(&self.chip.kernels).and_then(|format| self.named(&format.reads));
+        own.filter(|_| pairable || !self.get(own).interleaved).or(self.default)
+    }
+
+    fn written_by(&self, step: &Step) -> Option<LayoutId> {
+        step.kernel().find_in(&self.chip.kernels).and_then(|format| self.named(&format.writes))
+    }
+
+    fn bytes(&self, value: &Value, id: Option<LayoutId>) -> f64 {
+        let Layout { pixels, channels, interleaved } = self.get(id);
+        let [rows, cols, depth] = value.map;
+        let padded = if cols == 1 { rows.next_multiple_of(pixels) } else { rows * cols.next_multiple_of(pixels) };
+        let element_bytes = value.dtype.bytes() * (1 + u64::from(interleaved));
+        padded as f64 * (depth.next_multiple_of(channels) * element_bytes) as f64
+    }
+}
+
+fn choose(context: &Context<'_>, forms: &Forms<'_>, plan: &mut Plan) {
+    let uses = plan.uses();
+    let on_array = |plan: &Plan, step: &usize| plan.steps[*step].engine == Engine::Array;
+    for id in 0..plan.steps.len() {
+        // Two operands can alternate in one buffer if each is made on the array for this step alone.
+        let own = |operand: &Operand| {
+            let producer = uses.private_producer(&plan.values, operand.value).filter(|step| on_array(plan, step));
+            operand.part == Part::InputRows && producer.is_some_and(|step| plan.steps[step].outputs.len() == 1)
+        };
+        let step = &plan.steps[id];
+        let pairable = step.inputs.len() == 2 && step.inputs.iter().all(own);
+        plan.steps[id].in_layout = forms.read_by(step, pairable).filter(|_| step.engine == Engine::Array);
+    }
+    let image = forms.named(&context.chip.layout.image);
+    for id in 0..plan.values.len() {
+        let value = plan.values[id];
+        let mut readers = uses.readers(id).iter().map(|reader| reader.step).filter(|step| on_array(plan, step));
+        let wanted = readers.next().map(|step| plan.steps[step].in_layout);
+        let is_image = context.graph.shape(value.tensor).len() == 4 && value.map[2] <= forms.get(image).channels;
+        plan.values[id].layout = match uses.producers[id].filter(|step| on_array(plan, step)) {
+            Some(producer) => forms.written_by(&plan.steps[producer]).or(wanted.unwrap_or(forms.default)),
+            None if is_image && image.is_some() && wanted.is_some() => {
+                for reader in uses.readers(id) {
+                    let step = &mut plan.steps[reader.step];
+                    if step.engine == Engine::Array && step.inputs.len() == 1 {
+                        step.in_layout = image;
+                    }
+                }
+                image
+            }
+            None => wanted.flatten(),
+        };
+    }
+}
+
+fn insert_reformats(plan: &mut Plan) {
+    // For each value, its copies in other layouts.
+    let mut copies: Vec<Vec<ValueId>> = vec![Vec::new(); plan.values.len()];
+    for mut step in std::mem::take(&mut plan.steps) {
+        let (wanted, serves) = (step.in_layout, step.node());
+        for operand in step.inputs.iter_mut().filter(|_| step.engine == Engine::Array) {
+            let Value { layout, tensor, .. } = plan.values[operand.value];
+            if layout == wanted {
+                continue;
+            }
+            let made = &mut copies[operand.value];
+            let existing = made.iter().copied().find(|&copy| plan.values[copy].layout == wanted);
+            operand.value = existing.unwrap_or_else(|| {
+                let member = Member::Reformat { tensor, index: made.len() as u32, serves };
+                let reformat =
+                    Step { in_layout: layout, ..plan.copy_step(operand.value, Kernel::Reformat, None, member) };
+                let copy = reformat.outputs[0];
+                plan.values[copy].layout = wanted;
+                plan.steps.push(reformat);
+                made.push(copy);
+                copy
+            });
+        }
+        plan.steps.push(step);
+    }
+}
+
+fn measure(forms: &Forms<'_>, plan: &mut Plan) -> Result<(), ScheduleError> {
+    let output = forms.named(&forms.chip.layout.output);
+    let mut total = 0.0;
+    for value in &mut plan.values {
+        let bytes = forms.bytes(value, value.layout);
+        let written_bytes = if value.is_output && output.is_some() { forms.bytes(value, output) } else { bytes };
+        (value.bytes, value.written_bytes) = (bytes as u64, written_bytes as u64);
+        total += bytes.max(written_bytes);
+    }
+    if total > MAX_TOTAL_BYTES { Err(ScheduleError::TooLarge("activation bytes")) } else { Ok(()) }
+}
+
+/// Pairs interleaved operands, and lets arithmetic on two operands overwrite one that is not needed again.
+fn share_buffers(forms: &Forms<'_>, plan: &mut Plan) {
+    let uses = plan.uses();
+    for id in 0..plan.steps.len() {
+        if let [a, b] = plan.steps[id].inputs[..]
+            && forms.get(plan.steps[id].in_layout).interleaved
+            && let [Some(a_made), Some(b_made)] = [a, b].map(|operand| uses.producers[operand.value])
+            && plan.values[a.value].bytes == plan.values[b.value].bytes
+        {
+            // The later operand is written into the gaps of the earlier, which must be in SRAM by then.
+            let (earlier, later) = if a_made < b_made { (a, b) } else { (b, a) };
+            let filler = &mut plan.steps[a_made.max(b_made)];
+            filler.inputs.push(Operand { value: earlier.value, part: Part::OutputRows });
+            filler.overwrites = Some(earlier.value);
+            plan.steps[id].inputs = vec![later];
+        }
+    }
+    for (id, step) in plan.steps.iter_mut().enumerate() {
+        if step.kernel() == Kernel::Elementwise
+            && step.works.iter().all(|work| work.outputs() == step.works[0].outputs())
+        {
+            let needed_bytes = plan.values[step.outputs[0]].bytes;
+            let spare = step.inputs.iter().find(|operand| {
+                let value = &plan.values[operand.value];
+                let dies_here = !value.is_output && uses.next_reader(operand.value, id + 1).is_none();
+                dies_here && operand.part != Part::Whole && value.bytes >= needed_bytes
+            });
+            step.overwrites = step.overwrites.or(spare.map(|operand| operand.value));
+        }
+    }
+}

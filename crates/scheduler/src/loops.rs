@@ -1,0 +1,103 @@
+//! Each operator as a loop nest, and how it splits by rows.
+
+use npusim_hw::Kernel;
+use npusim_ir::{Binary, Conv, DType, Graph, Node, Op, Shape, Unary};
+use npusim_timing::Work;
+
+use crate::place::window_of;
+use crate::rows::RowMap;
+
+/// A tensor as `[rows, columns, channels]`. A batch adds rows; with under four axes it is a list of vectors.
+pub(crate) fn map_of(shape: &Shape) -> [u64; 3] {
+    match shape[..] {
+        [] => [1, 1, 1],
+        [_, channels, _, .., cols] => [shape.elements() / channels / cols, cols, channels],
+        [.., channels] => [shape.elements() / channels, 1, channels],
+    }
+}
+
+pub(crate) fn work_of(graph: &Graph, node: &Node, dtype: DType) -> Work {
+    let output = graph.shape(node.outputs[0]);
+    let input = node.inputs.first().map_or(output, |&id| graph.shape(id));
+    let over = |kernel, shape| Work::per_element(kernel, dtype, map_of(shape));
+    let product = |kernel, rows, in_channels, out_channels| Work {
+        in_channels,
+        ..Work::per_element(kernel, dtype, [rows, 1, out_channels])
+    };
+    match &node.op {
+        Op::Conv(conv) => convolution(conv, input[1], over(Kernel::Conv, output)),
+        // The loops run over the input. An array that computes every stride position pays for the inserted zeros.
+        Op::ConvTranspose { conv, .. } => convolution(conv, input[1], over(Kernel::Conv, input)),
+        Op::Dense { out_features, .. } => {
+            let rows = output.elements() / out_features;
+            product(
+                if rows == 1 { Kernel::Dense } else { Kernel::Pointwise },
+                rows,
+                input[input.len() - 1],
+                *out_features,
+            )
+        }
+        Op::MatMul => {
+            let (depth, width) = (input[input.len() - 1], output[output.len() - 1]);
+            // Products that share their right side are one tall product.
+            let groups = graph.shape(node.inputs[1]).elements() / (depth * width);
+            Work { groups, ..product(Kernel::Matmul, output.elements() / (width * groups), depth, width * groups) }
+        }
+        Op::Recurrent { hidden, .. } => {
+            let depth = input[2] + hidden;
+            product(Kernel::Recurrent, input[0] * input[1], depth, graph.node_weights(node) / depth)
+        }
+        Op::Pool { window, .. } => Work { window: window.kernel, stride: window.stride, ..over(Kernel::Pool, output) },
+        Op::GlobalPool(_) | Op::Reduce { .. } => over(Kernel::Reduce, input),
+        Op::Split { .. } => over(Kernel::Copy, input),
+        Op::Unary(function) => over(unary_kernel(*function), output),
+        Op::Binary(Binary::Div | Binary::Pow | Binary::Mod) if !graph.tensor(node.inputs[1]).is_constant() => {
+            over(Kernel::Lookup, output)
+        }
+        Op::Binary(_) if node.inputs.iter().any(|&id| graph.tensor(id).is_constant()) => over(Kernel::Scale, output),
+        Op::Binary(_) | Op::Select => over(Kernel::Elementwise, output),
+        Op::BatchNorm => over(Kernel::Scale, output),
+        Op::Norm { .. } => over(Kernel::Norm, output),
+        Op::Softmax { .. } => over(Kernel::Softmax, output),
+        Op::Concat { .. } | Op::Slice(_) | Op::Pad { .. } | Op::Gather { .. } | Op::Tile(_) | Op::Reshape(_) => {
+            over(Kernel::Copy, output)
+        }
+        Op::Transpose(_) | Op::DepthToSpace { .. } | Op::SpaceToDepth { .. } => over(Kernel::Transpose, output),
+        Op::Resize { .. } => over(Kernel::Resize, output),
+        Op::Convert(_) => over(Kernel::Convert, output),
+        Op::Opaque { .. } => over(Kernel::Unknown, output),
+    }
+}
+
+fn convolution(conv: &Conv, channels: u64, positions: Work) -> Work {
+    let in_channels = channels / conv.groups;
+    let kernel = if in_channels == 1 && conv.groups > 1 {
+        Kernel::Depthwise
+    } else if conv.window.area() == 1 {
+        Kernel::Pointwise
+    } else {
+        Kernel::Conv
+    };
+    let Conv { out_channels, groups, window, .. } = *conv;
+    Work { kernel, in_channels, out_channels, groups, window: window.kernel, stride: window.stride, ..positions }
+}
+
+fn unary_kernel(function: Unary) -> Kernel {
+    use Unary::{Abs, Clip, HardSigmoid, LeakyRelu, Neg, Not, PRelu, Relu, Relu6, Round, Sign};
+    match function {
+        Relu | Relu6 | Clip | LeakyRelu | PRelu | HardSigmoid | Neg | Abs | Sign | Round | Not => Kernel::Activation,
+        _ => Kernel::Lookup,
+    }
+}
+
+pub(crate) fn rows_of(graph: &Graph, node: &Node) -> RowMap {
+    let Some(input) = node.inputs.iter().map(|&id| graph.shape(id)).next() else { return RowMap::INDIVISIBLE };
+    let (in_rows, out_rows) = (map_of(input)[0], map_of(graph.shape(node.outputs[0]))[0]);
+    match (&node.op, window_of(&node.op)) {
+        (Op::Conv(_) | Op::Pool { .. }, Some(window)) if input[0] == 1 => RowMap::sliding(window, in_rows, out_rows),
+        (Op::Binary(_) | Op::Select | Op::Concat { .. }, _) => RowMap::proportional(out_rows, out_rows),
+        (Op::GlobalPool(_) | Op::Reduce { .. } | Op::Transpose(_) | Op::Gather { .. }, _)
+        | (Op::Recurrent { .. } | Op::Opaque { .. }, _) => RowMap::INDIVISIBLE,
+        _ => RowMap::proportional(in_rows, out_rows),
+    }
+}

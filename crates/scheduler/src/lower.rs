@@ -1,0 +1,104 @@
+//! Places each node and turns it into steps: none for a view, two for a gated activation, otherwise one.
+
+use npusim_hw::{Kernel, Operator};
+use npusim_ir::{Graph, Node, NodeId, Op, TensorId};
+use npusim_timing::{Engine, FreeReason, Member};
+
+use crate::loops::{map_of, rows_of, work_of};
+use crate::place::{Place, operator_of, place};
+use crate::plan::{Operand, Part, Plan, Step, Value, ValueId};
+use crate::{Context, ScheduleError};
+
+pub(crate) fn run(context: &Context<'_>, plan: &mut Plan) -> Result<(), ScheduleError> {
+    let graph = context.graph;
+    // Constants, and views of them, have no value.
+    let mut values: Vec<Option<ValueId>> = vec![None; graph.tensors().len()];
+    for &input in graph.inputs() {
+        values[input.index()] = Some(plan.add_value(Value { is_input: true, ..value_of(context, input) }));
+    }
+    for id in graph.node_ids() {
+        let node = graph.node(id);
+        if let Some(reason) = free_reason(context, node) {
+            values[node.outputs[0].index()] = values[node.inputs[0].index()];
+            plan.free_nodes.push((id, reason));
+            continue;
+        }
+        let operand = |(position, tensor): (usize, &TensorId)| {
+            Some(Operand { value: values[tensor.index()]?, part: part_of(graph, node, position) })
+        };
+        let inputs = node.inputs.iter().enumerate().filter_map(operand).collect();
+        let outputs: Vec<ValueId> =
+            node.outputs.iter().map(|&tensor| plan.add_value(value_of(context, tensor))).collect();
+        node.outputs.iter().zip(&outputs).for_each(|(tensor, &value)| values[tensor.index()] = Some(value));
+        add_steps(context, plan, id, inputs, outputs);
+    }
+    for value in graph.outputs().iter().filter_map(|output| values[output.index()]) {
+        plan.values[value].is_output = true;
+    }
+    Ok(())
+}
+
+fn add_steps(context: &Context<'_>, plan: &mut Plan, id: NodeId, inputs: Vec<Operand>, outputs: Vec<ValueId>) {
+    let node = context.graph.node(id);
+    let has_array = context.chip.array.is_some();
+    let operator = operator_of(&node.op);
+    let work = work_of(context.graph, node, context.types.of_node(node));
+    let engine = if has_array { Engine::Array } else { Engine::Cpu };
+    let mut step =
+        Step { inputs, outputs, ..Step::new(engine, operator, Member::Node(id), work, rows_of(context.graph, node)) };
+    match (place(context, node, operator), step.inputs.first()) {
+        (Place::Host(reason), _) if has_array => {
+            (step.engine, step.on_host) = (Engine::Cpu, true);
+            plan.host_nodes.push((id, reason));
+        }
+        (Place::Gated(function), Some(&Operand { value, .. })) => {
+            let gate = plan.copy_step(value, Kernel::Lookup, Some(function), Member::Gate(id));
+            step.inputs.push(Operand { value: gate.outputs[0], part: Part::InputRows });
+            (step.operator, step.works[0].kernel) = (Some(Operator::Mul), Kernel::Elementwise);
+            plan.steps.push(gate);
+        }
+        _ => {}
+    }
+    plan.steps.push(step);
+}
+
+fn free_reason(context: &Context<'_>, node: &Node) -> Option<FreeReason> {
+    match &node.op {
+        Op::Reshape(_) => Some(FreeReason::View),
+        // Axes of size 1 can move without moving a byte.
+        Op::Transpose(order) => {
+            let shape = context.graph.shape(node.inputs[0]);
+            order.iter().filter(|&&axis| shape[axis] > 1).is_sorted().then_some(FreeReason::View)
+        }
+        Op::Convert(_) => {
+            let changed = |&id: &TensorId| context.types.of(id) != context.graph.tensor(id).dtype;
+            // Between two types that the file itself makes equal, it still changes the scale or the sign.
+            let needless = node.inputs.iter().chain(&node.outputs).any(changed) || context.chip.array.is_some();
+            let same = context.types.of(node.inputs[0]) == context.types.of(node.outputs[0]);
+            (same && needless).then_some(FreeReason::SameType)
+        }
+        _ => None,
+    }
+}
+
+fn part_of(graph: &Graph, node: &Node, position: usize) -> Part {
+    let shape = graph.shape(node.inputs[position]);
+    match node.op {
+        Op::Binary(_) | Op::Select if shape.elements() < graph.shape(node.outputs[0]).elements() => Part::Whole,
+        Op::MatMul if position == 1 && shape.iter().rev().skip(2).all(|&size| size == 1) => Part::Whole,
+        _ => Part::InputRows,
+    }
+}
+
+fn value_of(context: &Context<'_>, tensor: TensorId) -> Value {
+    Value {
+        tensor,
+        map: map_of(context.graph.shape(tensor)),
+        dtype: context.types.of(tensor),
+        is_input: false,
+        is_output: false,
+        layout: None,
+        bytes: 0,
+        written_bytes: 0,
+    }
+}

@@ -1,0 +1,92 @@
+//! Decides where a node runs. Each rule is the profile's own statement of a limit, and gives the user's reason.
+
+use npusim_hw::{Interpolation, Limits, Operator};
+use npusim_ir::{Node, Op, ResizeMode, Unary, Window};
+use npusim_timing::precision_of;
+
+use crate::Context;
+
+pub(crate) enum Place {
+    /// On the array, or on the CPU of a chip that has no array.
+    Main,
+    /// On the array as `x * f(x)`, with this `f`.
+    Gated(Operator),
+    Host(String),
+}
+
+/// The profile's name for a node's operator; `None` for views and unknown operators.
+pub(crate) fn operator_of(op: &Op) -> Option<Operator> {
+    if matches!(op, Op::Opaque { .. }) { None } else { op.name().parse().ok() }
+}
+
+pub(crate) fn place(context: &Context<'_>, node: &Node, operator: Option<Operator>) -> Place {
+    let Some(operator) = operator else {
+        return Place::Host(format!("npusim does not know {}; timed as one pass over its output", node.op.name()));
+    };
+    let Some(array) = &context.chip.array else { return Place::Main };
+    let rules = &context.chip.operators;
+    let dtype = context.types.of_node(node);
+    if !array.dtypes.contains_key(&precision_of(dtype)) {
+        return Place::Host(format!("the accelerator has no {dtype} arithmetic"));
+    }
+    let rank = node.inputs.iter().chain(&node.outputs).map(|&id| context.graph.shape(id).len() as u64).max();
+    if let Some((rank, most)) = rank.zip(rules.max_rank).filter(|(rank, most)| rank > most) {
+        return Place::Host(format!("{rank} axes; the accelerator takes at most {most}"));
+    }
+    if !rules.supports(operator) {
+        return match gate_of(operator).filter(|&gate| rules.supports(gate) && rules.supports(Operator::Mul)) {
+            Some(gate) => Place::Gated(gate),
+            None => Place::Host(format!("the accelerator has no {operator}")),
+        };
+    }
+    rules.limits.get(&operator).and_then(|limits| broken_limit(context, node, limits)).map_or(Place::Main, Place::Host)
+}
+
+fn gate_of(operator: Operator) -> Option<Operator> {
+    match operator {
+        Operator::Silu => Some(Operator::Sigmoid),
+        Operator::HardSwish => Some(Operator::HardSigmoid),
+        Operator::Gelu => Some(Operator::Erf),
+        _ => None,
+    }
+}
+
+pub(crate) fn window_of(op: &Op) -> Option<&Window> {
+    match op {
+        Op::Conv(conv) | Op::ConvTranspose { conv, .. } => Some(&conv.window),
+        Op::Pool { window, .. } => Some(window),
+        _ => None,
+    }
+}
+
+fn broken_limit(context: &Context<'_>, node: &Node, limits: &Limits) -> Option<String> {
+    let pair = |what: &str, [height, width]: [u64; 2], most: Option<[u64; 2]>| {
+        let [most_height, most_width] = most.filter(|most| height > most[0] || width > most[1])?;
+        Some(format!("{what} {height}x{width}; the accelerator takes at most {most_height}x{most_width}"))
+    };
+    let single = |what: &str, size: u64, most: Option<u64>| {
+        most.filter(|&most| size > most).map(|most| format!("{size} {what}; the accelerator takes at most {most}"))
+    };
+    let positions = context.graph.shape(node.inputs[0]).iter().skip(2).product();
+    let by_operator = match &node.op {
+        Op::Unary(Unary::Clip) if limits.zero_only => Some("the accelerator clips only from a minimum of 0".into()),
+        Op::Pad { zeros: false, .. } if limits.zero_only => Some("the accelerator pads only with zeros".into()),
+        Op::Pad { pads, .. } => {
+            single("rows or columns of padding", *pads.as_flattened().iter().max()?, limits.max_pad)
+        }
+        Op::Resize { mode, .. } => {
+            let wanted = match mode {
+                ResizeMode::Nearest => Interpolation::Nearest,
+                ResizeMode::Linear => Interpolation::Linear,
+                ResizeMode::Cubic => Interpolation::Cubic,
+            };
+            let lacking = limits.interpolations.as_ref().is_some_and(|kinds| !kinds.contains(&wanted));
+            lacking.then(|| format!("the accelerator has no {mode} resize"))
+        }
+        op => window_of(op).and_then(|window| {
+            pair("window", window.kernel, limits.max_window)
+                .or_else(|| pair("stride", window.stride, limits.max_stride))
+        }),
+    };
+    by_operator.or_else(|| single("input positions", positions, limits.max_positions))
+}

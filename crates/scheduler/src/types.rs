@@ -1,0 +1,75 @@
+//! Chooses the type that each tensor has on this chip.
+
+use npusim_hw::{Chip, FloatLayers};
+use npusim_ir::{DType, Graph, Node, Op, TensorId};
+use npusim_timing::{dtype_of, precision_of};
+
+pub(crate) struct Types {
+    tensors: Vec<DType>,
+    /// Whether weights keep a type of their own, as in a float model with 8-bit weights.
+    keeps_weight_types: bool,
+    pub main: DType,
+    pub converted_from: Option<DType>,
+}
+
+impl Types {
+    pub fn choose(graph: &Graph, chip: &Chip, forced: Option<DType>) -> Self {
+        let available = |dtype| match &chip.array {
+            Some(array) => array.dtypes.contains_key(&precision_of(dtype)),
+            None => chip.host.kernels.contains_key(&precision_of(dtype)),
+        };
+        let widest_on_cpu = chip.host.kernels.keys().next_back().copied();
+        let default =
+            chip.array.as_ref().map(|array| array.default_dtype).or(widest_on_cpu).map_or(DType::Fp32, dtype_of);
+        let own = main_dtype(graph);
+        let target = forced.or((!available(own)).then_some(default));
+        let convert_rest = chip.compiler.float_layers == FloatLayers::Convert;
+        let choose = |dtype| match target {
+            _ if dtype == DType::Int32 => dtype,
+            Some(target) => target,
+            None if convert_rest && !available(dtype) => default,
+            None => dtype,
+        };
+        let main = target.unwrap_or(own);
+        Self {
+            tensors: graph.tensors().iter().map(|tensor| choose(tensor.dtype)).collect(),
+            keeps_weight_types: target.is_none(),
+            main,
+            converted_from: (main != own).then_some(own),
+        }
+    }
+
+    pub fn of(&self, tensor: TensorId) -> DType {
+        self.tensors[tensor.index()]
+    }
+
+    /// The type that a node computes in.
+    pub fn of_node(&self, node: &Node) -> DType {
+        match (&node.op, node.inputs.first()) {
+            (Op::Reduce { .. }, Some(&input)) => self.of(input),
+            // A conversion is as hard as its wider side.
+            (Op::Convert(_), Some(&input)) => {
+                std::cmp::max_by_key(self.of(input), self.of(node.outputs[0]), |dtype| dtype.bytes())
+            }
+            _ => self.of(node.outputs[0]),
+        }
+    }
+
+    pub fn of_weights(&self, node: &Node) -> DType {
+        node.weight_dtype.filter(|_| self.keeps_weight_types).unwrap_or_else(|| self.of_node(node))
+    }
+}
+
+/// The type in which the model does most of its arithmetic.
+fn main_dtype(graph: &Graph) -> DType {
+    let mut work: Vec<(DType, u64)> = Vec::new();
+    for node in graph.nodes() {
+        let dtype = graph.tensor(node.outputs[0]).dtype;
+        match work.iter_mut().find(|(seen, _)| *seen == dtype) {
+            Some((_, total)) => *total += graph.node_macs(node) + 1,
+            None => work.push((dtype, graph.node_macs(node) + 1)),
+        }
+    }
+    let numbers = work.into_iter().filter(|&(dtype, _)| dtype != DType::Int32);
+    numbers.max_by_key(|&(_, total)| total).map_or(DType::Fp32, |(dtype, _)| dtype)
+}

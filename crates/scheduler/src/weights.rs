@@ -1,0 +1,74 @@
+//! Sizes each step's weights as the chip stores them.
+
+use npusim_hw::{Kernel, KernelFormat};
+use npusim_ir::{Node, Op};
+use npusim_timing::{Engine, Member, Work};
+
+use crate::plan::{Plan, Step};
+use crate::{Context, ScheduleError};
+
+/// All weights together; far above any real network, and low enough that sums over tiles fit 64 bits.
+const MAX_TOTAL_BYTES: f64 = (1u64 << 50) as f64;
+/// Fixed-point biases are as wide as the accumulator.
+const INTEGER_BIAS_BYTES: u64 = 4;
+
+pub(crate) fn run(context: &Context<'_>, plan: &mut Plan) -> Result<(), ScheduleError> {
+    let graph = context.graph;
+    let mut total = 0.0;
+    for step in &mut plan.steps {
+        let format = step.kernel().find_in(&context.chip.kernels).filter(|_| step.engine == Engine::Array);
+        let own_bytes = match format {
+            Some(format) => {
+                formatted_bytes(format, &step.works[0], context.types.of_weights(graph.node(step.node())).bytes())
+            }
+            None => plain_bytes(context, step) as f64,
+        };
+        let (mut stored, mut fetched) = (own_bytes, own_bytes);
+        for node in nodes(context, step) {
+            let constants = node.inputs.iter().filter(|&&id| graph.tensor(id).is_constant());
+            let bytes: u64 = constants.map(|&id| graph.shape(id).elements() * context.types.of(id).bytes()).sum();
+            let result_bytes = graph.shape(node.outputs[0]).elements() * context.types.of(node.outputs[0]).bytes();
+            stored += bytes as f64;
+            fetched += if matches!(node.op, Op::Gather { .. }) { bytes.min(result_bytes) } else { bytes } as f64;
+        }
+        (step.stored_weight_bytes, step.weight_bytes) = (stored as u64, fetched as u64);
+        total += stored;
+    }
+    if total > MAX_TOTAL_BYTES { Err(ScheduleError::TooLarge("weight bytes")) } else { Ok(()) }
+}
+
+/// The nodes that a step computes, without those folded away.
+fn nodes<'a>(context: &'a Context<'_>, step: &'a Step) -> impl Iterator<Item = &'a Node> {
+    step.members.iter().filter_map(|member| match member {
+        Member::Node(id) => Some(context.graph.node(*id)),
+        _ => None,
+    })
+}
+
+/// One block for each output channel, which also holds the parameters of the fused stages.
+fn formatted_bytes(format: &KernelFormat, work: &Work, element_bytes: u64) -> f64 {
+    let stores_weights = work.kernel.is_product() && work.kernel != Kernel::Matmul;
+    let depth = if stores_weights { work.in_channels.next_multiple_of(format.pad_in_channels) } else { 0 };
+    let weights = depth as f64 * (work.window_area() * element_bytes) as f64 * format.weight_expansion;
+    let align = format.align_bytes as f64;
+    // Rounding first lets a profile write 10/9 as 1.1111.
+    let block = ((weights.round() + format.channel_bytes as f64) / align).ceil() * align;
+    block * work.out_channels.next_multiple_of(format.pad_out_channels) as f64
+}
+
+fn plain_bytes(context: &Context<'_>, step: &Step) -> u64 {
+    let graph = context.graph;
+    let folds_norm = step.members.iter().any(|member| match member {
+        Member::Folded(id) => graph.node(*id).op == Op::BatchNorm,
+        _ => false,
+    });
+    let bytes = |node: &Node| {
+        let dtype = context.types.of_node(node);
+        let is_head = std::ptr::eq(node, graph.node(step.node()));
+        // A folded batch norm leaves a bias behind, even where the layer had none.
+        let biases = if folds_norm && is_head { step.works[0].out_channels } else { graph.node_biases(node) };
+        let bias_bytes = if dtype.is_float() { dtype.bytes() } else { INTEGER_BIAS_BYTES };
+        graph.node_weights(node) * context.types.of_weights(node).bytes() + biases * bias_bytes
+    };
+    nodes(context, step).map(bytes).sum()
+}

@@ -1,0 +1,91 @@
+//! A loop nest: all that an engine needs to know of an operator.
+
+use npusim_hw::{Kernel, Precision};
+use npusim_ir::DType;
+
+/// `rows x cols x out_channels` results, each made from `in_channels x window` values.
+///
+/// A matrix product of M x K by K x N has M rows, one column, K input and N output channels. Any work with one column
+/// is a plain list of positions, which an engine may spread over its lanes as it likes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Work {
+    pub kernel: Kernel,
+    pub dtype: DType,
+    pub rows: u64,
+    pub cols: u64,
+    /// Of one group; 1 for work that treats channels apart.
+    pub in_channels: u64,
+    /// Of all groups.
+    pub out_channels: u64,
+    /// Independent products: the groups of a convolution, or the batch of a matrix product.
+    pub groups: u64,
+    pub window: [u64; 2],
+    pub stride: [u64; 2],
+}
+
+impl Work {
+    /// One step for each element of a map.
+    pub fn per_element(kernel: Kernel, dtype: DType, [rows, cols, channels]: [u64; 3]) -> Self {
+        Self {
+            kernel,
+            dtype,
+            rows,
+            cols,
+            in_channels: 1,
+            out_channels: channels,
+            groups: 1,
+            window: [1, 1],
+            stride: [1, 1],
+        }
+    }
+
+    pub fn positions(&self) -> u64 {
+        self.rows * self.cols
+    }
+
+    pub fn outputs(&self) -> u64 {
+        self.positions() * self.out_channels
+    }
+
+    pub fn window_area(&self) -> u64 {
+        self.window[0] * self.window[1]
+    }
+
+    /// Values that make one result: the K of a product.
+    pub fn depth(&self) -> u64 {
+        self.in_channels * self.window_area()
+    }
+
+    pub fn macs(&self) -> u64 {
+        if self.kernel.is_product() { self.outputs() * self.depth() } else { 0 }
+    }
+
+    /// The share of the rows that `part` of `whole` stands for, rounded up.
+    pub fn share(&self, part: u64, whole: u64) -> Self {
+        if part == whole {
+            return *self;
+        }
+        Self { rows: (u128::from(self.rows) * u128::from(part)).div_ceil(u128::from(whole)) as u64, ..*self }
+    }
+}
+
+/// The profile's name for a tensor type. Indices cost what 32-bit floats do.
+pub fn precision_of(dtype: DType) -> Precision {
+    match dtype {
+        DType::Int8 => Precision::Int8,
+        DType::Int16 => Precision::Int16,
+        DType::Bf16 => Precision::Bf16,
+        DType::Fp16 => Precision::Fp16,
+        DType::Int32 | DType::Fp32 => Precision::Fp32,
+    }
+}
+
+pub fn dtype_of(precision: Precision) -> DType {
+    match precision {
+        Precision::Int8 => DType::Int8,
+        Precision::Int16 => DType::Int16,
+        Precision::Bf16 => DType::Bf16,
+        Precision::Fp16 => DType::Fp16,
+        Precision::Fp32 => DType::Fp32,
+    }
+}
