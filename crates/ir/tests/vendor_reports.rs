@@ -116,7 +116,7 @@ fn st_sequences_slide_as_maps_and_recur_as_sequences() {
     let rows = "0 x (Input, None) [b:None,h:10,h:10,c:2]\n1 c (Conv2D, Conv1D) [b:None,h:7,h:7,c:4] 32/128 224 x\n\
                 2 r (LSTM, LSTM) [b:None,c:3] 96/384 693 c";
     let expected =
-        ["Reshape 1x2x10x1 fp32", "Conv 4x1/1 1x4x7x1 fp32 32+0", "Reshape 1x7x4 fp32", "LSTM 1x3 fp32 84+12"];
+        ["Reshape 1x2x1x10 fp32", "Conv 1x4/1 1x4x1x7 fp32 32+0", "Reshape 1x7x4 fp32", "LSTM 1x3 fp32 84+12"];
     check(&st_table(TYPED, rows), &expected);
 }
 
@@ -230,6 +230,7 @@ fn bad_files_say_what_is_wrong() {
         (cut, "layers may be missing"),
         (&ST_INT8.replace("224/248", "223/248"), "line 19: node 'conv2d_2' (CONV_2D): no convolution with 223"),
         (&ST_INT8.replace("720    image", "720    photo"), "connected to 'photo'"),
+        ("Layer,M,N,K\na,1,2,3\nTotal,1,2,3", "row 3: 'Total' looks like a spreadsheet's sum"),
         ("[general]\n[architecture_presets]\nArrayHeight: 8", "pass it as --profile"),
         (&format!("{CONV_HEADER}a,8,8,3,3,4,8,0"), "row 2, column 'Strides': a size must be at least 1"),
         (&format!("{CONV_HEADER}a,2,8,3,3,4,8,1"), "row 2: its window spans 3"),

@@ -14,6 +14,15 @@ enum Columns {
     Gemm([usize; 3]),
 }
 
+impl Columns {
+    fn sizes(&self) -> &[usize] {
+        match self {
+            Self::Conv(sizes, _) => sizes,
+            Self::Gemm(sizes) => sizes,
+        }
+    }
+}
+
 struct Layer {
     name: String,
     line: u64,
@@ -88,16 +97,22 @@ pub(super) fn read(text: &str, name: &str, options: &ReadOptions) -> ReadResult<
 
 fn layers(table: &Table<'_>, columns: &Columns) -> ReadResult<(Vec<Layer>, Vec<String>)> {
     let names = table.header().names();
-    let name_column = names.iter().position(|name| plain(name).starts_with("layer")).unwrap_or(0);
+    let name_column = names.iter().position(|name| plain(name).starts_with("layer"));
+    let name_column = name_column.or((!columns.sizes().contains(&0)).then_some(0));
     let sparsity = names.iter().position(|name| plain(name).starts_with("sparsity"));
     let (mut layers, mut taken, mut sparse) = (Vec::new(), std::collections::HashSet::new(), false);
     for row in table.rows().filter(|row| !row.text(0).starts_with('#')) {
         if layers.len() == MAX_NODES {
             return Err(ReadError::new(format!("the file has more than the limit of {MAX_NODES} layers")));
         }
-        let mut name = row.text(name_column).to_owned();
+        let given = name_column.map(|column| row.text(column)).filter(|name| !name.is_empty());
+        let mut name = given.map_or_else(|| format!("layer@{}", row.line), str::to_owned);
+        if matches!(plain(&name).as_str(), "total" | "totals" | "grandtotal") {
+            let error = ReadError::new(format!("'{name}' looks like a spreadsheet's sum and not a layer"));
+            return Err(error.remedy("delete the row, or rename the layer").at(format_args!("row {}", row.line)));
+        }
         let (input, op) = operator(&row, columns, name.contains("DP"))?;
-        while name.is_empty() || !taken.insert(name.clone()) {
+        while !taken.insert(name.clone()) {
             name = format!("{name}@{}", row.line);
         }
         sparse |= sparsity.is_some_and(|column| !matches!(row.text(column), "" | "1:1"));

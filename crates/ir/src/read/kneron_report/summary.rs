@@ -38,7 +38,7 @@ impl Entry {
 
     /// The value without its unit.
     fn number(&self) -> ReadResult<f64> {
-        let digits = self.value.trim_end_matches(|c: char| c.is_alphabetic() || matches!(c, ' ' | '/'));
+        let digits = self.value.trim_end_matches(|c: char| c.is_alphabetic() || c.is_whitespace() || c == '/');
         let number = parse_number(if digits.is_empty() { &self.value } else { digits }, None);
         let checked = number.and_then(|number| match number {
             0.0.. => Ok(number),
@@ -82,7 +82,7 @@ pub(super) fn from_text(text: &str) -> Vec<Entry> {
     lines.filter_map(entry).filter(|entry| !entry.key.is_empty()).collect()
 }
 
-/// The totals. Entries that are none go to `facts`.
+/// The totals. Other entries go to `facts`.
 pub(super) fn figures<'a>(
     entries: impl Iterator<Item = &'a Entry>,
     facts: &mut Vec<(String, String)>,

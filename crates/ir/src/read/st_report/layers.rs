@@ -35,11 +35,11 @@ impl Layer {
         self.dims.last().copied().unwrap_or(1)
     }
 
-    /// Height and width. A sequence is a map of width 1.
+    /// Height and width. A sequence is a map of height 1.
     pub fn map(&self) -> [u64; 2] {
         match self.dims[..] {
             [_, height, width, _] => [height, width],
-            [_, steps, _] => [steps, 1],
+            [_, steps, _] => [1, steps],
             _ => [1, 1],
         }
     }

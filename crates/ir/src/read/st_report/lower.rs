@@ -196,6 +196,7 @@ impl Lowering<'_> {
             _ if rank == self.rank(tensor) => return Ok(tensor),
             2 => vec![0, -1],
             3 => vec![0, -1, channels],
+            4 if self.layers[source].map()[0] == 1 => vec![0, channels, 1, -1],
             4 => vec![0, channels, -1, 1],
             _ => return Ok(tensor),
         };
@@ -217,12 +218,7 @@ impl Lowering<'_> {
             dims = vec![layer.channels()];
         }
         if rank == 4 && !dims.is_empty() {
-            dims.splice(..0, vec![1; layer.dims.len().min(4).saturating_sub(dims.len())]);
-            if let [.., channels] = dims[..] {
-                dims.pop();
-                dims.resize(dims.len().max(3), 1);
-                dims.push(channels);
-            }
+            dims.splice(..0, vec![1; rank.saturating_sub(dims.len())]);
         }
         let dtype = self.dtype(operand);
         Ok(self.builder.constant(&self.names[source], Shape::from_channels_last(&dims), dtype)?)

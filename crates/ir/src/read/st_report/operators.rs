@@ -79,6 +79,8 @@ impl<'a> Lowering<'a> {
 
     fn convolution(&mut self, layer: &'a Layer, source: &Layer) -> ReadResult<Op> {
         let kernel = match self.c_model.of(layer).map(|generated| &generated.weight_dims[..]) {
+            // ST lays a sequence along the height, and its sizes leave no kernel open.
+            _ if layer.dims.len() == 3 => None,
             Some(&[_, _, height, width]) if self.summary.lists_kernel_last() => Some([height, width]),
             Some(&[_, height, width, _]) => Some([height, width]),
             _ => None,
@@ -98,7 +100,7 @@ impl<'a> Lowering<'a> {
         }
         let (rank, depth) = match layer.map() {
             [1, 1] => (2, source.elements() / source.dims.first().unwrap_or(&1)),
-            [_, 1] => (3, source.channels()),
+            [_, 1] | [1, _] => (3, source.channels()),
             _ => (4, source.channels()),
         };
         let out_features = layer.channels();
