@@ -2,6 +2,8 @@
 
 mod layers;
 mod notation;
+#[cfg(test)]
+pub(super) mod testing;
 
 use std::collections::{HashMap, HashSet};
 
@@ -10,7 +12,7 @@ pub(super) use notation::{Index, position};
 
 use super::{Document, ReadError, ReadResult};
 use crate::infer::output_shapes;
-use crate::{AxisOrder, DType, GraphBuilder, NodeSpec, Op, Origin, Shape, Tensor, TensorId};
+use crate::{AxisOrder, DType, GraphBuilder, NodeSpec, Op, Origin, Role, Shape, Tensor, TensorId};
 
 /// Every node of a layer repeats the layer's name, so its length is bounded.
 const MAX_NAME_BYTES: usize = 2048;
@@ -140,8 +142,8 @@ impl Emitter {
     /// Outputs that are constants, such as a detector's anchors, take no work and are left out.
     pub fn finish(self, format: &'static str, outputs: &[TensorId]) -> ReadResult<Document> {
         let computed: Vec<TensorId> = outputs.iter().copied().filter(|&id| !self.tensor(id).is_constant()).collect();
-        if computed.is_empty() {
-            return Err(ReadError::new("no output depends on an input")
+        if !computed.iter().any(|&id| self.tensor(id).role == Role::Activation) {
+            return Err(ReadError::new("no operator lies between its inputs and its outputs")
                 .remedy("check that the file is whole, or name other tensors with --outputs"));
         }
         let graph = Some(self.builder.finish(&computed)?);
