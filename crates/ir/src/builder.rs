@@ -2,7 +2,7 @@
 
 use crate::infer::output_shapes;
 use crate::limits::{MAX_ELEMENTS, MAX_MACS, MAX_NODES, MAX_RANK};
-use crate::{AxisOrder, DType, Graph, Node, Op, Origin, Reduce, Role, Shape, Tensor, TensorId};
+use crate::{AxisOrder, DType, Graph, Node, Op, Origin, Role, Shape, Tensor, TensorId};
 
 /// Why a node or tensor cannot exist. The caller adds the place.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -93,7 +93,7 @@ impl GraphBuilder {
         let NodeSpec { name, op, inputs, output_names, weight_dtype, origins } = spec;
         let shapes: Vec<&Shape> = inputs.iter().map(|&id| self.shape(id)).collect();
         let shapes = output_shapes(&op, &shapes)?;
-        let dtype = self.output_dtype(&op, &inputs);
+        let dtype = self.graph.inherited_dtype(&op, &inputs);
         let mut names = output_names.into_iter();
         let mut outputs = Vec::with_capacity(shapes.len());
         for (position, shape) in shapes.into_iter().enumerate() {
@@ -137,18 +137,6 @@ impl GraphBuilder {
             *id = new_ids[id.index()];
         }
         Ok(Graph { name, tensors: kept, nodes, inputs, outputs })
-    }
-
-    fn output_dtype(&self, op: &Op, inputs: &[TensorId]) -> DType {
-        let data = match op {
-            Op::Convert(dtype) => return *dtype,
-            Op::Reduce { kind: Reduce::ArgMax, .. } => return DType::Int32,
-            Op::Gather { .. } => &inputs[..1],
-            Op::Select => &inputs[1..],
-            _ => inputs,
-        };
-        let tensors = data.iter().map(|&id| self.graph.tensor(id));
-        tensors.min_by_key(|tensor| tensor.is_constant()).map_or(DType::Fp32, |tensor| tensor.dtype)
     }
 
     fn count_work(&mut self, node: &Node) -> Result<(), ShapeError> {

@@ -1,7 +1,7 @@
 //! The graph: nodes in execution order over tensors whose shapes are all known.
 
 use crate::tensor::product;
-use crate::{DType, Op, Shape, Tensor, TensorId, Unary};
+use crate::{DType, Op, Reduce, Shape, Tensor, TensorId, Unary};
 
 /// Index of a node in its graph, and its place in execution order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -102,6 +102,19 @@ impl Graph {
             }
         }
         consumers
+    }
+
+    /// The type of the results of `op`, unless a file says otherwise.
+    pub(crate) fn inherited_dtype(&self, op: &Op, inputs: &[TensorId]) -> DType {
+        let data = match op {
+            Op::Convert(dtype) => return *dtype,
+            Op::Reduce { kind: Reduce::ArgMax, .. } => return DType::Int32,
+            Op::Gather { .. } => &inputs[..1],
+            Op::Select => &inputs[1..],
+            _ => inputs,
+        };
+        let tensors = data.iter().map(|&id| self.tensor(id));
+        tensors.min_by_key(|tensor| tensor.is_constant()).map_or(DType::Fp32, |tensor| tensor.dtype)
     }
 
     /// Multiply-accumulates of all convolutions and matrix products.

@@ -18,4 +18,5 @@ pub use canonicalise::canonicalise;
 pub use edit::Draft;
 pub use graph::{Graph, Node, NodeId, Origin};
 pub use op::*;
+pub use read::to_toml;
 pub use tensor::{AxisOrder, DType, Role, Shape, Tensor, TensorId};

@@ -13,6 +13,7 @@ mod scalesim;
 mod st_report;
 pub mod table;
 mod tflite;
+mod toml_graph;
 
 use std::borrow::Cow;
 use std::fs::File;
@@ -23,6 +24,7 @@ use bytes::Bytes;
 pub use document::{Document, Partition, Placement, VendorCommand, VendorFigures};
 pub use error::{ReadError, ReadResult, nearest};
 pub use options::{DeclaredInput, Dim, ReadOptions};
+pub use toml_graph::to_toml;
 
 use crate::canonicalise;
 use crate::limits::{MAX_BINARY_BYTES, MAX_TEXT_BYTES};
@@ -42,6 +44,7 @@ const BINARY_FORMATS: &[Format<Bytes>] = &[
 ];
 
 const TEXT_FORMATS: &[Format<str>] = &[
+    Format { recognises: toml_graph::recognises, read: toml_graph::read },
     Format { recognises: ncnn::recognises, read: ncnn::read },
     Format { recognises: st_report::recognises, read: st_report::read },
     Format { recognises: kneron_report::recognises, read: kneron_report::read },

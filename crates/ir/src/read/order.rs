@@ -23,24 +23,7 @@ pub fn execution_order(nodes: &[Wiring<'_>], wanted: &[&str]) -> ReadResult<Vec<
     if nodes.len() > MAX_NODES {
         return Err(ReadError::new(format!("the file has {} nodes; the limit is {MAX_NODES}", nodes.len())));
     }
-    let mut writers: HashMap<&str, NodeIndex> = HashMap::new();
-    let mut flow = DiGraph::<(), ()>::with_capacity(nodes.len(), nodes.len());
-    for node in nodes {
-        let index = flow.add_node(());
-        for &output in node.outputs.iter().filter(|name| !name.is_empty()) {
-            if let Some(first) = writers.insert(output, index) {
-                let first = nodes[first.index()].name;
-                return Err(ReadError::new(format!("nodes '{first}' and '{}' both write '{output}'", node.name))
-                    .remedy("give each tensor a name of its own"));
-            }
-        }
-    }
-    for (index, node) in nodes.iter().enumerate() {
-        for &writer in node.inputs.iter().filter_map(|input| writers.get(input)) {
-            flow.add_edge(writer, NodeIndex::new(index), ());
-        }
-    }
-
+    let (flow, writers) = connect(nodes)?;
     let mut search = Dfs::empty(Reversed(&flow));
     for name in wanted {
         let Some(&writer) = writers.get(name) else {
@@ -63,6 +46,33 @@ pub fn execution_order(nodes: &[Wiring<'_>], wanted: &[&str]) -> ReadResult<Vec<
         })?
     };
     Ok(order.into_iter().map(NodeIndex::index).filter(|&index| search.discovered.contains(index)).collect())
+}
+
+/// The node that [`execution_order`] names when it finds a cycle.
+pub fn cycle_member(nodes: &[Wiring<'_>]) -> Option<usize> {
+    toposort(&connect(nodes).ok()?.0, None).err().map(|cycle| cycle.node_id().index())
+}
+
+/// The flow of data between nodes, and the writer of each tensor.
+fn connect<'a>(nodes: &[Wiring<'a>]) -> ReadResult<(DiGraph<(), ()>, HashMap<&'a str, NodeIndex>)> {
+    let mut writers: HashMap<&str, NodeIndex> = HashMap::new();
+    let mut flow = DiGraph::<(), ()>::with_capacity(nodes.len(), nodes.len());
+    for node in nodes {
+        let index = flow.add_node(());
+        for &output in node.outputs.iter().filter(|name| !name.is_empty()) {
+            if let Some(first) = writers.insert(output, index) {
+                let first = nodes[first.index()].name;
+                return Err(ReadError::new(format!("nodes '{first}' and '{}' both write '{output}'", node.name))
+                    .remedy("give each tensor a name of its own"));
+            }
+        }
+    }
+    for (index, node) in nodes.iter().enumerate() {
+        for &writer in node.inputs.iter().filter_map(|input| writers.get(input)) {
+            flow.add_edge(writer, NodeIndex::new(index), ());
+        }
+    }
+    Ok((flow, writers))
 }
 
 /// Tensors that a node writes and none reads: the outputs of a file that does not list them.

@@ -10,8 +10,11 @@ use crate::{DType, Graph, Node, Op, ShapeError, TensorId};
 
 pub fn read_as_types(graph: &Graph) -> Result<Graph, ShapeError> {
     let at_edge = quantised_ahead(graph, is_view);
-    let ahead = quantised_ahead(graph, can_run_in_integers);
     let mut draft = graph.edit();
+    // Some tools quantise only the activations in the file, and leave rounded weights as floats. Where other layers
+    // have integer weights, float ones mark a layer that was left out.
+    let marks_weights = graph.nodes().iter().any(|node| node.weight_dtype.is_some_and(|dtype| !dtype.is_float()));
+    let ahead = quantised_ahead(graph, |node| can_run_in_integers(node, marks_weights));
     // For each tensor: whether the file calls it float while it is held as integers.
     let mut packed = vec![false; draft.tensors.len()];
     for &id in graph.inputs() {
@@ -19,7 +22,7 @@ pub fn read_as_types(graph: &Graph) -> Result<Graph, ShapeError> {
             (draft.tensors[id.index()].dtype, packed[id.index()]) = (dtype, true);
         }
     }
-    let mut pass = Pass { source: graph, ahead, packed, unpacked: HashMap::new() };
+    let mut pass = Pass { source: graph, marks_weights, ahead, packed, unpacked: HashMap::new() };
     let mut draft = rewrite(draft, |rewriter, node| pass.step(rewriter, node));
     for node in &mut draft.nodes {
         let input = node.inputs.first().map(|id| draft.tensors[id.index()].dtype);
@@ -36,12 +39,13 @@ fn is_view(node: &Node) -> bool {
     matches!(node.op, Op::Reshape(_) | Op::Transpose(_))
 }
 
-fn can_run_in_integers(node: &Node) -> bool {
-    !matches!(node.op, Op::Opaque { .. } | Op::Convert(_)) && !node.weight_dtype.is_some_and(DType::is_float)
+fn can_run_in_integers(node: &Node, marks_weights: bool) -> bool {
+    !matches!(node.op, Op::Opaque { .. } | Op::Convert(_))
+        && !(marks_weights && node.weight_dtype.is_some_and(DType::is_float))
 }
 
 /// For each tensor, the type to which every path from it is quantised, passing only nodes that `passes` accepts.
-fn quantised_ahead(graph: &Graph, passes: fn(&Node) -> bool) -> Vec<Option<DType>> {
+fn quantised_ahead(graph: &Graph, passes: impl Fn(&Node) -> bool) -> Vec<Option<DType>> {
     let mut ahead = vec![None; graph.tensors().len()];
     let mut stays_float = vec![false; ahead.len()];
     graph.outputs().iter().for_each(|id| stays_float[id.index()] = true);
@@ -61,6 +65,7 @@ fn quantised_ahead(graph: &Graph, passes: fn(&Node) -> bool) -> Vec<Option<DType
 
 struct Pass<'g> {
     source: &'g Graph,
+    marks_weights: bool,
     ahead: Vec<Option<DType>>,
     packed: Vec<bool>,
     /// The float copy of each packed tensor that a float node has read.
@@ -84,6 +89,7 @@ impl Pass<'_> {
         }
         match self.integer_type(graph, &node) {
             Some(dtype) => {
+                node.weight_dtype.take_if(|stored| stored.is_float());
                 for &id in node.outputs.iter().filter(|&&id| self.source.tensor(id).dtype.is_float()) {
                     graph.tensor_mut(id).dtype = self.ahead[id.index()].filter(|_| !is_view(&node)).unwrap_or(dtype);
                     self.packed[id.index()] = true;
@@ -104,10 +110,12 @@ impl Pass<'_> {
             |id: &&TensorId| self.source.tensor(**id).dtype.is_float() && !self.source.tensor(**id).is_constant();
         let mut floats = node.inputs.iter().filter(is_float);
         let first = *floats.clone().next()?;
-        let stays_quantised = node.weight_dtype.is_some()
+        let stays_quantised = (self.marks_weights && node.weight_dtype.is_some())
             || is_view(node)
             || node.outputs.iter().all(|id| self.ahead[id.index()].is_some());
-        let runs = can_run_in_integers(node) && stays_quantised && floats.all(|id| self.packed[id.index()]);
+        let runs = can_run_in_integers(node, self.marks_weights)
+            && stays_quantised
+            && floats.all(|id| self.packed[id.index()]);
         runs.then(|| graph.tensor(graph.current(first)).dtype)
     }
 }
