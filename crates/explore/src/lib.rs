@@ -3,6 +3,7 @@
 //!
 //! An internal crate: the stable interface is the `npusim` crate.
 
+pub mod arguments;
 mod error;
 mod model;
 mod outcome;

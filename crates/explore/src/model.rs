@@ -35,8 +35,13 @@ impl Model {
 
     /// The graph alone; an error if the file has none.
     pub fn graph(&self) -> ReadResult<Graph> {
-        let Document { graph, format, .. } = self.read()?;
-        graph.ok_or_else(|| {
+        self.take_graph(&mut self.read()?)
+    }
+
+    /// Takes the graph out of what was read from this model; an error if there is none.
+    pub fn take_graph(&self, document: &mut Document) -> ReadResult<Graph> {
+        let format = document.format;
+        document.graph.take().ok_or_else(|| {
             ReadError::new(format!("this {format} holds no layer shapes, so it cannot be simulated"))
                 .remedy("give the model that it was made from")
                 .at(&self.source.name)

@@ -1,1 +1,13 @@
-//! report
+//! A writer per output, over plain results. Knows nothing of how times come about.
+//!
+//! An internal crate: the stable interface is the `npusim` crate.
+
+pub mod inspect;
+pub mod json;
+pub mod number;
+pub mod provenance;
+pub mod run;
+pub mod table;
+pub mod text;
+
+pub use run::Run;

@@ -1,0 +1,73 @@
+//! The model options as users type them: on the command line, in a cases file or in a sweep.
+
+use npusim_hw::{Value, parse_value};
+use npusim_ir::{DType, Shape};
+
+/// `1x3x224x224`, with `x`, `X`, `×`, `*` or commas between the sizes, in brackets or not.
+pub fn parse_shape(text: &str) -> Result<Shape, String> {
+    let sizes = text.trim().trim_start_matches(['(', '[']).trim_end_matches([')', ']']);
+    let sizes: Option<Vec<u64>> = sizes.split(['x', 'X', '×', '*', ',']).map(positive).collect();
+    sizes.map(Shape).ok_or_else(|| format!("'{text}' is not a shape; write sizes from 1 up, such as 1x3x224x224"))
+}
+
+/// `[NAME=]1x3x224x224`
+pub fn parse_input_shape(text: &str) -> Result<(Option<String>, Shape), String> {
+    match text.rsplit_once('=') {
+        Some((name, shape)) => Ok((Some(name.trim().into()), parse_shape(shape)?)),
+        None => Ok((None, parse_shape(text)?)),
+    }
+}
+
+/// `NAME=N`
+pub fn parse_dim(text: &str) -> Result<(String, u64), String> {
+    let dim = text.rsplit_once('=').and_then(|(name, size)| Some((name.trim().into(), positive(size)?)));
+    dim.ok_or_else(|| format!("'{text}' is not NAME=N with N from 1 up, such as sequence=128"))
+}
+
+/// A type to simulate in, by its usual names and in any letter case.
+pub fn parse_dtype(text: &str) -> Result<DType, String> {
+    match text.trim().to_lowercase().as_str() {
+        "int8" | "uint8" => Ok(DType::Int8),
+        "int16" => Ok(DType::Int16),
+        "bf16" | "bfloat16" => Ok(DType::Bf16),
+        "fp16" | "float16" => Ok(DType::Fp16),
+        "fp32" | "float32" => Ok(DType::Fp32),
+        _ => Err(format!("'{text}' is not one of int8, int16, bf16, fp16 and fp32")),
+    }
+}
+
+/// `KEY=VALUE`, for [`npusim_hw::Profile::with`].
+pub fn parse_setting(text: &str) -> Result<(String, Value), String> {
+    match text.split_once('=').map(|(key, value)| (key.trim(), value.trim())) {
+        Some((key, value)) if !key.is_empty() && !value.is_empty() => Ok((key.into(), parse_value(value))),
+        _ => Err(format!("'{text}' is not KEY=VALUE, such as clock_mhz=500")),
+    }
+}
+
+fn positive(text: &str) -> Option<u64> {
+    text.trim().parse().ok().filter(|&size| size > 0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shapes_read_as_people_type_them() {
+        for text in ["1x3x8", "1X3X8", "1×3×8", "1,3,8", "(1, 3, 8)", " [1,3,8] "] {
+            assert_eq!(parse_input_shape(text), Ok((None, [1, 3, 8].into())), "{text}");
+        }
+        assert_eq!(parse_input_shape("a=b:0=1x2"), Ok((Some("a=b:0".into()), [1, 2].into())));
+        for text in ["", "1x0x3", "1x-3", "1xx3", "1x3.5", "image="] {
+            assert!(parse_input_shape(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn dims_types_and_settings() {
+        assert_eq!(parse_dim("n = 4"), Ok(("n".into(), 4)));
+        assert_eq!(parse_dtype("Float16"), Ok(DType::Fp16));
+        assert_eq!(parse_setting("clock_mhz=500"), Ok(("clock_mhz".into(), 500.into())));
+        assert!(parse_dim("n=0").is_err() && parse_dtype("int32").is_err() && parse_setting("clock_mhz=").is_err());
+    }
+}

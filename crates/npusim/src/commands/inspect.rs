@@ -1,0 +1,36 @@
+//! `npusim inspect`
+
+use npusim_report::inspect::{self, Inspection};
+
+use crate::failure::Result;
+use crate::options::ModelArgs;
+use crate::output::{OutputArgs, TableOrJson};
+use crate::simulation::read;
+
+/// Show what a model or a vendor's report holds
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  npusim inspect mobilenet-v2
+  npusim inspect model.onnx --dim sequence=128 --format json
+  npusim inspect context.json")]
+pub struct Args {
+    /// A model, a report from Kneron's, ST's or AMD's tools, or a bundled model's name
+    file: String,
+    #[command(flatten)]
+    model_args: ModelArgs,
+    #[command(flatten)]
+    output: OutputArgs<TableOrJson>,
+}
+
+pub fn execute(args: Args) -> Result {
+    let format = args.output.format()?;
+    let model = args.model_args.find(&args.file)?;
+    let output = args.output.open([&model.source.name])?;
+    let document = read(&model)?;
+    let inspection =
+        Inspection { file: &model.source.name, document: &document, settings: &args.model_args.settings() };
+    output.write(|out| match format {
+        TableOrJson::Table | TableOrJson::Json => inspect::json::write(&inspection, out),
+    })
+}

@@ -1,0 +1,29 @@
+//! The subcommands. Each has a file with an `Args`, whose doc comment is its help, and an `execute(Args)`.
+
+mod inspect;
+mod run;
+
+use crate::failure::Result;
+
+macro_rules! subcommands {
+    ($($variant:ident => $module:ident,)+) => {
+        #[derive(clap::Subcommand)]
+        pub enum Command {
+            $($variant(Box<$module::Args>),)+
+        }
+
+        impl Command {
+            pub fn execute(self) -> Result {
+                match self {
+                    $(Self::$variant(args) => $module::execute(*args),)+
+                }
+            }
+        }
+    };
+}
+
+// In the order of `--help`.
+subcommands! {
+    Run => run,
+    Inspect => inspect,
+}

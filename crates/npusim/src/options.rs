@@ -1,0 +1,99 @@
+//! The groups of options that subcommands share; each takes them with `#[command(flatten)]`.
+
+use std::path::Path;
+
+use clap::Args;
+use npusim_explore::arguments::{parse_dim, parse_dtype, parse_input_shape, parse_setting};
+use npusim_explore::{Model, Options};
+use npusim_hw::{Profile, Value};
+use npusim_ir::read::ReadOptions;
+use npusim_ir::{DType, Shape};
+use npusim_report::provenance::Settings;
+
+use crate::failure::{Failure, Result};
+
+/// How to read a model.
+#[derive(Args, Clone, Debug, Default)]
+#[command(next_help_heading = "Model options")]
+pub struct ModelArgs {
+    /// Size of an input, such as 1x3x224x224, in the file's own axis order
+    #[arg(long, value_name = "[NAME=]SHAPE", value_parser = parse_input_shape)]
+    input_shape: Vec<(Option<String>, Shape)>,
+    /// Size of a symbolic dimension
+    #[arg(long, value_name = "NAME=N", value_parser = parse_dim)]
+    dim: Vec<(String, u64)>,
+    /// Cut the graph at these tensors
+    #[arg(long, value_name = "T1,T2", value_delimiter = ',')]
+    outputs: Vec<String>,
+    /// Simulate as if converted to int8, int16, bf16, fp16 or fp32
+    #[arg(long, value_name = "TYPE", value_parser = parse_dtype)]
+    pub dtype: Option<DType>,
+}
+
+impl ModelArgs {
+    pub fn read_options(&self) -> ReadOptions {
+        let outputs = self.outputs.iter().map(|name| name.trim().to_owned()).collect();
+        ReadOptions { input_shapes: self.input_shape.clone(), dims: self.dim.clone(), outputs }
+    }
+
+    /// The scheduler's share of these options.
+    pub fn options(&self) -> Options {
+        Options { dtype: self.dtype }
+    }
+
+    /// These options, for a report to state.
+    pub fn settings(&self) -> Settings {
+        Settings { read: self.read_options(), dtype: self.dtype, other: Vec::new() }
+    }
+
+    /// The file or bundled model of that name, to be read with these options.
+    pub fn find(&self, name: &str) -> Result<Model> {
+        Ok(Model::find(name, Path::new(""), self.read_options())?)
+    }
+}
+
+/// Changes to a profile.
+#[derive(Args, Clone, Debug, Default)]
+#[command(next_help_heading = "Hardware options")]
+pub struct SetArgs {
+    /// Override a profile value; `npusim profiles show NAME` lists the keys
+    #[arg(long, value_name = "KEY=VALUE", value_parser = parse_setting)]
+    pub set: Vec<(String, Value)>,
+}
+
+impl SetArgs {
+    /// The bundled profile or file of that name, with these changes.
+    pub fn load(&self, name: &str) -> Result<Profile> {
+        self.apply(Profile::load(name.trim())?)
+    }
+
+    pub fn apply(&self, profile: Profile) -> Result<Profile> {
+        Ok(if self.set.is_empty() { profile } else { profile.with(&self.set)? })
+    }
+}
+
+/// Which hardware.
+#[derive(Args, Clone, Debug, Default)]
+#[command(next_help_heading = "Hardware options")]
+pub struct ProfileArgs {
+    /// A bundled profile (see `npusim profiles`) or a TOML file
+    #[arg(long, short, value_name = "NAME|FILE", value_delimiter = ',')]
+    pub profile: Vec<String>,
+    #[command(flatten)]
+    pub changes: SetArgs,
+}
+
+impl ProfileArgs {
+    /// Every profile named, with `--set` applied; none if there was no `--profile`.
+    pub fn load_all(&self) -> Result<Vec<Profile>> {
+        self.profile.iter().map(|name| self.changes.load(name)).collect()
+    }
+
+    /// The profile of a command that takes exactly one.
+    pub fn load_one(&self) -> Result<Profile> {
+        match &self.profile[..] {
+            [name] => self.changes.load(name),
+            _ => Err(Failure::Usage("give one --profile\n  help: `npusim profiles` lists the bundled ones".into())),
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! From names on the command line to a simulation that a report can be written of.
+
+use std::path::{Path, PathBuf};
+
+use npusim_explore::{Model, Options, Outcome, simulate};
+use npusim_hw::Profile;
+use npusim_ir::Graph;
+use npusim_ir::read::Document;
+use npusim_report::Run;
+use npusim_report::provenance::Settings;
+
+use crate::failure::Result;
+use crate::options::ModelArgs;
+use crate::stderr;
+
+/// A model that has been read, and can be simulated on any number of profiles.
+pub struct LoadedModel {
+    pub model: Model,
+    pub graph: Graph,
+    /// What else its file holds.
+    pub document: Document,
+    pub options: Options,
+    pub settings: Settings,
+}
+
+impl LoadedModel {
+    pub fn load(name: &str, args: &ModelArgs) -> Result<Self> {
+        let model = args.find(name)?;
+        let document = read(&model)?;
+        Self::new(model, document, args)
+    }
+
+    /// From what [`read`] returned; an error if that holds no graph.
+    pub fn new(model: Model, mut document: Document, args: &ModelArgs) -> Result<Self> {
+        let graph = model.take_graph(&mut document)?;
+        Ok(Self { model, graph, document, options: args.options(), settings: args.settings() })
+    }
+
+    /// The path or bundled name.
+    pub fn name(&self) -> &str {
+        &self.model.source.name
+    }
+
+    pub fn simulate(&self, profile: &Profile) -> Result<Outcome> {
+        Ok(simulate(&self.graph, profile, &self.options)?)
+    }
+
+    /// What the writers take.
+    pub fn run<'a>(&'a self, profile: &'a Profile, outcome: &'a Outcome) -> Run<'a> {
+        let Self { graph, document, settings, .. } = self;
+        Run { model: self.name(), graph, document, profile, settings, outcome }
+    }
+
+    /// The files that an output must not replace: the model's, the profiles' and those that they extend.
+    pub fn inputs<'a>(&self, profiles: impl IntoIterator<Item = &'a Profile>) -> Vec<PathBuf> {
+        let profile_files = profiles.into_iter().flat_map(Profile::files).map(Path::to_path_buf);
+        profile_files.chain([self.name().into()]).collect()
+    }
+}
+
+/// Reads any model or report, and passes on the reader's warnings.
+pub fn read(model: &Model) -> Result<Document> {
+    let document = model.read()?;
+    for warning in &document.warnings {
+        stderr::warning(format_args!("{}: {warning}", model.source.name));
+    }
+    Ok(document)
+}

@@ -1,0 +1,31 @@
+//! What every JSON output shares.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+use crate::text::is_active;
+
+/// The `schema` field of every JSON output. It rises only if a field goes or changes its meaning.
+pub const SCHEMA: u32 = 1;
+
+/// Writes indented JSON that is also safe to show in a terminal or to place inside an HTML `<script>`.
+pub fn write(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
+    write_escaped(out, &serde_json::to_string_pretty(value)?)?;
+    writeln!(out)
+}
+
+/// As [`write`], on one line and with no line end.
+pub fn write_compact(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
+    write_escaped(out, &serde_json::to_string(value)?)
+}
+
+/// The characters escaped here can only be inside strings, where an escape reads back as the same text.
+fn write_escaped(out: &mut dyn Write, json: &str) -> io::Result<()> {
+    let mut done = 0;
+    for (at, character) in json.char_indices().filter(|&(_, c)| c == '<' || (c != '\n' && is_active(c))) {
+        write!(out, "{}\\u{:04x}", &json[done..at], character as u32)?;
+        done = at + character.len_utf8();
+    }
+    out.write_all(&json.as_bytes()[done..])
+}

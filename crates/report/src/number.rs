@@ -1,0 +1,78 @@
+//! Figures as people read them. JSON and CSV carry the unrounded numbers instead.
+
+/// `1,234,567`
+pub fn count(value: u64) -> String {
+    let digits = value.to_string();
+    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    groups.join(",")
+}
+
+/// At least `digits` significant digits, and never an exponent: `0.0123`, `1.49`, `671`, `12345`.
+pub fn significant(value: f64, digits: usize) -> String {
+    if value == 0.0 || !value.is_finite() {
+        return value.abs().to_string();
+    }
+    let whole_digits = value.abs().log10().floor() as i64 + 1;
+    let decimals = (digits as i64 - whole_digits).clamp(0, 9) as usize;
+    format!("{value:.decimals$}")
+}
+
+/// `301 M`, in powers of 1000.
+pub fn scaled(value: u64) -> String {
+    in_units(value, 1000.0, &["", " k", " M", " G", " T"])
+}
+
+/// `512 B`, `3.38 MiB`
+pub fn bytes(value: u64) -> String {
+    in_units(value, 1024.0, &[" B", " KiB", " MiB", " GiB", " TiB"])
+}
+
+fn in_units(value: u64, step: f64, units: &[&str]) -> String {
+    match (1..units.len()).rfind(|&power| value as f64 >= step.powi(power as i32)) {
+        Some(power) => format!("{}{}", significant(value as f64 / step.powi(power as i32), 3), units[power]),
+        None => format!("{value}{}", units[0]),
+    }
+}
+
+/// `1.489 ms`
+pub fn ms(milliseconds: f64) -> String {
+    format!("{} ms", significant(milliseconds, 4))
+}
+
+/// `0.52 s`, `3 min 20 s`, `2 h 18 min`
+pub fn duration(seconds: f64) -> String {
+    match seconds.round() as u64 {
+        0..60 => format!("{} s", significant(seconds, 3)),
+        whole @ 60..3600 => format!("{} min {} s", whole / 60, whole % 60),
+        whole => format!("{} h {} min", whole / 3600, whole % 3600 / 60),
+    }
+}
+
+/// A fraction as `12.3%`.
+pub fn percent(fraction: f64) -> String {
+    format!("{:.1}%", fraction * 100.0)
+}
+
+/// A relative difference as `+12.3%`.
+pub fn signed_percent(fraction: f64) -> String {
+    format!("{:+.1}%", fraction * 100.0)
+}
+
+/// `part / whole`, and 0 of nothing.
+pub fn share(part: f64, whole: f64) -> f64 {
+    if whole > 0.0 { part / whole } else { 0.0 }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn figures_read_well() {
+        assert_eq!([0, 999, 1000, 1_234_567].map(count), ["0", "999", "1,000", "1,234,567"]);
+        assert_eq!([0.0, 0.012_34, 1.489, 12_345.6].map(|v| significant(v, 3)), ["0", "0.0123", "1.49", "12346"]);
+        assert_eq!([1023, 1536, 3 << 20].map(bytes), ["1023 B", "1.50 KiB", "3.00 MiB"]);
+        assert_eq!([999, 300_774_272].map(scaled), ["999", "301 M"]);
+        assert_eq!([0.5, 200.0, 8300.0].map(duration), ["0.500 s", "3 min 20 s", "2 h 18 min"]);
+    }
+}

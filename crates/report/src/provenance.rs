@@ -1,0 +1,101 @@
+//! Where a result comes from and how far to trust it. The text is not yet safe for any output: writers escape it.
+
+use npusim_hw::{EvidenceKind, Profile, Value};
+use npusim_ir::DType;
+use npusim_ir::read::ReadOptions;
+
+use crate::text::{plural, shell_word};
+
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// What no estimate covers, and how to add it.
+pub const NOT_INCLUDED: &str = "Not included: capture, transfer to the device, and work outside the graph. \
+    Add them with --set host.link_gb_per_s=N and --set host.extra_ms=N.";
+
+/// The user's choices beside the model and the profile. A profile keeps its own `--set` values.
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    pub read: ReadOptions,
+    pub dtype: Option<DType>,
+    /// Any further options that changed the result, as flag and value.
+    pub other: Vec<(&'static str, String)>,
+}
+
+impl Settings {
+    /// The options that would repeat a result on these profiles, as they are typed in a shell.
+    pub fn arguments<'a>(&self, profiles: impl IntoIterator<Item = &'a Profile>) -> String {
+        let profiles: Vec<&Profile> = profiles.into_iter().collect();
+        let labels: Vec<&str> = profiles.iter().map(|profile| profile.label()).collect();
+        let mut options = Vec::new();
+        options.extend((!labels.is_empty()).then(|| ("--profile", labels.join(","))));
+        for (key, value) in profiles.iter().flat_map(|profile| profile.overrides()) {
+            let option = ("--set", format!("{key}={}", value_text(value)));
+            if !options.contains(&option) {
+                options.push(option);
+            }
+        }
+        options.extend(self.input_shapes().map(|shape| ("--input-shape", shape)));
+        options.extend(self.read.dims.iter().map(|(name, size)| ("--dim", format!("{name}={size}"))));
+        options.extend((!self.read.outputs.is_empty()).then(|| ("--outputs", self.read.outputs.join(","))));
+        options.extend(self.dtype.map(|dtype| ("--dtype", dtype.to_string())));
+        options.extend(self.other.iter().cloned());
+        options.iter().map(|(flag, value)| format!("{flag} {}", shell_word(value))).collect::<Vec<_>>().join(" ")
+    }
+
+    /// Each `--input-shape` value.
+    pub fn input_shapes(&self) -> impl Iterator<Item = String> {
+        self.read.input_shapes.iter().map(|(name, shape)| match name {
+            Some(name) => format!("{name}={shape}"),
+            None => shape.to_string(),
+        })
+    }
+}
+
+/// A profile value as `--set` takes it.
+pub fn value_text(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), Into::into)
+}
+
+/// "made by npusim VERSION from MODEL with ARGUMENTS"
+pub fn made_by(model: &str, arguments: &str) -> String {
+    let with = if arguments.is_empty() { "" } else { " with " };
+    format!("made by npusim {VERSION} from {model}{with}{arguments}")
+}
+
+/// What the profile was validated against, and with what error.
+pub fn accuracy(profile: &Profile) -> String {
+    let Some(evidence) = &profile.about().evidence else {
+        return "Not validated against any board or evaluator.".into();
+    };
+    let reference = match evidence.kind {
+        EvidenceKind::Board => "measurements on a board",
+        EvidenceKind::Evaluator => "a vendor's evaluator, not a board",
+    };
+    let unseen = match evidence.leave_one_out_pct {
+        Some(error) => format!("Leave-one-out error {error:.1}%"),
+        None => "Too few cases for a leave-one-out error".into(),
+    };
+    format!(
+        "Validated against {reference} ({}). {unseen}; on the {}, mean {:.1}% and worst {:.1}%.",
+        evidence.source,
+        plural(evidence.cases as usize, "fitted case"),
+        evidence.mean_error_pct,
+        evidence.worst_error_pct
+    )
+}
+
+/// The notice that the hardware is no longer what was validated.
+pub fn extrapolation(profile: &Profile) -> Option<String> {
+    const NAMED: usize = 4;
+    profile.about().evidence.as_ref()?;
+    let keys = profile.changed_since_evidence();
+    let more = if keys.len() > NAMED { format!(" and {} more", keys.len() - NAMED) } else { String::new() };
+    let named = keys[..keys.len().min(NAMED)].join(", ");
+    (!keys.is_empty()).then(|| format!("This is an extrapolation: {named}{more} changed since that validation."))
+}
+
+/// Everything to say beside an estimate: [`accuracy`], the profile's caveat and [`extrapolation`].
+pub fn trust(profile: &Profile) -> Vec<String> {
+    let caveat = profile.about().evidence.as_ref().and_then(|evidence| evidence.caveat.clone());
+    [Some(accuracy(profile)), caveat, extrapolation(profile)].into_iter().flatten().collect()
+}

@@ -1,0 +1,144 @@
+//! `run --format json`. Scripts rely on these names: fields may be added, never renamed.
+
+use std::io::{self, Write};
+
+use npusim_explore::{CommandOutcome, TimeSplit};
+use npusim_hw::Profile;
+use npusim_timing::Command;
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+use crate::Run;
+use crate::json::SCHEMA;
+use crate::provenance::VERSION;
+
+pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
+    let Run { outcome, .. } = run;
+    let commands = outcome.commands.iter().zip(&outcome.program.commands).map(CommandJson::new).collect();
+    crate::json::write(out, &RunJson { overview: overview(run), commands })
+}
+
+#[derive(Serialize)]
+struct RunJson<'a> {
+    #[serde(flatten)]
+    overview: Value,
+    commands: Vec<CommandJson<'a>>,
+}
+
+/// Every field but `commands`.
+pub(crate) fn overview(run: &Run) -> Value {
+    json!({
+        "schema": SCHEMA,
+        "npusim": VERSION,
+        "model": run.model,
+        "profile": run.profile.name(),
+        "settings": settings(run),
+        "evidence": evidence(run.profile),
+        "warnings": run.document.warnings,
+        "summary": summary(run),
+    })
+}
+
+fn settings(run: &Run) -> Value {
+    let Run { profile, settings, .. } = run;
+    json!({
+        "arguments": run.arguments(),
+        "profile": profile.label(),
+        "set": Map::from_iter(profile.overrides().iter().cloned()),
+        "input_shapes": settings.input_shapes().collect::<Vec<_>>(),
+        "dims": Value::from_iter(settings.read.dims.iter().cloned()),
+        "outputs": settings.read.outputs,
+        "dtype": settings.dtype.map(|dtype| dtype.to_string()),
+    })
+}
+
+/// Null for a profile that was never validated.
+pub fn evidence(profile: &Profile) -> Value {
+    let mut evidence = json!(profile.about().evidence);
+    if evidence.is_object() {
+        evidence["extrapolated_keys"] = json!(profile.changed_since_evidence());
+    }
+    evidence
+}
+
+fn summary(run: &Run) -> Value {
+    let (summary, program) = (&run.outcome.summary, &run.outcome.program);
+    let host_nodes = summary.host_nodes.iter();
+    let overflows = program.overflows.iter();
+    json!({
+        "latency_ms": summary.latency_ms,
+        "itc_ms": summary.itc_ms,
+        "fps": summary.fps,
+        "macs": summary.macs,
+        "mac_cycles": summary.mac_cycles,
+        "dtype": program.dtype.to_string(),
+        "converted_from": program.converted_from.map(|dtype| dtype.to_string()),
+        "peak_tops": summary.peak_tops,
+        "utilisation": summary.utilisation,
+        "time_ms": time_split(&summary.time),
+        "weight_bytes": summary.weight_bytes,
+        "stored_weight_bytes": program.stored_weight_bytes,
+        "read_bytes": summary.read_bytes,
+        "write_bytes": summary.write_bytes,
+        "peak_activation_bytes": summary.peak_activation_bytes,
+        "fits": summary.fits,
+        "overflows": Value::from_iter(overflows.map(|overflow| json!({
+            "memory": overflow.memory,
+            "needed_bytes": overflow.needed_bytes,
+            "capacity_bytes": overflow.capacity_bytes,
+        }))),
+        "host_nodes": Value::from_iter(
+            host_nodes.map(|node| json!({"name": node.name, "op": node.op, "reason": node.reason}))
+        ),
+        "vendor": {},
+    })
+}
+
+fn time_split(time: &TimeSplit) -> Value {
+    Value::from_iter(time.parts())
+}
+
+#[derive(Serialize)]
+struct CommandJson<'a> {
+    name: &'a str,
+    op: &'a str,
+    nodes: &'a [String],
+    on_host: bool,
+    tiles: u64,
+    macs: u64,
+    mac_cycles: u64,
+    compute_ms: f64,
+    dma_ms: f64,
+    runtime_ms: f64,
+    bound: String,
+    utilisation: Option<f64>,
+    weight_bytes: u64,
+    read_bytes: u64,
+    write_bytes: u64,
+    in_layout: &'a str,
+    out_layout: &'a str,
+}
+
+impl<'a> CommandJson<'a> {
+    fn new((outcome, command): (&'a CommandOutcome, &Command)) -> Self {
+        Self {
+            name: &outcome.name,
+            op: &outcome.op,
+            nodes: &outcome.nodes,
+            on_host: command.on_host,
+            tiles: outcome.tiles,
+            macs: outcome.macs,
+            mac_cycles: outcome.mac_cycles,
+            compute_ms: outcome.compute_ms,
+            dma_ms: outcome.dma_ms(),
+            runtime_ms: outcome.runtime_ms,
+            bound: outcome.bound.to_string(),
+            utilisation: outcome.utilisation,
+            weight_bytes: outcome.weight_bytes,
+            read_bytes: outcome.read_bytes,
+            write_bytes: outcome.write_bytes,
+            in_layout: &outcome.in_layout,
+            out_layout: &outcome.out_layout,
+        }
+    }
+}

@@ -1,0 +1,35 @@
+//! The writers of one simulation. Each is a `write(&Run, &mut dyn Write)`.
+
+pub mod json;
+
+use npusim_explore::Outcome;
+use npusim_hw::Profile;
+use npusim_ir::Graph;
+use npusim_ir::read::Document;
+
+use crate::provenance::{self, Settings};
+
+/// One simulation, with all that went into it.
+#[derive(Clone, Copy)]
+pub struct Run<'a> {
+    /// The model's path or bundled name.
+    pub model: &'a str,
+    pub graph: &'a Graph,
+    /// What else the reader found: format, facts, warnings and a vendor's figures. Its graph has been taken out.
+    pub document: &'a Document,
+    pub profile: &'a Profile,
+    pub settings: &'a Settings,
+    pub outcome: &'a Outcome,
+}
+
+impl Run<'_> {
+    /// The options that repeat this run.
+    pub fn arguments(&self) -> String {
+        self.settings.arguments([self.profile])
+    }
+
+    /// The line that every format carries.
+    pub fn made_by(&self) -> String {
+        provenance::made_by(self.model, &self.arguments())
+    }
+}

@@ -1,0 +1,85 @@
+//! Users' text (node and file names), kept as text in a terminal and in a spreadsheet.
+
+use std::borrow::Cow;
+
+/// Whether a terminal would act on a character, or reorder its neighbours for it, instead of showing it.
+pub(crate) fn is_active(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// One line for a terminal: control characters, tabs and line ends are spelled as escapes.
+pub fn safe(text: &str) -> Cow<'_, str> {
+    if !text.contains(is_active) {
+        return text.into();
+    }
+    let spell = |c: char| if is_active(c) { c.escape_default().to_string() } else { c.to_string() };
+    text.chars().map(spell).collect()
+}
+
+/// As [`safe`], for a message that has several lines.
+pub fn safe_lines(text: &str) -> String {
+    text.lines().map(safe).collect::<Vec<_>>().join("\n")
+}
+
+/// A CSV cell that a spreadsheet shows and does not evaluate. For text only: it would spoil a negative number.
+pub fn csv_cell(text: &str) -> Cow<'_, str> {
+    let text = safe(text);
+    if text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}").into() } else { text }
+}
+
+/// [`safe`] text of at most `width` characters. Most of the end stays, since that is where layer names differ.
+pub fn shorten(text: &str, width: usize) -> String {
+    let text = safe(text);
+    let length = text.chars().count();
+    if length <= width {
+        return text.into_owned();
+    }
+    let head = width / 3;
+    let tail = width.saturating_sub(head + 1);
+    text.chars().take(head).chain(['…']).chain(text.chars().skip(length - tail)).collect()
+}
+
+/// A word as it must be typed in a POSIX shell.
+pub fn shell_word(word: &str) -> Cow<'_, str> {
+    let is_plain = |c: char| c.is_alphanumeric() || "_-+=.,:/@%".contains(c);
+    if !word.is_empty() && word.chars().all(is_plain) {
+        word.into()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''")).into()
+    }
+}
+
+/// "1 node", "2 nodes".
+pub fn plural(count: usize, noun: &str) -> String {
+    format!("{} {noun}{}", crate::number::count(count as u64), if count == 1 { "" } else { "s" })
+}
+
+/// Breaks text at spaces into lines of at most `width` characters; a longer word gets a line to itself.
+pub fn wrap(text: &str, width: usize) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for word in text.split(' ') {
+        match lines.last_mut() {
+            Some(line) if line.chars().count() + 1 + word.chars().count() <= width => line.extend([" ", word]),
+            _ => lines.push(word.into()),
+        }
+    }
+    lines
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn hostile_text_stays_text() {
+        assert_eq!(safe("a\x1b[2J\t\n\u{9b}\u{202e}é"), r"a\u{1b}[2J\t\n\u{9b}\u{202e}é");
+        assert_eq!(["=1+1", " @x", "\t=1", "a=b"].map(csv_cell), ["'=1+1", "' @x", r"\t=1", "a=b"]);
+        assert_eq!(["a/b.onnx", "it's $x", ""].map(shell_word), ["a/b.onnx", r"'it'\''s $x'", "''"]);
+    }
+
+    #[test]
+    fn long_text_is_fitted() {
+        assert_eq!(shorten("abcdefghijklmnop", 9), "abc…lmnop");
+        assert_eq!(wrap("aa bb cc dddddd e", 5), ["aa bb", "cc", "dddddd", "e"]);
+    }
+}
