@@ -132,6 +132,7 @@ fn check_mode(name: &str, mode: &Mode, array: &Array) -> Checked {
         require!(count > 0, "array.modes.{name}.{key}", "must be at least 1");
     }
     require!(mode.cycles_per_row >= 1.0, "array.modes.{name}.cycles_per_row", "must be at least 1");
+    require!(mode.split_window_cost >= 1.0, "array.modes.{name}.split_window_cost", "must be at least 1");
     if mode.kernels.iter().any(|kernel| kernel.is_product()) {
         let macs: f64 = lanes.iter().map(|&(_, count)| count as f64).product();
         let units = array.modes_at[0] * array.modes_at[1];

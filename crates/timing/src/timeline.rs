@@ -1,7 +1,7 @@
 //! Plays a program on in-order queues: the engines, three DMA channels and the bus that they share.
 //!
 //! A job may touch its activations once the job before it is done, because they use the same buffers. Weights have a
-//! buffer of their own, so their first part is fetched while the job before still computes. Every time here is a sum or
+//! buffer of their own, so their first part is fetched while earlier jobs still compute. Every time here is a sum or
 //! a maximum of others, which is why a faster clock or channel is never slower.
 
 use npusim_hw::{Channel, ChannelRate, Rates};
@@ -70,7 +70,15 @@ impl Totals {
 
 /// Plays `program`, and shows each job's times to `observe`. It allocates nothing, so a sweep can afford it per point.
 pub fn play(program: &Program, rates: &Rates, mut observe: impl FnMut(&Job, &JobTimes)) -> Totals {
-    let mut queues = Queues { rates, streaming: program.streaming, now_us: 0.0, getw_free_us: 0.0, bus_free_us: 0.0 };
+    let mut queues = Queues {
+        rates,
+        streaming: program.streaming,
+        now_us: 0.0,
+        getw_free_us: 0.0,
+        engine_start_us: 0.0,
+        ahead_bytes: 0,
+        bus_free_us: 0.0,
+    };
     let mut host_us = 0.0;
     for job in &program.jobs {
         let command = &program.commands[job.command.index()];
@@ -93,8 +101,11 @@ struct Queues<'a> {
     streaming: Streaming,
     /// When the last job ended.
     now_us: f64,
-    /// When the next job's weights may start to arrive.
     getw_free_us: f64,
+    /// When the last job began to compute, and so to empty the weight buffer.
+    engine_start_us: f64,
+    /// Weights fetched ahead since the buffer was last known to be empty.
+    ahead_bytes: u64,
     bus_free_us: f64,
 }
 
@@ -112,6 +123,11 @@ impl Queues<'_> {
 
         // The weight stream pauses after the prefetched part, until the job is there to take the rest.
         let prefetched = if job.dispatch { 0 } else { job.weight_bytes.min(prefetch_bytes) };
+        self.ahead_bytes += prefetched;
+        if self.ahead_bytes > prefetch_bytes {
+            self.getw_free_us = self.getw_free_us.max(self.engine_start_us);
+            self.ahead_bytes = prefetched;
+        }
         let weights_start_us = if prefetched > 0 { self.getw_free_us } else { setup.end_us.max(self.getw_free_us) };
         let arrival_us = |bytes: u64| {
             let unpaused_us = weights_start_us + transfer_us(bytes, getw);
@@ -148,7 +164,8 @@ impl Queues<'_> {
 
         let whole = Span { start_us: self.now_us, end_us };
         self.now_us = end_us;
-        self.getw_free_us = weights_end_us.max(engine.start_us);
+        self.getw_free_us = weights_end_us;
+        self.engine_start_us = engine.start_us;
         JobTimes {
             whole,
             setup,

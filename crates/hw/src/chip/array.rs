@@ -76,7 +76,13 @@ pub struct Mode {
     /// The `[height, width]` of the window in one pass; a larger window takes several. [positions]
     #[serde(default = "single_position")]
     pub window: [u64; 2],
-    /// What a strided window costs.
+    /// Whether a window of one row or one column may use all of `window`'s positions, as 1x7 does those of 3x3.
+    #[serde(default)]
+    pub line_windows: bool,
+    /// Cost of each pass when a window takes several, which must add up partial sums. [x]
+    #[serde(default = "unity")]
+    pub split_window_cost: f64,
+    /// What a strided window costs: only its results, whole rows for the rows it keeps, or every position.
     #[serde(default)]
     pub stride: Stride,
     /// Time for one row of a strip. [cycles]
@@ -101,5 +107,6 @@ fn single_position() -> [u64; 2] {
 pub enum Stride {
     #[default]
     Skip,
+    SkipRows,
     ComputeThenDrop,
 }

@@ -41,7 +41,7 @@ pub struct Dma {
     pub getw: Option<DmaChannel>,
     /// A bus that the three channels share.
     pub bus: Option<Bus>,
-    /// Weights that can be fetched while the command before still runs. [KiB]
+    /// Weights that can be fetched while earlier commands still run. [KiB]
     #[serde(default)]
     pub prefetch_kib: u64,
     /// The first piece of a stream, which must arrive before work starts, and the last, which leaves after. [bytes]

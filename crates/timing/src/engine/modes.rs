@@ -52,19 +52,22 @@ impl<'a> Modes<'a> {
         let strips = ("strips", strips);
         let out_blocks = ("output channel blocks", out_blocks);
         let in_blocks = ("input channel blocks", in_blocks);
-        let windows = ("window parts", window_parts(mode, work) as f64);
+        let parts = window_parts(mode, work);
+        let windows = ("window parts", parts as f64);
+        let split_cost = if parts > 1 { mode.split_window_cost } else { 1.0 };
         let starts = ("starts per pass", mode.max_rows.map_or(1.0, |most| (rows / most as f64).ceil()));
-        let row_cycles = ("cycles per row", mode.cycles_per_row * type_cost);
+        let row_cycles = ("cycles per row", mode.cycles_per_row * split_cost * type_cost);
 
         tally.add(name, "rows", &[strips, out_blocks, in_blocks, windows, ("rows", rows), row_cycles]);
         tally.add(name, "start-up", &[strips, out_blocks, in_blocks, windows, starts, ("cycles", mode.startup_cycles)]);
-        tally.add(name, "drain", &[strips, out_blocks, starts, ("cycles", mode.drain_cycles)]);
+        tally.add(name, "drain", &[strips, out_blocks, ("cycles", mode.drain_cycles)]);
     }
 
     /// How many strips cover the map, and the rows in each.
     fn strips(&self, mode: &Mode, work: &Work) -> (f64, f64) {
         let [rows, cols] = match mode.stride {
             Stride::Skip => [work.rows, work.cols],
+            Stride::SkipRows => [work.rows, work.cols * work.stride[1]],
             Stride::ComputeThenDrop => [work.rows * work.stride[0], work.cols * work.stride[1]],
         };
         let pixels = mode.pixels as f64 * self.pixel_scale;
@@ -83,6 +86,9 @@ fn window_parts(mode: &Mode, work: &Work) -> u64 {
     if work.kernel == Kernel::Pool && native_height > 1 && native_width > 1 {
         // A large pooling window is a cascade of native ones, each of which widens the reach.
         return (height - 1).div_ceil(native_height - 1).max((width - 1).div_ceil(native_width - 1)).max(1);
+    }
+    if mode.line_windows && height.min(width) == 1 {
+        return (height * width).div_ceil(native_height * native_width);
     }
     height.div_ceil(native_height) * width.div_ceil(native_width)
 }
