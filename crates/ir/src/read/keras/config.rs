@@ -10,16 +10,13 @@ use crate::read::{ReadError, ReadResult};
 pub(super) struct Layer<'a> {
     pub class: &'a str,
     pub config: &'a Value,
-    /// Whether this is a function of `keras.ops`, several of which share a layer's name.
-    pub is_op: bool,
 }
 
 impl<'a> Layer<'a> {
     pub fn new(json: &'a Value) -> Self {
         // A registered class is written "package>Class".
         let class = json["class_name"].as_str().and_then(|class| class.rsplit('>').next()).unwrap_or_default();
-        let is_op = json["module"].as_str().is_some_and(|module| module.contains(".ops"));
-        Self { class, config: &json["config"], is_op }
+        Self { class, config: &json["config"] }
     }
 
     /// The layer that this one wraps.

@@ -10,6 +10,8 @@ use crate::limits::{MAX_NESTING, MAX_NODES};
 use crate::read::{ReadError, ReadResult};
 
 const MAX_PATH_BYTES: usize = 512;
+/// JSON values in the unrolled model. A call is as slow to read as its settings are long.
+const MAX_UNROLLED_VALUES: usize = 1 << 24;
 
 pub(super) struct Call<'a> {
     pub name: String,
@@ -41,6 +43,7 @@ pub(super) struct FlatModel<'a> {
     pub shapes: HashMap<String, &'a [Value]>,
     /// Calls, tensors and references so far. A shared model is unrolled at each use, so they can outgrow the file.
     size: usize,
+    unrolled_values: usize,
 }
 
 /// Where in the nest a model is used.
@@ -142,6 +145,12 @@ impl<'a> FlatModel<'a> {
             return Err(ReadError::new(format!("models are nested deeper than the limit of {MAX_NESTING}")));
         }
         let (layer, name) = (call.layer, call.name.clone());
+        self.unrolled_values += count_values(layer.config) + count_values(call.arguments);
+        if self.unrolled_values > MAX_UNROLLED_VALUES {
+            return Err(ReadError::new(format!(
+                "the model unrolls to more than the limit of {MAX_UNROLLED_VALUES} settings"
+            )));
+        }
         match layer.class {
             _ if layer.layers().is_some() => {
                 let scope = Scope { prefix: format!("{name}/"), depth: depth + 1 };
@@ -203,6 +212,11 @@ impl<'a> FlatModel<'a> {
 }
 
 impl<'a> Call<'a> {
+    /// Whether it calls a function of `keras.ops`. Several share a layer's name, but only layers are trainable or not.
+    pub fn is_op(&self) -> bool {
+        self.arguments.is_object() && self.layer.get("name").is_string() && self.layer.get("trainable").is_null()
+    }
+
     fn new(name: String, kind: CallKind, layer: Layer<'a>, inputs: Vec<String>, outputs: Vec<String>) -> Self {
         Self { name, kind, layer, arguments: &Value::Null, inputs, outputs }
     }
@@ -249,6 +263,14 @@ impl<'a> Uses<'a> {
             }
         }
         uses
+    }
+}
+
+fn count_values(json: &Value) -> usize {
+    1 + match json {
+        Value::Array(items) => items.iter().map(count_values).sum(),
+        Value::Object(fields) => fields.values().map(count_values).sum(),
+        _ => 0,
     }
 }
 

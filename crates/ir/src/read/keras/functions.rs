@@ -98,7 +98,7 @@ impl Import<'_> {
         let shares = match sections.as_u64() {
             Some(count @ ..=1024) => Some(vec![1; count as usize]),
             // TensorFlow lists sizes; `keras.ops` lists cuts, and its results' shapes are in the file.
-            _ => ints(sections).filter(|_| sections.is_array() && !call.layer.is_op).and_then(|list| sizes(&list).ok()),
+            _ => ints(sections).filter(|_| sections.is_array() && !call.is_op()).and_then(|list| sizes(&list).ok()),
         };
         shares.map(|shares| self.emit.split(input, axis, shares)).transpose()
     }

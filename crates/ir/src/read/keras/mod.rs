@@ -116,7 +116,7 @@ impl<'a> Import<'a> {
 
     fn layer(&mut self, call: &Call, mut inputs: Vec<TensorId>) -> ReadResult<Vec<TensorId>> {
         let layer = call.layer;
-        let results = if layer.is_op || matches!(layer.class, "TFOpLambda" | "SlicingOpLambda" | "TensorFlowOpLayer") {
+        let results = if call.is_op() || matches!(layer.class, "TFOpLambda" | "SlicingOpLambda" | "TensorFlowOpLayer") {
             self.function(call, &inputs)?
         } else {
             // A layer casts what it is given to the type that it computes in.

@@ -126,6 +126,17 @@ fn keras_3_gives_the_shape_of_an_unknown_layer() {
 }
 
 #[test]
+fn a_function_is_told_from_the_layer_of_its_name() {
+    let call = json!([{"args": [layer("__keras_tensor__", json!({"keras_history": ["x", 0, 0]}))], "kwargs": {}}]);
+    let as_function = json!({"name": "r", "newshape": [-1, 2]});
+    let as_layer = json!({"name": "r", "trainable": true, "target_shape": [-1, 2]});
+    for (config, expected) in [(as_function, "Reshape 3x2"), (as_layer, "Reshape 1x3x2")] {
+        let model = functional(json!([null, 6]), &[("r", layer("Reshape", config), call.clone())], json!(["r", 0, 0]));
+        assert_graph(load(&model, &ReadOptions::default()), expected, 0);
+    }
+}
+
+#[test]
 fn an_early_sequential_h5_is_a_bare_list() {
     let model = layer("Sequential", json!([layer("Dense", json!({"units": 2, "batch_input_shape": [null, 5]}))]));
     assert_graph(read(&h5("model_config", &model.to_string()), "test", &ReadOptions::default()), "Gemm 1x2", 10);

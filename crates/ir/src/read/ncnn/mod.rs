@@ -32,15 +32,10 @@ pub(super) fn read(text: &str, name: &str, options: &ReadOptions) -> ReadResult<
         .iter()
         .map(|layer| Wiring { name: layer.name, inputs: layer.inputs.clone(), outputs: layer.outputs.clone() })
         .collect();
-    let mut wanted = match &options.outputs[..] {
-        [] => loose_ends(&wiring),
+    let wanted = match &options.outputs[..] {
+        [] => results(layers, &wiring),
         names => names.iter().map(String::as_str).collect(),
     };
-    // A Noop with several inputs only gathers the outputs of a benchmark.
-    let ends: HashSet<&str> = wanted.iter().copied().collect();
-    let gatherers =
-        layers.iter().filter(|layer| layer.kind == "Noop" && layer.outputs.iter().any(|blob| ends.contains(blob)));
-    wanted.extend(gatherers.flat_map(|layer| &layer.inputs));
     let order: Vec<&Layer> = execution_order(&wiring, &wanted)?.into_iter().map(|index| &layers[index]).collect();
 
     let mut import =
@@ -51,22 +46,25 @@ pub(super) fn read(text: &str, name: &str, options: &ReadOptions) -> ReadResult<
             .layer(layer)
             .map_err(|error| error.at_node(layer.name, layer.kind).at(format_args!("line {}", layer.line)))?;
     }
-    // The spare copies of a Split are no results.
-    let spare: HashSet<&str> = match options.outputs.is_empty() {
-        true => layers
-            .iter()
-            .filter(|layer| matches!(layer.kind, "Split" | "Input"))
-            .flat_map(|layer| layer.outputs.clone())
-            .collect(),
-        false => HashSet::new(),
-    };
-    if wanted.iter().any(|blob| !spare.contains(blob)) {
-        wanted.retain(|blob| !spare.contains(blob));
-    }
     let outputs: Vec<TensorId> = wanted.iter().map(|blob| import.blobs[blob]).collect();
     let mut document = import.emit.finish("ncnn", &outputs)?;
     document.warnings.extend(count_warning);
     Ok(document)
+}
+
+/// The blobs that no layer reads, other than spare copies. A Noop at the end only gathers a benchmark's results.
+fn results<'a>(layers: &[Layer<'a>], wiring: &[Wiring<'a>]) -> Vec<&'a str> {
+    let unread: HashSet<&str> = loose_ends(wiring).into_iter().collect();
+    let mut results = Vec::new();
+    for layer in layers {
+        let ends = layer.outputs.iter().copied().filter(|blob| unread.contains(blob));
+        match layer.kind {
+            "Split" | "Input" if ends.clone().count() < layer.outputs.len() => {}
+            "Noop" if ends.clone().count() > 0 => results.extend(&layer.inputs),
+            _ => results.extend(ends),
+        }
+    }
+    results
 }
 
 /// Too few layers mean a truncated file. Too many occur in real files, and earn a warning.

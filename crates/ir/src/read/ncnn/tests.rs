@@ -75,6 +75,13 @@ fn an_operand_with_fewer_axes_aligns_with_the_outer_ones() {
 }
 
 #[test]
+fn results_are_gathered_and_spare_copies_are_not_results() {
+    let text = "Split s 1 3 x a b c\nReLU r 1 1 a y\nTanH t 1 1 b z\nNoop n 2 1 y z out";
+    let graph = layers(text, &ReadOptions::default()).unwrap().graph.unwrap();
+    assert_eq!(graph.outputs().iter().map(|&id| &*graph.tensor(id).name).collect::<Vec<_>>(), ["y", "z"]);
+}
+
+#[test]
 fn a_file_reads_the_same_however_it_was_saved() {
     let numbered = |skip, gap| -> String {
         SMALL.lines().enumerate().skip(skip).map(|(index, line)| format!("{}{gap}{line}\n", index + 1)).collect()

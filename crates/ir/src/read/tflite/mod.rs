@@ -9,6 +9,8 @@ mod operators;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashSet;
+
 use bytes::Bytes;
 
 use super::emit::{Emitter, sizes, unknown_after_resize};
@@ -25,8 +27,9 @@ pub(super) fn recognises(bytes: &Bytes) -> bool {
 pub(super) fn read(bytes: &Bytes, name: &str, options: &ReadOptions) -> ReadResult<Document> {
     let file = Flatbuffer::new(bytes);
     let model = Model::parse(&file)?;
+    let written: HashSet<&usize> = model.operators.iter().flat_map(|operator| &operator.outputs).collect();
     let wanted = match &options.outputs[..] {
-        [] => model.names(&model.outputs),
+        [] => model.names(model.outputs.iter().filter(|index| written.contains(index))),
         names => names.iter().map(String::as_str).collect(),
     };
     let order = execution_order(&wiring(&model), &wanted)?;
@@ -137,6 +140,9 @@ impl<'a> Import<'a> {
             if self.resized && !cut.is_empty() {
                 return Err(unknown_after_resize(&cut));
             }
+        }
+        if outputs().any(|tensor| tensor.signature.iter().skip(1).any(|&size| size == -1)) {
+            self.emit.warn(format!("the size of {}'s result is open; the smallest is assumed", operator.kind));
         }
         let shapes = outputs().map(|tensor| tensor.shape.iter().map(|&size| size.max(1) as u64).collect());
         self.emit.opaque(&inputs, &shapes.collect::<Vec<_>>())

@@ -118,6 +118,10 @@ impl Import<'_> {
             ("PAD" | "PADV2" | "MIRROR_PAD", pads) => self.emit.pad(input, sizes(pads)?.as_chunks().0, kind == "PAD"),
             ("TILE", repeats) => self.emit.tile(input, &sizes(repeats)?),
             ("BROADCAST_TO", dims) => self.broadcast_to(input, &sizes(dims)?),
+            ("SPACE_TO_BATCH_ND" | "BATCH_TO_SPACE_ND", blocks) => match self.integers(operator, 2) {
+                Some(margins) => self.rebatch(kind, input, &sizes(blocks)?, sizes(&margins)?.as_chunks().0),
+                None => return Ok(None),
+            },
             ("REVERSE_V2", axes) => {
                 let mut items = vec![Index::between(0, None); self.emit.rank(input)];
                 for &axis in axes {
@@ -156,6 +160,21 @@ impl Import<'_> {
                 .unwrap_or_else(|| self.model.tensors[operator.outputs[0]].shape.clone()),
         };
         self.emit.reshape(input, &target)
+    }
+
+    /// The pair around a dilated convolution. The stored shapes will not do: an open batch is stored as 1.
+    fn rebatch(&mut self, kind: &str, input: TensorId, blocks: &[u64], margins: &[[u64; 2]]) -> ReadResult<TensorId> {
+        let mut dims = self.emit.dims(input);
+        for (axis, (&block, [before, after])) in (1..dims.len()).zip(blocks.iter().zip(margins)) {
+            let shrink = |size: u64| size.checked_div(block).unwrap_or(0);
+            (dims[0], dims[axis]) = match kind {
+                "SPACE_TO_BATCH_ND" => {
+                    (dims[0].saturating_mul(block), shrink(dims[axis].saturating_add(before + after)))
+                }
+                _ => (shrink(dims[0]), dims[axis].saturating_mul(block).saturating_sub(before + after)),
+            };
+        }
+        Ok(self.emit.opaque(&[input], &[dims])?[0])
     }
 
     fn broadcast_to(&mut self, input: TensorId, target: &[u64]) -> ReadResult<TensorId> {

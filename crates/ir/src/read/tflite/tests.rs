@@ -148,6 +148,8 @@ fn axes_are_mapped_to_channels_first() {
         vec![(2, Int(1)), (4, Int(2))],
         "Slice 1x1x6x8, Reshape 1x6x8",
     );
+    check("SPACE_TO_BATCH_ND", &[&[2, 2], &[2, 2, 0, 0]], vec![], "SPACE_TO_BATCH_ND 4x4x5x4");
+    check("BATCH_TO_SPACE_ND", &[&[1, 1], &[2, 1, 0, 0]], vec![], "BATCH_TO_SPACE_ND 1x4x3x8");
     check("TILE", &[&[1, 2, 1, 3]], vec![], "Tile 1x12x12x8");
     check("GATHER", &[&[0, 2, 1]], vec![(0, Int(3))], "Gather 1x3x6x8");
     check("RESIZE_BILINEAR", &[&[12, 9]], vec![], "Resize 1x4x12x9");
