@@ -14,6 +14,7 @@ mod st_report;
 pub mod table;
 mod tflite;
 mod toml_graph;
+mod vitis;
 
 use std::borrow::Cow;
 use std::fs::File;
@@ -45,6 +46,7 @@ const BINARY_FORMATS: &[Format<Bytes>] = &[
 
 const TEXT_FORMATS: &[Format<str>] = &[
     Format { recognises: toml_graph::recognises, read: toml_graph::read },
+    Format { recognises: vitis::recognises, read: vitis::read },
     Format { recognises: ncnn::recognises, read: ncnn::read },
     Format { recognises: st_report::recognises, read: st_report::read },
     Format { recognises: kneron_report::recognises, read: kneron_report::read },
