@@ -52,6 +52,7 @@ pub fn import(
     if wanted.is_empty() {
         wanted.extend(source.outputs.iter().map(|output| output.name.as_str()));
     }
+    let shaped = source.value_info.iter().chain(&source.outputs).filter(|info| info.dims().is_some());
     let mut importer = Importer {
         builder: GraphBuilder::new(name),
         opset,
@@ -61,7 +62,7 @@ pub fn import(
         resized: false,
         values: HashMap::new(),
         initializers: source.initializers.iter().map(|tensor| (tensor.name.as_str(), tensor)).collect(),
-        declared: source.value_info.iter().chain(&source.outputs).map(|info| (info.name.as_str(), info)).collect(),
+        declared: shaped.map(|info| (info.name.as_str(), info)).collect(),
         symbols: HashMap::new(),
         operands: HashMap::new(),
     };

@@ -10,6 +10,8 @@ mod operators;
 mod products;
 pub(super) mod proto;
 mod quantised;
+#[cfg(test)]
+mod tests;
 
 use bytes::Bytes;
 use prost::Message;
