@@ -53,6 +53,10 @@ fn check_memory(chip: &Chip) -> Checked {
     require!(banks_hold_a_command, "memory.sram.banks", "must be from 2, for an input and an output, to 1024");
     let reachable = memory.dram.is_none() || (dma.rdma.is_some() && dma.wdma.is_some());
     require!(reachable, "memory.dram", "needs the channels [dma.rdma] and [dma.wdma]");
+    let has_internal_flash = memory.external_flash.is_none() || memory.flash.is_some();
+    require!(has_internal_flash, "memory.external_flash", "needs [memory.flash]; call a chip's only flash that");
+    let plain_cpu = chip.array.is_none() && memory.sram.banks.is_none();
+    require!(plain_cpu || chip.compiler.arena.is_none(), "compiler.arena", "is for a chip without [array] or banks");
     if let Some(tiling) = &chip.compiler.tiling {
         require!(memory.dram.is_some(), "compiler.tiling", "needs [memory.dram], where tiles meet");
         require!((1..=64).contains(&tiling.max_chain), "compiler.tiling.max_chain", "must be from 1 to 64");
@@ -90,6 +94,7 @@ fn check_formats(chip: &Chip) -> Checked {
 }
 
 fn check_host(host: &Host) -> Checked {
+    require!(host.relative_cpi >= MIN_RATE, "host.relative_cpi", "must be at least {MIN_RATE}");
     require!(!host.kernels.is_empty(), "host.kernels", "needs at least one type, such as [host.kernels.fp32]");
     for (precision, costs) in &host.kernels {
         for root in [Kernel::Conv, Kernel::Elementwise] {

@@ -18,13 +18,22 @@ pub struct NodeSpec {
     /// Outputs without a name here are named after the node.
     pub output_names: Vec<String>,
     pub weight_dtype: Option<DType>,
+    pub sparsity_pct: u8,
     pub origins: Vec<Origin>,
 }
 
 impl NodeSpec {
     pub fn new(name: impl Into<String>, op: Op, inputs: &[TensorId]) -> Self {
         let inputs = inputs.to_vec();
-        Self { name: name.into(), op, inputs, output_names: Vec::new(), weight_dtype: None, origins: Vec::new() }
+        Self {
+            name: name.into(),
+            op,
+            inputs,
+            output_names: Vec::new(),
+            weight_dtype: None,
+            sparsity_pct: 0,
+            origins: Vec::new(),
+        }
     }
 
     /// Records that this node is the file's operator `op`, which writes the tensor `output`.
@@ -90,7 +99,7 @@ impl GraphBuilder {
         if self.graph.nodes.len() >= MAX_NODES {
             return Err(ShapeError(format!("the graph has more than the limit of {MAX_NODES} nodes")));
         }
-        let NodeSpec { name, op, inputs, output_names, weight_dtype, origins } = spec;
+        let NodeSpec { name, op, inputs, output_names, weight_dtype, sparsity_pct, origins } = spec;
         let shapes: Vec<&Shape> = inputs.iter().map(|&id| self.shape(id)).collect();
         let shapes = output_shapes(&op, &shapes)?;
         let dtype = self.graph.inherited_dtype(&op, &inputs);
@@ -100,7 +109,7 @@ impl GraphBuilder {
             let fallback = || if position == 0 { name.clone() } else { format!("{name}:{position}") };
             outputs.push(self.tensor(names.next().unwrap_or_else(fallback), shape, dtype, Role::Activation)?);
         }
-        let node = Node { name, op, inputs, outputs: outputs.clone(), weight_dtype, origins };
+        let node = Node { name, op, inputs, outputs: outputs.clone(), weight_dtype, sparsity_pct, origins };
         self.count_work(&node)?;
         self.graph.nodes.push(node);
         Ok(outputs)

@@ -31,6 +31,8 @@ pub struct Node {
     pub outputs: Vec<TensorId>,
     /// The type of stored weights, where the file gives one that differs from the first input's.
     pub weight_dtype: Option<DType>,
+    /// The share of its weights that are zero, from 0 to 99, where the file shows that they were pruned.
+    pub sparsity_pct: u8,
     /// Its own first, then those that it absorbed. Empty for a node that the importer added, such as a view.
     pub origins: Vec<Origin>,
 }

@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use npusim_timing::{Buffer, CommandId, Engine, Job};
 
+use crate::arena::Footprint;
 use crate::plan::{Plan, Run, Step, StepId, Uses, ValueId};
 use crate::rows::{scale, scale_up};
 use crate::tile::{Space, operand_bytes};
@@ -20,6 +21,8 @@ pub(crate) struct Allocation {
     /// For each value, whether external memory holds it.
     pub external: Vec<bool>,
     pub uses: Uses,
+    /// Sizes of the activation buffer, where the compiler plans one.
+    pub arena: Option<Footprint>,
 }
 
 pub(crate) fn run(context: &Context<'_>, plan: &Plan) -> Result<Allocation, ScheduleError> {
@@ -37,7 +40,13 @@ pub(crate) fn run(context: &Context<'_>, plan: &Plan) -> Result<Allocation, Sche
         used_bytes: 0,
         stays: vec![None; count],
         by_next_use: BTreeSet::new(),
-        result: Allocation { jobs: Vec::new(), buffers: Vec::new(), external: vec![false; count], uses: plan.uses() },
+        result: Allocation {
+            jobs: Vec::new(),
+            buffers: Vec::new(),
+            external: vec![false; count],
+            uses: plan.uses(),
+            arena: None,
+        },
     };
     allocator.place_inputs();
     for group in &plan.groups {
@@ -244,7 +253,7 @@ impl Allocator<'_> {
     }
 }
 
-fn job(step: StepId, rows: [u64; 2], weight_bytes: u64) -> Job {
+pub(crate) fn job(step: StepId, rows: [u64; 2], weight_bytes: u64) -> Job {
     let command = CommandId(step as u32);
     Job { command, rows, dispatch: false, setup_cycles: 0, cycles: 0, weight_bytes, read_bytes: 0, write_bytes: 0 }
 }

@@ -12,13 +12,14 @@ use crate::{Context, ScheduleError};
 const MAX_TOTAL: f64 = (1u64 << 62) as f64;
 
 pub(crate) fn run(context: &Context<'_>, plan: Plan, allocation: Allocation) -> Result<Program, ScheduleError> {
-    let Allocation { mut jobs, buffers, external, uses } = allocation;
+    let Allocation { mut jobs, buffers, external, uses, arena } = allocation;
     price(context, &plan, &uses, &mut jobs)?;
 
     let graph = context.graph;
     let stored_weight_bytes = plan.steps.iter().map(|step| step.stored_weight_bytes).sum();
-    let peak_activation_bytes = peak_bytes(&plan, &uses, |_| true);
-    let peak_external_bytes = peak_bytes(&plan, &uses, |value| external[value]);
+    let peak_activation_bytes = arena.map_or_else(|| peak_bytes(&plan, &uses, |_| true), |arena| arena.whole_bytes);
+    let peak_external_bytes =
+        arena.map_or_else(|| peak_bytes(&plan, &uses, |value| external[value]), |arena| arena.external_bytes);
     let tensor_bytes = |&id: &TensorId| graph.shape(id).elements() * context.types.of(id).bytes();
     let Plan { steps, values, free_nodes, host_nodes, .. } = plan;
     let command = |step: Step| Command {
@@ -40,7 +41,7 @@ pub(crate) fn run(context: &Context<'_>, plan: Plan, allocation: Allocation) -> 
         buffers,
         free_nodes,
         host_nodes,
-        streaming: streaming(context.chip),
+        streaming: streaming(context.chip, stored_weight_bytes),
         dtype: context.types.main,
         converted_from: context.types.converted_from,
         stored_weight_bytes,
@@ -107,7 +108,9 @@ fn overflows(chip: &Chip, weight_bytes: u64, activation_bytes: u64, external_byt
         Some(dram) => ("dram", external_bytes + weights_in_ram, dram.kib),
         None => ("sram", activation_bytes + weights_in_ram, memory.sram.kib),
     };
-    let flash = memory.flash.as_ref().map(|flash| ("flash", weight_bytes, flash.kib));
+    let flashes = [("flash", &memory.flash), ("external_flash", &memory.external_flash)].into_iter();
+    let flash =
+        flashes.filter_map(|(name, flash)| Some((name, weight_bytes, flash.as_ref()?.kib))).max_by_key(|flash| flash.2);
     let needs = [ram].into_iter().chain(flash);
     needs
         .map(|(memory, needed_bytes, kib)| Overflow { memory, needed_bytes, capacity_bytes: kib * 1024 })
@@ -115,10 +118,12 @@ fn overflows(chip: &Chip, weight_bytes: u64, activation_bytes: u64, external_byt
         .collect()
 }
 
-fn streaming(chip: &Chip) -> Streaming {
+fn streaming(chip: &Chip, weight_bytes: u64) -> Streaming {
     let streams = |channel: &Option<DmaChannel>| channel.as_ref().is_some_and(|channel| channel.streams);
-    let dma = &chip.dma;
+    let (dma, memory) = (&chip.dma, &chip.memory);
+    let fit_internal_flash = memory.flash.as_ref().is_some_and(|flash| weight_bytes <= flash.kib * 1024);
     Streaming {
+        weights_in_place: memory.external_flash.is_some() && fit_internal_flash,
         reads: streams(&dma.rdma),
         writes: streams(&dma.wdma),
         weights: streams(&dma.getw),

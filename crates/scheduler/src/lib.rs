@@ -3,6 +3,7 @@
 //! An internal crate: the stable interface is the `npusim` crate.
 
 mod allocate;
+mod arena;
 mod emit;
 mod fuse;
 mod layout;
@@ -84,6 +85,9 @@ fn run_passes(
         pass(&context, &mut plan)?;
         observe(name, &plan);
     }
-    let allocation = allocate::run(&context, &plan)?;
+    let allocation = match &chip.compiler.arena {
+        Some(policy) => arena::run(&context, &plan, policy)?,
+        None => allocate::run(&context, &plan)?,
+    };
     emit::run(&context, plan, allocation)
 }

@@ -2,7 +2,7 @@
 
 use npusim_hw::{Kernel, Operator};
 use npusim_ir::{Graph, Node, NodeId, Op, TensorId};
-use npusim_timing::{Engine, FreeReason, Member};
+use npusim_timing::{Engine, FreeReason, Member, Work};
 
 use crate::loops::{map_of, rows_of, work_of};
 use crate::place::{Place, operator_of, place};
@@ -42,7 +42,7 @@ fn add_steps(context: &Context<'_>, plan: &mut Plan, id: NodeId, inputs: Vec<Ope
     let node = context.graph.node(id);
     let has_array = context.chip.array.is_some();
     let operator = operator_of(&node.op);
-    let work = work_of(context.graph, node, context.types.of_node(node));
+    let work = Work { sparsity_pct: node.sparsity_pct, ..work_of(context.graph, node, context.types.of_node(node)) };
     let engine = if has_array { Engine::Array } else { Engine::Cpu };
     let mut step =
         Step { inputs, outputs, ..Step::new(engine, operator, Member::Node(id), work, rows_of(context.graph, node)) };

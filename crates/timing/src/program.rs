@@ -162,6 +162,8 @@ pub struct Streaming {
     pub reads: bool,
     pub writes: bool,
     pub weights: bool,
+    /// Whether the engine reads weights where they are stored, so that no channel carries them.
+    pub weights_in_place: bool,
     pub chunk_bytes: u64,
     pub prefetch_bytes: u64,
 }

@@ -111,7 +111,8 @@ struct Queues<'a> {
 
 impl Queues<'_> {
     fn run(&mut self, job: &Job, clock_mhz: f64) -> JobTimes {
-        let Streaming { reads, writes, weights: weights_stream, chunk_bytes, prefetch_bytes } = self.streaming;
+        let Streaming { reads, writes, weights: weights_stream, chunk_bytes, prefetch_bytes, .. } = self.streaming;
+        let job = &Job { weight_bytes: if self.streaming.weights_in_place { 0 } else { job.weight_bytes }, ..*job };
         let [rdma, wdma, getw] = [Channel::Rdma, Channel::Wdma, Channel::Getw].map(|name| self.rates.channel(name));
         let first_piece = |bytes: u64, streams: bool| if streams { bytes.min(chunk_bytes) } else { bytes };
         let dispatch_us = if job.dispatch { self.rates.dispatch_us } else { 0.0 };

@@ -21,6 +21,8 @@ pub struct Work {
     pub groups: u64,
     pub window: [u64; 2],
     pub stride: [u64; 2],
+    /// The share of its weights that are zero.
+    pub sparsity_pct: u8,
 }
 
 impl Work {
@@ -36,6 +38,7 @@ impl Work {
             groups: 1,
             window: [1, 1],
             stride: [1, 1],
+            sparsity_pct: 0,
         }
     }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Operator, Precision};
+use super::{Arena, Operator, Precision};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
@@ -22,6 +22,8 @@ pub struct Compiler {
     pub rescale: Option<Rescale>,
     /// Row tiling, for an engine that works only on data in SRAM. Without it, the engine streams what does not fit.
     pub tiling: Option<Tiling>,
+    /// One planned buffer for all activations and scratch space, on a chip that is only a CPU.
+    pub arena: Option<Arena>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

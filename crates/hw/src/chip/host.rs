@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Kernel, Precision};
+use super::{Kernel, Precision, unity};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -23,6 +23,9 @@ pub struct Host {
     /// Work outside the graph, added to each frame. [ms]
     #[serde(default)]
     pub(crate) extra_ms: f64,
+    /// Cycles per instruction, over those of the core that `kernels` was written for: pipeline and wait states. [x]
+    #[serde(default = "unity")]
+    pub relative_cpi: f64,
     /// Cost of each kernel class, by type. A type that is left out runs as the widest one listed.
     pub kernels: BTreeMap<Precision, BTreeMap<Kernel, CpuCost>>,
 }
@@ -32,6 +35,12 @@ pub struct Host {
 pub struct CpuCost {
     /// For each multiply-accumulate, or each input value that an output is made from. [cycles]
     pub per_mac: f64,
+    /// In place of `per_mac`, for each weight that is not zero, in a pruned layer where that is cheaper. [cycles]
+    pub per_sparse_mac: Option<f64>,
+    /// For each value of the input map: padding it, or widening it for the multiplier. [cycles]
+    pub per_input: f64,
+    /// For each position of the window, once for all output channels: copying a patch into a column. [cycles]
+    pub per_gather: f64,
     /// For each position of the window, for each output value. [cycles]
     pub per_position: f64,
     /// For each output value. [cycles]

@@ -12,6 +12,8 @@ pub struct Memories {
     pub dram: Option<Memory>,
     /// Where weights are stored. Without it, they share the external memory.
     pub flash: Option<Memory>,
+    /// Takes all the weights when `flash` is too small for them. With it, `dma.getw` is the way to this memory alone.
+    pub external_flash: Option<Memory>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -3,6 +3,7 @@
 //! Doc comments here are the profile reference, and a last word in square brackets is the value's unit. Rates (clocks,
 //! bandwidths) are private, so that the scheduler cannot depend on them; [`crate::Rates`] carries them to the timeline.
 
+mod arena;
 mod array;
 mod compiler;
 mod host;
@@ -15,6 +16,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use arena::{Arena, Scratch};
 pub use array::{Array, ArrayKind, Dataflow, Mode, Stride};
 pub use compiler::{Compiler, FloatLayers, FuseRule, Rescale, Tiling};
 pub use host::{CpuCost, Host};

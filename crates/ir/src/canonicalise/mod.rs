@@ -47,6 +47,7 @@ fn split_spatial_reduction(graph: &mut Rewriter, mut node: Node) -> Node {
         inputs: vec![pooled],
         outputs: vec![pooled],
         weight_dtype: None,
+        sparsity_pct: 0,
         origins: Vec::new(),
     };
     if output.shape == *graph.shape(pooled) {

@@ -1,20 +1,44 @@
 //! A CPU: each loop level of a kernel has its price.
 
-use npusim_hw::Host;
+use npusim_hw::{Host, Kernel};
 
 use super::Tally;
 use crate::{Work, precision_of};
 
 /// `called` is false for a stage that is fused into the kernel before it.
 pub(super) fn tally(host: &Host, work: &Work, called: bool, tally: &mut impl Tally) {
+    // An integer kernel clamps its results in any case, so a ReLU only moves the limits.
+    if !called && work.kernel == Kernel::Activation && !work.dtype.is_float() {
+        return;
+    }
     let costs = host.kernels.get(&precision_of(work.dtype)).or(host.kernels.values().next_back());
     let cost = costs.and_then(|costs| work.kernel.find_in(costs)).expect("validation ensures the root classes");
-    let outputs = ("outputs", work.outputs() as f64);
+    let price = |cycles: f64| ("cycles", cycles * host.relative_cpi);
     let kernel = &work.kernel;
-    tally.add(kernel, "arithmetic", &[outputs, ("values each", work.depth() as f64), ("cycles", cost.per_mac)]);
-    tally.add(kernel, "window", &[outputs, ("positions", work.window_area() as f64), ("cycles", cost.per_position)]);
-    tally.add(kernel, "outputs", &[outputs, ("cycles", cost.per_output)]);
-    if called {
-        tally.add(kernel, "call", &[("cycles", cost.per_call)]);
+    let outputs = ("outputs", work.outputs() as f64);
+    let depth = ("values each", work.depth() as f64);
+    let window = ("positions", work.window_area() as f64);
+
+    let non_zero = 1.0 - f64::from(work.sparsity_pct) / 100.0;
+    match cost.per_sparse_mac.filter(|cycles| work.sparsity_pct > 0 && cycles * non_zero < cost.per_mac) {
+        Some(cycles) => tally.add(kernel, "arithmetic", &[outputs, depth, ("not zero", non_zero), price(cycles)]),
+        None => tally.add(kernel, "arithmetic", &[outputs, depth, price(cost.per_mac)]),
     }
+    let patches = ("patches", work.positions() as f64 * work.groups as f64);
+    tally.add(kernel, "inputs", &[("values", input_values(work)), price(cost.per_input)]);
+    tally.add(kernel, "gather", &[patches, window, price(cost.per_gather)]);
+    tally.add(kernel, "window", &[outputs, window, price(cost.per_position)]);
+    tally.add(kernel, "outputs", &[outputs, price(cost.per_output)]);
+    if called {
+        tally.add(kernel, "call", &[price(cost.per_call)]);
+    }
+}
+
+/// The values under the windows, each counted once. A stride beyond the window skips the rest.
+fn input_values(work: &Work) -> f64 {
+    let channels = if work.kernel.is_product() { work.in_channels * work.groups } else { work.out_channels };
+    let span = |outputs: u64, axis: usize| {
+        (outputs as f64 - 1.0) * work.stride[axis].min(work.window[axis]) as f64 + work.window[axis] as f64
+    };
+    span(work.rows, 0) * span(work.cols, 1) * channels as f64
 }

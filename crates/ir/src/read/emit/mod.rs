@@ -92,16 +92,34 @@ impl Emitter {
     }
 
     pub fn add_weighted(&mut self, op: Op, inputs: &[TensorId], weights: Option<DType>) -> ReadResult<TensorId> {
-        Ok(self.add_many(op, inputs, weights)?[0])
+        Ok(self.add_many(op, inputs, weights, 0)?[0])
     }
 
-    fn add_many(&mut self, op: Op, inputs: &[TensorId], weights: Option<DType>) -> ReadResult<Vec<TensorId>> {
+    /// A layer of whose weights `sparsity_pct` are zero.
+    pub fn add_pruned(
+        &mut self,
+        op: Op,
+        input: TensorId,
+        weights: Option<DType>,
+        sparsity_pct: u8,
+    ) -> ReadResult<TensorId> {
+        Ok(self.add_many(op, &[input], weights, sparsity_pct)?[0])
+    }
+
+    fn add_many(
+        &mut self,
+        op: Op,
+        inputs: &[TensorId],
+        weights: Option<DType>,
+        sparsity_pct: u8,
+    ) -> ReadResult<Vec<TensorId>> {
         if self.all_constant(inputs) {
             return self.fold(&op, inputs);
         }
         let mut spec = self.spec(op, inputs, !self.layer_named);
         self.layer_named = true;
         spec.weight_dtype = weights.filter(|&dtype| dtype != self.tensor(inputs[0]).dtype);
+        spec.sparsity_pct = sparsity_pct;
         spec.origins.push(self.layer.clone());
         Ok(self.builder.add_many(spec)?)
     }
@@ -128,7 +146,7 @@ impl Emitter {
             self.warn(format!("{op} is not modelled: it runs on the host, and its arithmetic is not counted"));
         }
         let shapes = outputs.iter().map(|dims| Shape(self.canonical(dims))).collect();
-        self.add_many(Op::Opaque { op, shapes }, inputs, None)
+        self.add_many(Op::Opaque { op, shapes }, inputs, None, 0)
     }
 
     /// Warns at the layer being read, once for each message.

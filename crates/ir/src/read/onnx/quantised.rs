@@ -126,6 +126,14 @@ fn unpack(graph: &mut Rewriter, source: &Graph, id: TensorId) -> TensorId {
     let name = format!("{}/float", tensor.name);
     let output = graph.new_tensor(name.clone(), tensor.shape.clone(), tensor.dtype);
     let op = Op::Convert(tensor.dtype);
-    graph.push(Node { name, op, inputs: vec![id], outputs: vec![output], weight_dtype: None, origins: Vec::new() });
+    graph.push(Node {
+        name,
+        op,
+        inputs: vec![id],
+        outputs: vec![output],
+        weight_dtype: None,
+        sparsity_pct: 0,
+        origins: Vec::new(),
+    });
     output
 }

@@ -34,7 +34,8 @@ impl Import<'_> {
         let dilation = pair(operator.options, activation_slot + 1, 1)?;
         let window = Window { dilation, ..window(operator.options, [height, width])? };
         let conv = Conv { out_channels, window, groups, bias: operator.input(2).is_some() };
-        let result = self.emit.add_weighted(Op::Conv(conv), &[input], dtype)?;
+        let sparsity_pct = operator.input(1).map_or(0, |index| self.model.tensors[index].sparsity_pct());
+        let result = self.emit.add_pruned(Op::Conv(conv), input, dtype, sparsity_pct)?;
         self.fused(operator, activation_slot, result)
     }
 

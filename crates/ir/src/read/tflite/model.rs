@@ -96,6 +96,21 @@ impl FileTensor<'_> {
         }
     }
 
+    /// The share of zeros in signed 8-bit weights that were pruned, from a sample; 0 for all others.
+    pub fn sparsity_pct(&self) -> u8 {
+        const SIGNED_BYTES: u8 = 9;
+        const SAMPLES: usize = 1024;
+        // Trained weights have some zeros by chance, and weights that are all zero are placeholders.
+        const PRUNED_PCT: std::ops::Range<usize> = 50..100;
+        if self.type_code != SIGNED_BYTES || self.data.is_empty() {
+            return 0;
+        }
+        // An odd step keeps the sample off any one column of a power-of-two matrix.
+        let sample = self.data.iter().step_by((self.data.len() / SAMPLES) | 1);
+        let pct = 100 * sample.clone().filter(|&&weight| weight == 0).count() / sample.len();
+        if PRUNED_PCT.contains(&pct) { pct as u8 } else { 0 }
+    }
+
     /// The values of a short constant of 32-bit or 64-bit integers.
     pub fn integers(&self) -> Option<Vec<i64>> {
         if (self.data.is_empty() && !self.shape.contains(&0)) || self.data.len() > MAX_INTEGERS * size_of::<i32>() {

@@ -121,6 +121,7 @@ impl Assembler {
             inputs,
             output_names: entry.outputs.clone(),
             weight_dtype: fields.choice("weight_dtype")?,
+            sparsity_pct: read_sparsity(fields)?,
         };
         let (dtypes, activation) = (fields.choices("dtype")?, fields.choice("activation")?);
         fields.finish()?;
@@ -167,6 +168,14 @@ impl Assembler {
 }
 
 /// A node is its own origin unless `origins` says otherwise; `absorbs` adds to that.
+fn read_sparsity(fields: &mut Fields<'_>) -> ReadResult<u8> {
+    const EXPECTED: &str = "a whole number from 0 to 99";
+    match fields.get("sparsity_pct", EXPECTED)?.unwrap_or(0) {
+        pct @ 0..100 => Ok(pct),
+        _ => Err(fields.wrong("sparsity_pct", EXPECTED)),
+    }
+}
+
 fn read_origins(fields: &mut Fields<'_>, entry: &Entry, op: &Op) -> ReadResult<Vec<Origin>> {
     const EXPECTED: &str = "a list of [node, operator, output tensor]";
     let own = || vec![[entry.name.clone(), op.name().into(), entry.outputs[0].clone()]];

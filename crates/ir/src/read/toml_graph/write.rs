@@ -179,6 +179,9 @@ fn node_line(graph: &Graph, names: &[String], node: &Node, previous: Option<&Ten
     if let Some(dtype) = node.weight_dtype {
         line.word("weight_dtype", dtype);
     }
+    if node.sparsity_pct > 0 {
+        line.raw("sparsity_pct", node.sparsity_pct.to_string());
+    }
     let is_own = |origin: &Origin| {
         origin.name == node.name
             && origin.op == node.op.name()
