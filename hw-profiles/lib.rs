@@ -10,3 +10,6 @@ pub const PROFILES: &[(&str, &str)] = profiles!["kdp520", "kdp530", "kdp720", "s
 /// Other names, each with the profile that it stands for.
 pub const ALIASES: &[(&str, &str)] =
     &[("kl520", "kdp520"), ("kl530", "kdp530"), ("kl720", "kdp720"), ("stx", "amd-stx")];
+
+/// The published times that the profiles are fitted to, as a cases file.
+pub const CASES: &str = include_str!("cases.csv");

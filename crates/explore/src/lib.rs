@@ -4,13 +4,22 @@
 //! An internal crate: the stable interface is the `npusim` crate.
 
 pub mod arguments;
+mod calibrate;
+mod cases;
 mod error;
 mod model;
 mod outcome;
 mod simulate;
+mod validate;
 
+pub use calibrate::{
+    Calibration, FitErrors, FitKey, FitOptions, FittedCase, FittedValue, LeaveOneOut, MIN_CASES_TO_LEAVE_OUT,
+    Parameter, Verdict, calibrate,
+};
+pub use cases::{Case, Cases, Metric, Selection, Suite, Trial};
 pub use error::Error;
 pub use model::Model;
 pub use npusim_scheduler::{MAX_JOBS, Options, PASSES, ScheduleError, dump};
 pub use outcome::{Bound, CommandOutcome, HostNode, Outcome, Summary, TimeSplit};
 pub use simulate::simulate;
+pub use validate::{Errors, Score, error_pct};

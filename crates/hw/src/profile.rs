@@ -142,6 +142,14 @@ impl Profile {
         &self.layers[self.layers.len() - 1].label
     }
 
+    /// This profile, then each that it extends: a bundled one by its name, and a file by its real path.
+    pub fn lineage(&self) -> impl Iterator<Item = String> {
+        self.layers.iter().rev().map(|layer| match layer.path.as_ref().and_then(|path| path.canonicalize().ok()) {
+            Some(path) => path.display().to_string(),
+            None => layer.label.clone(),
+        })
+    }
+
     /// The files that it was read from, the base first.
     pub fn files(&self) -> impl Iterator<Item = &Path> {
         self.layers.iter().filter_map(|layer| layer.path.as_deref())

@@ -1,5 +1,6 @@
 //! The `npusim` command.
 
+mod cases;
 mod commands;
 mod failure;
 mod options;

@@ -2,6 +2,7 @@
 //!
 //! An internal crate: the stable interface is the `npusim` crate.
 
+pub mod calibrate;
 pub mod inspect;
 pub mod json;
 pub mod number;
@@ -9,5 +10,6 @@ pub mod provenance;
 pub mod run;
 pub mod table;
 pub mod text;
+pub mod validate;
 
 pub use run::Run;

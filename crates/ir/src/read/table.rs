@@ -39,7 +39,7 @@ impl Header {
 }
 
 /// Letters and digits only, in lower case.
-pub(super) fn plain(name: &str) -> String {
+pub fn plain(name: &str) -> String {
     name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
@@ -150,6 +150,17 @@ impl Row<'_> {
     /// A finite number. `1,234` is refused unless the table shows elsewhere what its comma means.
     pub fn number(&self, column: usize) -> ReadResult<f64> {
         parse_number(self.text(column), self.table.decimal_mark).map_err(|error| self.locate(column, error))
+    }
+
+    /// As [`Row::number`], with the letters that follow the number, such as the `ms` of `1.5 ms`.
+    pub fn quantity(&self, column: usize) -> ReadResult<(f64, &str)> {
+        let text = self.text(column);
+        let (number, unit) = match text.trim_end_matches(char::is_alphabetic).len() {
+            0 => (text, ""),
+            end => text.split_at(end),
+        };
+        let number = parse_number(number.trim_end(), self.table.decimal_mark);
+        Ok((number.map_err(|error| self.locate(column, error))?, unit))
     }
 
     /// A whole number that is not negative.

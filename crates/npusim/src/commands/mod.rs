@@ -1,7 +1,9 @@
 //! The subcommands. Each has a file with an `Args`, whose doc comment is its help, and an `execute(Args)`.
 
+mod calibrate;
 mod inspect;
 mod run;
+mod validate;
 
 use crate::failure::Result;
 
@@ -26,4 +28,6 @@ macro_rules! subcommands {
 subcommands! {
     Run => run,
     Inspect => inspect,
+    Validate => validate,
+    Calibrate => calibrate,
 }

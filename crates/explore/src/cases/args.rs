@@ -1,0 +1,51 @@
+//! A row's `args` cell: model and hardware options, as they are typed on the command line.
+
+use npusim_hw::Value;
+use npusim_ir::read::ReadOptions;
+use npusim_scheduler::Options;
+
+use crate::arguments::{parse_dim, parse_dtype, parse_input_shape, parse_setting};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct CaseArgs {
+    pub read: ReadOptions,
+    pub schedule: Options,
+    pub settings: Vec<(String, Value)>,
+}
+
+impl CaseArgs {
+    pub fn parse(cell: &str) -> Result<Self, String> {
+        let mut args = Self::default();
+        let mut words = words(cell)?.into_iter();
+        while let Some(word) = words.next() {
+            let (flag, joined) = word.split_once('=').map_or((&*word, None), |(flag, value)| (flag, Some(value)));
+            let mut value = || joined.map(String::from).or_else(|| words.next()).ok_or(format!("{flag} needs a value"));
+            match flag.to_lowercase().as_str() {
+                "--input-shape" => args.read.input_shapes.push(parse_input_shape(&value()?)?),
+                "--dim" => args.read.dims.push(parse_dim(&value()?)?),
+                "--outputs" => args.read.outputs.extend(value()?.split(',').map(|name| name.trim().into())),
+                "--dtype" => args.schedule.dtype = Some(parse_dtype(&value()?)?),
+                "--set" => args.settings.push(parse_setting(&value()?)?),
+                _ => return Err(format!("'{word}' is not one of --input-shape, --dim, --outputs, --dtype and --set")),
+            }
+        }
+        Ok(args)
+    }
+}
+
+/// Split at spaces outside quotes. A spreadsheet needs a leading `'` to take `--` as text, and may save it.
+fn words(cell: &str) -> Result<Vec<String>, String> {
+    let cell = cell.strip_prefix('\'').filter(|rest| rest.starts_with("--")).unwrap_or(cell);
+    let mut words = vec![String::new()];
+    let mut quote = None;
+    for character in cell.chars() {
+        match (quote, character) {
+            (None, '\'' | '"') => quote = Some(character),
+            (Some(open), _) if open == character => quote = None,
+            (None, _) if character.is_whitespace() => words.push(String::new()),
+            _ => words.last_mut().expect("there is a word from the start").push(character),
+        }
+    }
+    words.retain(|word| !word.is_empty());
+    quote.map_or(Ok(words), |open| Err(format!("a {open} is never closed")))
+}

@@ -1,0 +1,117 @@
+//! Cases files: measured or published times, one a row, for `validate` and `calibrate`.
+
+mod args;
+mod columns;
+mod locate;
+mod suite;
+
+use std::path::{Path, PathBuf};
+
+use npusim_hw::EvidenceKind;
+use npusim_ir::read::table::Table;
+use npusim_ir::read::{ReadError, ReadResult, Source};
+use npusim_timing::Totals;
+
+use columns::{Columns, Field};
+pub use suite::{Selection, Suite, Trial};
+
+/// Rows in one cases file.
+pub const MAX_CASES: usize = 10_000;
+
+/// Which of a run's times a case gives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+pub enum Metric {
+    #[strum(serialize = "latency_ms")]
+    Latency,
+    /// Without host nodes.
+    #[strum(serialize = "itc_ms")]
+    Itc,
+}
+
+impl Metric {
+    pub(crate) fn ms(self, totals: Totals) -> f64 {
+        let us = match self {
+            Self::Latency => totals.latency_us,
+            Self::Itc => totals.itc_us(),
+        };
+        us / 1e3
+    }
+}
+
+/// One row. Texts are empty where the file has no such column.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Case {
+    pub line: u64,
+    pub profile: String,
+    pub model: String,
+    pub args: String,
+    pub metric: Metric,
+    pub reference_ms: f64,
+    /// A row that is not scored is context: shown, but neither counted nor fitted.
+    pub scored: bool,
+    pub kind: EvidenceKind,
+    pub tool: String,
+    pub source: String,
+    /// Where the model's file can be had. Such a row is left out, not refused, while the file is absent.
+    pub published: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Cases {
+    /// The path, as messages show it.
+    pub name: String,
+    pub rows: Vec<Case>,
+    pub warnings: Vec<String>,
+    /// What paths in the rows start from.
+    folder: PathBuf,
+    columns: Columns,
+}
+
+impl Cases {
+    /// The published figures that the bundled profiles are fitted to.
+    pub fn published() -> Self {
+        Self::parse("published cases", npusim_profiles::CASES).expect("the bundled cases are tested")
+    }
+
+    pub fn open(path: &Path) -> ReadResult<Self> {
+        let source = Source::open(path)?;
+        let cases = Self::parse(&source.name, &source.text()?)?;
+        Ok(Self { folder: path.parent().unwrap_or(Path::new("")).into(), ..cases })
+    }
+
+    pub fn parse(name: &str, text: &str) -> ReadResult<Self> {
+        Self::parse_rows(name, text).map_err(|error| error.at(name))
+    }
+
+    fn parse_rows(name: &str, text: &str) -> ReadResult<Self> {
+        let table = Table::find(text, Columns::is_header).ok_or_else(|| {
+            ReadError::new("no row names both a model column and a time column")
+                .remedy("save it as CSV, starting with a header such as: model,latency_ms")
+        })?;
+        let columns = Columns::of(table.header())?;
+        let mut warnings = Vec::new();
+        let rows = table.rows().take(MAX_CASES + 1).map(|row| columns.case(&row, &mut warnings));
+        let rows = rows.collect::<ReadResult<Vec<Case>>>()?;
+        match rows.len() {
+            0 => Err(ReadError::new("there are no cases below the header").remedy("add a row for each measured model")),
+            1..=MAX_CASES => Ok(Self { name: name.into(), rows, warnings, folder: PathBuf::new(), columns }),
+            _ => Err(ReadError::new(format!("there are more cases than the limit of {MAX_CASES}"))
+                .remedy("give one row, the mean time, for each model")),
+        }
+    }
+
+    /// The file's name without its folder, as a fitted profile's `[evidence]` records it.
+    pub fn file_name(&self) -> String {
+        Path::new(&self.name).file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    /// Gives a fault the place of one cell.
+    fn fault(&self, case: &Case, field: Field, cause: impl std::fmt::Display) -> ReadError {
+        let error = ReadError::new(cause);
+        match self.columns.name(field) {
+            Some(column) => error.at(format_args!("row {}, column '{column}'", case.line)),
+            None => error.at(format_args!("row {}", case.line)),
+        }
+        .at(&self.name)
+    }
+}

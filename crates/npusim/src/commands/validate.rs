@@ -1,0 +1,60 @@
+//! `npusim validate`
+
+use npusim_explore::Selection;
+use npusim_hw::Profile;
+use npusim_report::provenance::{Settings, value_text};
+use npusim_report::validate::{self, Validation};
+
+use crate::cases::CasesArgs;
+use crate::failure::Result;
+use crate::options::SetArgs;
+use crate::output::OutputArgs;
+
+/// Show the error against published figures, or against your own measurements
+#[derive(clap::Args)]
+#[command(after_help = "\
+A cases file needs two columns:
+  model,latency_ms
+  detector.onnx,41.2
+
+It may also have: profile, args (such as --dtype int8), metric (latency_ms or itc_ms), and role (scored or context).
+
+Examples:
+  npusim validate                              the published figures for the bundled models
+  npusim validate board.csv --profile kdp720   your own measurements")]
+pub struct Args {
+    #[command(flatten)]
+    cases: CasesArgs,
+    /// Run the rows of this profile, and those that name none
+    #[arg(long, short, value_name = "NAME|FILE")]
+    profile: Option<String>,
+    #[command(flatten)]
+    changes: SetArgs,
+    #[command(flatten)]
+    output: OutputArgs<Format>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+enum Format {
+    Table,
+    Json,
+    Csv,
+}
+
+pub fn execute(args: Args) -> Result {
+    let format = args.output.format()?;
+    let profile = args.profile.as_deref().map(|name| Profile::load(name.trim())).transpose()?;
+    let settings = &args.changes.set;
+    let suite = args.cases.load(Selection { profile: profile.as_ref(), settings, ..Selection::default() })?;
+    let output = args.output.open(args.cases.inputs(&suite))?;
+
+    let changes = settings.iter().map(|(key, value)| ("--set", format!("{key}={}", value_text(value))));
+    let other = changes.chain(args.cases.settings()).collect();
+    let validation =
+        Validation { suite: &suite, arguments: &Settings { other, ..Settings::default() }.arguments(&profile) };
+    output.write(|out| match format {
+        Format::Table => validate::write_table(validation, out),
+        Format::Json => validate::write_json(validation, out),
+        Format::Csv => validate::write_csv(validation, out),
+    })
+}

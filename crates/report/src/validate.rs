@@ -1,0 +1,176 @@
+//! `validate`: each case's error, and each profile's.
+
+use std::io::{self, Write};
+
+use npusim_explore::{Errors, Score, Suite, Trial};
+use serde_json::{Value, json};
+
+use crate::json::SCHEMA;
+use crate::number::{percent, signed_percent, significant};
+use crate::provenance::{VERSION, made_by};
+use crate::table::{Table, paragraph};
+use crate::text::{csv_cell, plural, shorten};
+
+const CASE_WIDTH: usize = 46;
+
+/// A suite, with the options that it was run with.
+#[derive(Clone, Copy)]
+pub struct Validation<'a> {
+    pub suite: &'a Suite,
+    pub arguments: &'a str,
+}
+
+pub fn write_table(validation: Validation<'_>, out: &mut dyn Write) -> io::Result<()> {
+    let suite = validation.suite;
+    let scores = suite.scores();
+    if !suite.trials.is_empty() {
+        writeln!(out, "{}\n{}", case_table(suite), score_table(&scores))?;
+    }
+    let mut notes = Vec::new();
+    if scores.iter().any(|score| score.fitted_cases > 0) {
+        notes.push(
+            "Errors on fitted cases flatter, since the profile was tuned to those very figures. For a new model, go \
+             by the leave-one-out error that the profile records."
+                .to_owned(),
+        );
+    }
+    if suite.trials.iter().any(|trial| !trial.case.scored) {
+        notes.push("Context cases are shown, and not counted.".into());
+    }
+    notes.extend(missing_note(suite));
+    notes.push(made_by(&suite.name, validation.arguments));
+    notes.iter().try_for_each(|note| paragraph(out, note))
+}
+
+fn case_table(suite: &Suite) -> Table {
+    let mut table = Table::new(["Profile", "Model", ">Reference ms", ">npusim ms", ">Error", "Note"]);
+    for trial in &suite.trials {
+        let notes = [(!trial.case.scored, "context"), (trial.fitted, "fitted"), (!trial.fits_memory, "does not fit")];
+        let notes: Vec<&str> = notes.into_iter().filter_map(|(holds, note)| holds.then_some(note)).collect();
+        table.row([
+            trial.profile.name().into(),
+            case_label(trial),
+            significant(trial.case.reference_ms, 4),
+            significant(trial.predicted_ms, 4),
+            signed_percent(trial.error_pct() / 100.0),
+            notes.join(", "),
+        ]);
+    }
+    table
+}
+
+/// The model's file name and the row's options.
+pub(crate) fn case_label(trial: &Trial) -> String {
+    let name = trial.case.model.rsplit(['/', '\\']).next().unwrap_or_default();
+    shorten(format!("{name} {}", trial.case.args).trim_end(), CASE_WIDTH)
+}
+
+fn score_table(scores: &[Score<'_>]) -> Table {
+    let mut table =
+        Table::new(["Profile", ">Cases", ">Fitted", ">Mean error", ">Worst", "Recorded leave-one-out error"]);
+    for score in scores {
+        let figure = |of: fn(Errors) -> f64| score.errors.map_or("-".into(), |errors| percent(of(errors) / 100.0));
+        let recorded = score.evidence.map_or("none: the profile has no evidence".into(), |evidence| {
+            let cases = plural(evidence.cases as usize, &format!("{} case", evidence.kind));
+            match evidence.leave_one_out_pct {
+                Some(pct) => format!("{} over {cases}", percent(pct / 100.0)),
+                None => format!("none: only {cases}"),
+            }
+        });
+        table.row([
+            score.profile.into(),
+            score.errors.map_or(0, |errors| errors.cases).to_string(),
+            score.fitted_cases.to_string(),
+            figure(|errors| errors.mean_pct),
+            figure(|errors| errors.worst_pct),
+            recorded,
+        ]);
+    }
+    table
+}
+
+/// How many rows were left out for want of their model, and how to run them.
+pub fn missing_note(suite: &Suite) -> Option<String> {
+    (!suite.missing.is_empty()).then(|| {
+        format!(
+            "Left out: {} whose model must be downloaded. `npusim validate --format csv` says where each is \
+             published; save them anywhere below a folder, and add --models FOLDER.",
+            plural(suite.missing.len(), "case")
+        )
+    })
+}
+
+pub fn write_json(validation: Validation<'_>, out: &mut dyn Write) -> io::Result<()> {
+    let suite = validation.suite;
+    let case = |trial: &Trial| {
+        json!({
+            "row": trial.case.line,
+            "profile": trial.profile.name(),
+            "model": trial.case.model,
+            "args": trial.case.args,
+            "metric": trial.case.metric.to_string(),
+            "reference_ms": trial.case.reference_ms,
+            "predicted_ms": trial.predicted_ms,
+            "error_pct": trial.error_pct(),
+            "scored": trial.case.scored,
+            "fitted": trial.fitted,
+            "fits": trial.fits_memory,
+            "source": trial.case.source,
+        })
+    };
+    let score = |score: &Score<'_>| {
+        json!({
+            "profile": score.profile,
+            "cases": score.errors.map_or(0, |errors| errors.cases),
+            "fitted_cases": score.fitted_cases,
+            "mean_error_pct": score.errors.map(|errors| errors.mean_pct),
+            "worst_error_pct": score.errors.map(|errors| errors.worst_pct),
+            "evidence": score.evidence,
+        })
+    };
+    let missing = suite.missing.iter().map(
+        |case| json!({"row": case.line, "profile": case.profile, "model": case.model, "published": case.published}),
+    );
+    let report = json!({
+        "schema": SCHEMA,
+        "npusim": VERSION,
+        "cases_file": suite.name,
+        "arguments": validation.arguments,
+        "warnings": suite.warnings,
+        "profiles": Value::from_iter(suite.scores().iter().map(score)),
+        "cases": Value::from_iter(suite.trials.iter().map(case)),
+        "missing": Value::from_iter(missing),
+    });
+    crate::json::write(out, &report)
+}
+
+/// The columns of a cases file, with the results beside them. A case without its model has no result.
+pub fn write_csv(validation: Validation<'_>, out: &mut dyn Write) -> io::Result<()> {
+    const HEADER: &str = "profile,model,args,metric,reference_ms,predicted_ms,error_pct,fitted,role,kind,tool,source,published,made_by\n";
+    let suite = validation.suite;
+    let made_by = made_by(&suite.name, validation.arguments);
+    out.write_all(HEADER.as_bytes())?;
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    let run = suite.trials.iter().map(|trial| (&trial.case, Some(trial)));
+    for (case, trial) in run.chain(suite.missing.iter().map(|case| (case, None))) {
+        let text = |text: &str| csv_cell(text).into_owned();
+        let result = |of: fn(&Trial) -> String| trial.map(of).unwrap_or_default();
+        writer.write_record([
+            text(trial.map_or(&case.profile, |trial| trial.profile.label())),
+            text(&case.model),
+            text(&case.args),
+            case.metric.to_string(),
+            case.reference_ms.to_string(),
+            result(|trial| trial.predicted_ms.to_string()),
+            result(|trial| trial.error_pct().to_string()),
+            result(|trial| trial.fitted.to_string()),
+            if case.scored { "scored" } else { "context" }.into(),
+            case.kind.to_string(),
+            text(&case.tool),
+            text(&case.source),
+            text(&case.published),
+            text(&made_by),
+        ])?;
+    }
+    out.write_all(&writer.into_inner().map_err(|error| error.into_error())?)
+}
