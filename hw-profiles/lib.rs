@@ -5,7 +5,7 @@ macro_rules! profiles {
 }
 
 /// Each profile's name and TOML text.
-pub const PROFILES: &[(&str, &str)] = profiles!["kdp520", "kdp530", "kdp720", "stm32u575", "systolic",];
+pub const PROFILES: &[(&str, &str)] = profiles!["kdp520", "kdp530", "kdp720", "stm32u575", "stm32n6", "systolic",];
 
 /// Other names, each with the profile that it stands for.
 pub const ALIASES: &[(&str, &str)] =

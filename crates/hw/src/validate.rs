@@ -23,6 +23,7 @@ macro_rules! require {
 pub(crate) fn validate(chip: &Chip) -> Checked {
     check_rates(chip)?;
     check_memory(chip)?;
+    check_streams(chip)?;
     check_formats(chip)?;
     check_host(&chip.host)?;
     chip.array.as_ref().map_or(Ok(()), check_array)
@@ -51,6 +52,8 @@ fn check_memory(chip: &Chip) -> Checked {
     require!(memory.sram.kib > 0, "memory.sram.kib", "must be at least 1");
     let banks_hold_a_command = memory.sram.banks.is_none_or(|banks| (2..=1024).contains(&banks));
     require!(banks_hold_a_command, "memory.sram.banks", "must be from 2, for an input and an output, to 1024");
+    let is_share = memory.sram.largest_pool_share.is_none_or(|share| share > 0.0 && share <= 1.0);
+    require!(is_share, "memory.sram.largest_pool_share", "must be above 0 and at most 1");
     let reachable = memory.dram.is_none() || (dma.rdma.is_some() && dma.wdma.is_some());
     require!(reachable, "memory.dram", "needs the channels [dma.rdma] and [dma.wdma]");
     let has_internal_flash = memory.external_flash.is_none() || memory.flash.is_some();
@@ -61,6 +64,15 @@ fn check_memory(chip: &Chip) -> Checked {
         require!(memory.dram.is_some(), "compiler.tiling", "needs [memory.dram], where tiles meet");
         require!((1..=64).contains(&tiling.max_chain), "compiler.tiling.max_chain", "must be from 1 to 64");
     }
+    Ok(())
+}
+
+fn check_streams(chip: &Chip) -> Checked {
+    let Some(streams) = &chip.streams else { return Ok(()) };
+    require!(chip.array.is_some(), "streams", "needs an [array] to feed");
+    require!(streams.results_per_cycle >= MIN_RATE, "streams.results_per_cycle", "must be at least {MIN_RATE}");
+    require!(streams.word_bytes > 0, "streams.word_bytes", "must be at least 1");
+    require!(streams.channels_per_pass > 0, "streams.channels_per_pass", "must be at least 1");
     Ok(())
 }
 

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use npusim_timing::{Buffer, CommandId, Engine, Job};
+use npusim_timing::{Buffer, CommandId, CostModel, Crossing, Engine, Job};
 
 use crate::arena::Footprint;
 use crate::plan::{Plan, Run, Step, StepId, Uses, ValueId};
@@ -35,6 +35,7 @@ pub(crate) fn run(context: &Context<'_>, plan: &Plan) -> Result<Allocation, Sche
     let count = plan.values.len();
     let mut allocator = Allocator {
         plan,
+        costs: &context.costs,
         space,
         host_shares_sram: chip.host.shares_sram || chip.array.is_none() || chip.memory.dram.is_none(),
         used_bytes: 0,
@@ -76,6 +77,7 @@ struct Stay {
 
 struct Allocator<'a> {
     plan: &'a Plan,
+    costs: &'a CostModel<'a>,
     space: Space,
     host_shares_sram: bool,
     used_bytes: u64,
@@ -106,9 +108,12 @@ impl Allocator<'_> {
     fn run_whole(&mut self, id: StepId, loads: bool, weight_passes: u64) {
         let (step, now) = (&self.plan.steps[id], self.result.jobs.len());
         self.result.jobs.push(job(id, [1, 1], step.weight_bytes * weight_passes));
-        for value in step.distinct_inputs().map(|operand| operand.value) {
+        for (position, value) in step.distinct_inputs().map(|operand| operand.value).enumerate() {
             if self.stays[value].is_none() {
-                self.result.jobs[now].read_bytes += self.plan.values[value].bytes;
+                let bytes = self.plan.values[value].bytes;
+                let walked_in_place = position == 0 && !loads;
+                self.result.jobs[now].read_bytes +=
+                    if walked_in_place { self.traffic(now, bytes, Crossing::Read) } else { bytes };
                 if loads && self.make_room(self.room(value), id + 1) {
                     self.admit(value, now..now, None, id);
                 }
@@ -214,8 +219,15 @@ impl Allocator<'_> {
 
     fn write_out(&mut self, value: ValueId, job: usize) {
         if !std::mem::replace(&mut self.result.external[value], true) {
-            self.result.jobs[job].write_bytes += self.plan.values[value].written_bytes;
+            let bytes = self.traffic(job, self.plan.values[value].written_bytes, Crossing::Write);
+            self.result.jobs[job].write_bytes = self.result.jobs[job].write_bytes.saturating_add(bytes);
         }
+    }
+
+    /// The bytes that move when a job's engine walks a map in external memory.
+    fn traffic(&self, job: usize, bytes: u64, crossing: Crossing) -> u64 {
+        let step = &self.plan.steps[self.result.jobs[job].command.index()];
+        self.costs.external_bytes(step.engine, &step.works[0], bytes, crossing)
     }
 
     fn admit(&mut self, value: ValueId, jobs: Range<usize>, made_by: Option<usize>, step: StepId) {

@@ -1,6 +1,6 @@
 //! Places each node and turns it into steps: none for a view, two for a gated activation, otherwise one.
 
-use npusim_hw::{Kernel, Operator};
+use npusim_hw::{Chip, Kernel, Operator};
 use npusim_ir::{Graph, Node, NodeId, Op, TensorId};
 use npusim_timing::{Engine, FreeReason, Member, Work};
 
@@ -73,12 +73,17 @@ fn free_reason(context: &Context<'_>, node: &Node) -> Option<FreeReason> {
         Op::Convert(_) => {
             let changed = |&id: &TensorId| context.types.of(id) != context.graph.tensor(id).dtype;
             // Between two types that the file itself makes equal, it still changes the scale or the sign.
-            let needless = node.inputs.iter().chain(&node.outputs).any(changed) || context.chip.array.is_some();
+            let needless = node.inputs.iter().chain(&node.outputs).any(changed) || rescales_for_free(context.chip);
             let same = context.types.of(node.inputs[0]) == context.types.of(node.outputs[0]);
             (same && needless).then_some(FreeReason::SameType)
         }
         _ => None,
     }
+}
+
+/// An array changes the scale of a tensor in passing, unless it has a mode of its own for that.
+fn rescales_for_free(chip: &Chip) -> bool {
+    chip.array.as_ref().is_some_and(|array| !array.modes.values().any(|mode| mode.kernels.contains(&Kernel::Convert)))
 }
 
 fn part_of(graph: &Graph, node: &Node, position: usize) -> Part {

@@ -17,22 +17,28 @@ const MAX_TILES: u64 = 1024;
 pub(crate) struct Space {
     pub capacity_bytes: u64,
     bank_bytes: Option<u64>,
+    largest_pool_bytes: u64,
 }
 
 impl Space {
-    pub const UNBOUNDED: Self = Self { capacity_bytes: u64::MAX, bank_bytes: None };
+    pub const UNBOUNDED: Self = Self { capacity_bytes: u64::MAX, bank_bytes: None, largest_pool_bytes: u64::MAX };
 
     pub fn of(chip: &Chip) -> Self {
         let capacity_bytes = chip.memory.sram.kib * 1024;
-        Self { capacity_bytes, bank_bytes: chip.memory.sram.banks.map(|banks| capacity_bytes / banks) }
+        let largest_pool_bytes = (capacity_bytes as f64 * chip.memory.sram.largest_pool_share.unwrap_or(1.0)) as u64;
+        Self {
+            capacity_bytes,
+            bank_bytes: chip.memory.sram.banks.map(|banks| capacity_bytes / banks),
+            largest_pool_bytes,
+        }
     }
 
-    /// The room that a buffer takes: more than there is, if it is larger than a bank.
+    /// The room that a buffer takes: more than there is, if it is larger than a bank or than every pool.
     pub fn room_for(&self, bytes: u64) -> u64 {
         match self.bank_bytes {
             Some(bank) if bytes <= bank => bank,
-            Some(_) => bytes.max(self.capacity_bytes + 1),
-            None => bytes,
+            None if bytes <= self.largest_pool_bytes => bytes,
+            _ => bytes.max(self.capacity_bytes + 1),
         }
     }
 

@@ -8,7 +8,7 @@ mod program;
 mod timeline;
 mod work;
 
-pub use engine::{CostModel, Term};
+pub use engine::{CostModel, Crossing, Term};
 pub use program::*;
 pub use timeline::{JobTimes, Span, Totals, play};
 pub use work::{Work, dtype_of, precision_of};

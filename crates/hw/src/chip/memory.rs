@@ -23,6 +23,8 @@ pub struct Sram {
     pub kib: u64,
     /// Equal parts, each of which holds one buffer at a time. Unset, buffers of any size share the memory. [banks]
     pub banks: Option<u64>,
+    /// The share of the capacity that its largest pool has; a buffer beyond that goes to external memory. Unset, 1. [x]
+    pub largest_pool_share: Option<f64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -10,6 +10,7 @@ mod host;
 mod kernel;
 mod memory;
 mod operators;
+mod streams;
 
 use std::collections::BTreeMap;
 
@@ -23,6 +24,7 @@ pub use host::{CpuCost, Host};
 pub use kernel::{Kernel, KernelFormat, Layout, Layouts, Precision};
 pub use memory::{Bus, Dma, DmaChannel, Memories, Memory, Sram};
 pub use operators::{Interpolation, Limits, Operator, Operators};
+pub use streams::Streams;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -34,6 +36,8 @@ pub struct Chip {
     pub memory: Memories,
     #[serde(default)]
     pub dma: Dma,
+    /// Limits on the flow of activations to and from the array. Without it, only arithmetic and DMA take time.
+    pub streams: Option<Streams>,
     #[serde(default)]
     pub layout: Layouts,
     /// How each kernel class wants its data and weights stored on the accelerator.

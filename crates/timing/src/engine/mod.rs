@@ -2,11 +2,13 @@
 
 mod cpu;
 mod modes;
+mod streams;
 mod systolic;
 
 use npusim_hw::{ArrayKind, Chip, Kernel};
 
 use crate::{Engine, Work, precision_of};
+pub use streams::Crossing;
 
 /// One product in the sum that makes a command's cycles.
 #[derive(Clone, Debug, PartialEq)]
@@ -45,11 +47,14 @@ impl Tally for Vec<Term> {
 pub struct CostModel<'a> {
     chip: &'a Chip,
     modes: Option<modes::Modes<'a>>,
+    streams: Option<streams::StreamCosts<'a>>,
 }
 
 impl<'a> CostModel<'a> {
     pub fn new(chip: &'a Chip) -> Self {
-        Self { chip, modes: chip.array.as_ref().map(modes::Modes::new) }
+        let fed = chip.streams.as_ref().zip(chip.array.as_ref());
+        let streams = fed.map(|(streams, array)| streams::StreamCosts::new(streams, array));
+        Self { chip, modes: chip.array.as_ref().map(modes::Modes::new), streams }
     }
 
     /// Cycles for the rows `[part, whole]` of a command: its head, then the stages fused after it.
@@ -66,7 +71,27 @@ impl<'a> CostModel<'a> {
         terms
     }
 
+    /// The traffic that a map of `bytes` in external memory causes, as a command's first input or as its result.
+    pub fn external_bytes(&self, engine: Engine, head: &Work, bytes: u64, crossing: Crossing) -> u64 {
+        let streams = self.streams.as_ref().filter(|_| engine == Engine::Array);
+        // The cap keeps a job's sum within 64 bits; a program that reaches it is refused as too large.
+        streams.map_or(bytes, |streams| (streams.external_bytes(head, bytes, crossing).ceil() as u64).min(3 << 61))
+    }
+
     fn tally(&self, engine: Engine, works: &[Work], [part, whole]: [u64; 2], tally: &mut impl Tally) {
+        let (Engine::Array, Some(streams)) = (engine, &self.streams) else {
+            return self.tally_arithmetic(engine, works, [part, whole], tally);
+        };
+        let head = works[0].share(part, whole);
+        let mut arithmetic_cycles = 0.0;
+        self.tally_arithmetic(engine, works, [part, whole], &mut arithmetic_cycles);
+        if !streams.tally_if_slower(&head, arithmetic_cycles, tally) {
+            self.tally_arithmetic(engine, works, [part, whole], tally);
+        }
+        streams.tally_later_rounds(&head, tally);
+    }
+
+    fn tally_arithmetic(&self, engine: Engine, works: &[Work], [part, whole]: [u64; 2], tally: &mut impl Tally) {
         for (stage, work) in works.iter().enumerate() {
             let work = &work.share(part, whole);
             let (Engine::Array, Some(array), Some(modes)) = (engine, &self.chip.array, &self.modes) else {

@@ -1,0 +1,33 @@
+//! The streams that carry activations between memory and the array.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Kernel;
+
+/// A command lasts as long as the slowest of its arithmetic, its stream of results and its SRAM accesses.
+///
+/// Each row of the array is a unit that takes one native window. A window with more parts than there are rows runs in
+/// several rounds, each of which is set up like a command and streams every partial sum.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Streams {
+    /// Results that leave the array. [elements/cycle]
+    pub results_per_cycle: f64,
+    /// What one SRAM access carries. [bytes]
+    pub word_bytes: u64,
+    /// Time for one SRAM access, read or write. [cycles]
+    pub cycles_per_access: f64,
+    /// Output channels that a convolution or product makes from one reading of its input. [channels]
+    pub channels_per_pass: u64,
+    /// Kernel classes that walk a map channel by channel, so that an access brings one element, or one per step of the
+    /// stride, instead of a word.
+    #[serde(default)]
+    pub narrow: Vec<Kernel>,
+    /// Traffic for one such access to external memory, where a whole burst moves. [bytes]
+    #[serde(default)]
+    pub burst_bytes: f64,
+    /// A cache in front of external memory. A tensor that fits it moves once, however it is walked. [KiB]
+    #[serde(default)]
+    pub cache_kib: u64,
+}
