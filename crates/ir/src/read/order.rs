@@ -20,9 +20,7 @@ pub struct Wiring<'a> {
 ///
 /// Names that no node writes (graph inputs, weights) are the reader's to resolve.
 pub fn execution_order(nodes: &[Wiring<'_>], wanted: &[&str]) -> ReadResult<Vec<usize>> {
-    if nodes.len() > MAX_NODES {
-        return Err(ReadError::new(format!("the file has {} nodes; the limit is {MAX_NODES}", nodes.len())));
-    }
+    check_node_count(nodes.len())?;
     let (flow, writers) = connect(nodes)?;
     let mut search = Dfs::empty(Reversed(&flow));
     for name in wanted {
@@ -48,15 +46,26 @@ pub fn execution_order(nodes: &[Wiring<'_>], wanted: &[&str]) -> ReadResult<Vec<
     Ok(order.into_iter().map(NodeIndex::index).filter(|&index| search.discovered.contains(index)).collect())
 }
 
+/// Refuses a file with too many nodes. A reader that can count them cheaply calls this before it parses them.
+pub fn check_node_count(count: usize) -> ReadResult<()> {
+    if count > MAX_NODES {
+        return Err(ReadError::new(format!("the file has {count} nodes; the limit is {MAX_NODES}")));
+    }
+    Ok(())
+}
+
 /// The node that [`execution_order`] names when it finds a cycle.
 pub fn cycle_member(nodes: &[Wiring<'_>]) -> Option<usize> {
     toposort(&connect(nodes).ok()?.0, None).err().map(|cycle| cycle.node_id().index())
 }
 
-/// The flow of data between nodes, and the writer of each tensor.
-fn connect<'a>(nodes: &[Wiring<'a>]) -> ReadResult<(DiGraph<(), ()>, HashMap<&'a str, NodeIndex>)> {
+/// An edge for each tensor that one node passes to another.
+type Flow = DiGraph<(), ()>;
+
+/// Also returns the writer of each tensor.
+fn connect<'a>(nodes: &[Wiring<'a>]) -> ReadResult<(Flow, HashMap<&'a str, NodeIndex>)> {
     let mut writers: HashMap<&str, NodeIndex> = HashMap::new();
-    let mut flow = DiGraph::<(), ()>::with_capacity(nodes.len(), nodes.len());
+    let mut flow = Flow::with_capacity(nodes.len(), nodes.len());
     for node in nodes {
         let index = flow.add_node(());
         for &output in node.outputs.iter().filter(|name| !name.is_empty()) {

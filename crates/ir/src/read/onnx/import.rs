@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::constant::Constant;
 use super::lowering::{Failure, Lowering};
-use super::proto;
+use super::{proto, subgraphs};
 use crate::read::order::{Wiring, execution_order};
 use crate::read::{DeclaredInput, Dim, ReadError, ReadOptions, ReadResult};
 use crate::{AxisOrder, DType, Graph, GraphBuilder, Origin, Shape, ShapeError, TensorId};
@@ -108,6 +108,13 @@ impl<'a> Importer<'a> {
 
     fn add_node(&mut self, node: &'a proto::Node) -> ReadResult<()> {
         let operands = node.inputs.iter().map(|name| self.look_up(name)).collect::<ReadResult<Vec<_>>>()?;
+        if let ("If", Some(Some(Value::Constant(_, condition)))) = (node.op_type.as_str(), operands.first())
+            && let Some(value) = condition.scalar()
+            && let Some(branch) = node.attribute(if value == 0.0 { "else_branch" } else { "then_branch" })
+            && let Some(body) = &branch.graph
+        {
+            return self.inline(body, &node.outputs);
+        }
         let known_tensors = self.builder.graph().tensors().len();
         let mut lowering = Lowering::new(self, node, operands.clone());
         let results = match lowering.lower() {
@@ -123,6 +130,20 @@ impl<'a> Importer<'a> {
                 Value::Constant(label, _) => *label = name,
             }
             self.values.insert(name, value);
+        }
+        Ok(())
+    }
+
+    /// Adds the branch that a constant condition chooses, whose results are then known as `outputs`.
+    fn inline(&mut self, body: &'a proto::Graph, outputs: &'a [String]) -> ReadResult<()> {
+        self.initializers.extend(body.initializers.iter().map(|tensor| (tensor.name.as_str(), tensor)));
+        self.needed.extend(subgraphs::reads(body));
+        for node in &body.nodes {
+            self.add_node(node).map_err(|error| error.at_node(&node.name, &node.op_type))?;
+        }
+        for (name, result) in outputs.iter().zip(&body.outputs) {
+            let value = self.look_up(&result.name)?;
+            self.values.extend(value.map(|value| (name.as_str(), value)));
         }
         Ok(())
     }
@@ -178,15 +199,15 @@ impl<'a> Importer<'a> {
                 outputs.push(id);
             }
         }
-        if outputs.is_empty() {
+        let Some(graph) = self.builder.finish(&outputs).ok().filter(|graph| !graph.inputs().is_empty()) else {
             return Err(ReadError::new("no output of the graph is computed from an input")
                 .remedy("check that the file is whole, or name other tensors with --outputs"));
-        }
+        };
         let warning = |(reason, (first, count)): (String, (&str, usize))| {
             let others = if count > 1 { format!(" and {} more", count - 1) } else { String::new() };
             format!("{reason}; it runs on the host, with the output shape from the file (node '{first}'{others})")
         };
-        Ok((self.builder.finish(&outputs)?, self.opaque.into_iter().map(warning).collect()))
+        Ok((graph, self.opaque.into_iter().map(warning).collect()))
     }
 }
 

@@ -170,12 +170,15 @@ impl<'i, 'a> Lowering<'i, 'a> {
         let mut spec = NodeSpec::new(&self.node.name, op, &inputs);
         self.extras += 1;
         spec.output_names.push(format!("{}/{}", self.origin().output, self.extras));
-        if !is_work || std::mem::replace(&mut self.name_taken, true) {
+        let is_first_work = is_work && !std::mem::replace(&mut self.name_taken, true);
+        if !is_first_work {
             spec.name = format!("{}/{}_{}", spec.name, spec.op.name(), self.extras);
         }
         if is_work {
             spec.weight_dtype = self.weight_dtype.take();
             spec.origins.push(self.origin());
+        }
+        if is_first_work {
             spec.origins.extend(self.take_orphans());
         }
         Ok(self.importer.builder.add_many(spec)?.into_iter().map(Value::Tensor).collect())

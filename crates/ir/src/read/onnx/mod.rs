@@ -10,12 +10,14 @@ mod operators;
 mod products;
 pub(super) mod proto;
 mod quantised;
+mod subgraphs;
 #[cfg(test)]
 mod tests;
 
 use bytes::Bytes;
 use prost::Message;
 
+use super::order::check_node_count;
 use super::{Document, ReadError, ReadOptions, ReadResult};
 use crate::Graph;
 
@@ -23,7 +25,7 @@ use crate::Graph;
 pub(super) fn recognises(bytes: &Bytes) -> bool {
     match bytes[..] {
         [0x08, version, ..] => version < 0x40,
-        [0x12 | 0x3a, ..] => proto::Model::decode(bytes.clone()).is_ok_and(|model| model.graph.is_some()),
+        [0x12 | 0x3a, ..] => proto::Outline::decode(bytes.clone()).is_ok_and(|model| model.graph.is_some()),
         _ => false,
     }
 }
@@ -32,6 +34,8 @@ pub(super) fn read(bytes: &Bytes, name: &str, options: &ReadOptions) -> ReadResu
     let damaged = |cause: String| {
         ReadError::new(format!("this ONNX file is truncated or damaged ({cause})")).remedy("copy or export it again")
     };
+    let outline = proto::Outline::decode(bytes.clone()).map_err(|error| damaged(error.to_string()))?;
+    check_node_count(outline.graph.map_or(0, |graph| graph.nodes.len()))?;
     let model = proto::Model::decode(bytes.clone()).map_err(|error| damaged(error.to_string()))?;
     let source = model.graph.ok_or_else(|| damaged("it holds no graph".into()))?;
     let opset = model.opsets.iter().find(|opset| matches!(opset.domain.as_str(), "" | "ai.onnx"));
@@ -51,9 +55,7 @@ pub(super) fn convert(
     name: &str,
     options: &ReadOptions,
 ) -> ReadResult<(Graph, Vec<String>)> {
-    for (index, node) in source.nodes.iter_mut().enumerate().filter(|(_, node)| node.name.is_empty()) {
-        node.name = format!("{}_{index}", node.op_type);
-    }
+    subgraphs::complete_nodes(&mut source);
     let (mut graph, warnings) = import::import(&source, opset.unwrap_or(i64::MAX), name, options)?;
     drop(source);
     graph = quantised::read_as_types(&graph)?;

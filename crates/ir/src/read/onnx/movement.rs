@@ -155,13 +155,22 @@ impl<'a> Lowering<'_, 'a> {
     fn resize_target(&self, shape: &[u64]) -> Lowered<(Vec<f64>, bool)> {
         let sizes = self.numbers("sizes", 3)?.filter(|sizes| !sizes.is_empty());
         let is_scale = sizes.is_none();
-        let given = match sizes {
+        let mut given = match sizes {
             Some(sizes) => sizes,
             None => self.numbers("scales", if self.operands.len() > 2 { 2 } else { 1 })?.unwrap_or_default(),
         };
         let axes = self.listed_axes(usize::MAX, shape.len())?;
         if axes.len() != given.len() {
             return invalid("it needs one scale or size per axis");
+        }
+        let ratios = axes.iter().zip(&given).map(|(&axis, size)| size / shape[axis] as f64);
+        let common_ratio = match self.node.text("keep_aspect_ratio_policy") {
+            "not_larger" if !is_scale => ratios.reduce(f64::min),
+            "not_smaller" if !is_scale => ratios.reduce(f64::max),
+            _ => None,
+        };
+        if let Some(ratio) = common_ratio {
+            given = axes.iter().map(|&axis| (ratio * shape[axis] as f64).round()).collect();
         }
         let mut target: Vec<f64> = shape.iter().map(|&size| if is_scale { 1.0 } else { size as f64 }).collect();
         axes.into_iter().zip(given).for_each(|(axis, value)| target[axis] = value);

@@ -17,6 +17,19 @@ pub struct Model {
     pub opsets: Vec<Opset>,
 }
 
+/// A model with nothing kept of its nodes but their number, which takes no memory to decode.
+#[derive(Clone, PartialEq, Message)]
+pub struct Outline {
+    #[prost(message, optional, tag = "7")]
+    pub graph: Option<GraphOutline>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct GraphOutline {
+    #[prost(message, repeated, tag = "1")]
+    pub nodes: Vec<()>,
+}
+
 #[derive(Clone, PartialEq, Message)]
 pub struct Opset {
     #[prost(string, tag = "1")]
@@ -67,6 +80,8 @@ pub struct Attribute {
     pub text: Bytes,
     #[prost(message, optional, boxed, tag = "5")]
     pub tensor: Option<Box<Tensor>>,
+    #[prost(message, optional, boxed, tag = "6")]
+    pub graph: Option<Box<Graph>>,
     #[prost(float, repeated, tag = "7")]
     pub floats: Vec<f32>,
     #[prost(int64, repeated, tag = "8")]

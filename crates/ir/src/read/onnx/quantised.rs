@@ -40,8 +40,8 @@ fn is_view(node: &Node) -> bool {
 }
 
 fn can_run_in_integers(node: &Node, marks_weights: bool) -> bool {
-    !matches!(node.op, Op::Opaque { .. } | Op::Convert(_))
-        && !(marks_weights && node.weight_dtype.is_some_and(DType::is_float))
+    let left_out = marks_weights && node.weight_dtype.is_some_and(DType::is_float);
+    !left_out && !matches!(node.op, Op::Opaque { .. } | Op::Convert(_))
 }
 
 /// For each tensor, the type to which every path from it is quantised, passing only nodes that `passes` accepts.

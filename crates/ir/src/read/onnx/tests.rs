@@ -95,6 +95,7 @@ fn layers() {
     check(MAP, "y MaxPool x kernel_shape=[3,3] strides=[2,2] ceil_mode=1", "MaxPool 1x4x4x4", 0);
     check(MAP, "a Pad x [0,0,1,-2,0,0,1,0]; y Dropout a", "Slice 1x4x8x6; Pad 1x4x10x6", 0);
     check(&[1, 5, 8], "a MatMul x f:8,3; y Add f:3 a", "Gemm 1x5x3", 15 * 8);
+    check(MAP, "y Resize x [] [] [4,6] axes=[2,3] keep_aspect_ratio_policy=not_larger", "Resize 1x4x4x4", 0);
     check(&[2, 8], "y Gemm x f:3,8 f:3 transB=1", "Gemm 2x3", 6 * 8);
     check(&[2, 5, 8], "y Einsum x x equation=...id,...jd->...ij", "Transpose 2x8x5; MatMul 2x5x5", 50 * 8);
     check(&[7, 1, 8], "y,h LSTM x f:1,16,8 f:1,16,4", "Reshape 1x7x8; LSTM 1x4; Reshape 1x1x4", 7 * 16 * (8 + 4));
@@ -160,6 +161,26 @@ fn an_unknown_operator_needs_a_shape_that_is_not_stale() {
     assert!(document.warnings[0].contains("Mystery"));
     let resized = ReadOptions { input_shapes: vec![(None, [1, 4, 16, 16].into())], ..Default::default() };
     assert!(read(source, &resized).unwrap_err().to_string().contains("--input-shape"));
+}
+
+#[test]
+fn a_branch_reads_the_graph_around_it() {
+    let with_condition = |statements: &str| {
+        let mut source = model(MAP, &format!("a Conv x f:2,4,1,1; {statements}; y If c"));
+        source.value_info.push(ValueInfo::new("y", proto::FLOAT, &[1, 2, 8, 8]));
+        for (name, statement) in [("then_branch", "t Tanh a"), ("else_branch", "e Relu a")] {
+            let graph = Some(Box::new(proto::Graph { inputs: Vec::new(), ..model(MAP, statement) }));
+            source.nodes.last_mut().unwrap().attributes.push(Attribute {
+                name: name.into(),
+                graph,
+                ..Default::default()
+            });
+        }
+        let graph = read(source, &ReadOptions::default()).unwrap().graph.unwrap();
+        graph.nodes().iter().map(|node| node.op.name()).collect::<Vec<_>>().join(" ")
+    };
+    assert_eq!(with_condition("c Equal [1] [2]"), "Conv Relu");
+    assert_eq!(with_condition("c ReduceMax x"), "Conv ReduceMax If");
 }
 
 #[test]

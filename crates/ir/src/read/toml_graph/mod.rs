@@ -8,7 +8,7 @@ mod write;
 
 pub use write::to_toml;
 
-use super::order::{Wiring, cycle_member, execution_order, loose_ends};
+use super::order::{Wiring, check_node_count, cycle_member, execution_order, loose_ends};
 use super::{Document, ReadError, ReadOptions, ReadResult};
 use crate::GraphBuilder;
 use fields::Fields;
@@ -28,6 +28,7 @@ pub(super) fn recognises(text: &str) -> bool {
 }
 
 pub(super) fn read(text: &str, stem: &str, options: &ReadOptions) -> ReadResult<Document> {
+    check_node_count(text.matches("op = \"").count())?;
     let mut file = Fields::parse(text)?;
     check_kind(&mut file)?;
     let mut builder = GraphBuilder::new(file.get("name", "text in quotes")?.unwrap_or_else(|| stem.to_string()));

@@ -128,7 +128,7 @@ impl Blank {
             }
             Op::Norm { kind, parameters } => {
                 let features = input.last().copied().unwrap_or(1);
-                *parameters = fields.get::<u32>("parameters", COUNT)?.map(u64::from).unwrap_or(match kind {
+                *parameters = fields.get("parameters", COUNT)?.unwrap_or(match kind {
                     Norm::Layer => 2 * features,
                     Norm::Rms => features,
                     Norm::Instance | Norm::Group => 2 * channels,

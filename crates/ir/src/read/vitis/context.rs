@@ -134,7 +134,7 @@ fn partition(def: MetaDef, as_bf16: bool) -> Partition {
         inputs: ports(&def.inputs, &vaiml.input_names, &vaiml.input_shapes, &dpu.input_schedule),
         outputs: ports(&def.outputs, &vaiml.output_names, &vaiml.output_shapes, &dpu.output_schedule),
         on_accelerator: is_accelerator(&def.device),
-        precision: match def.device.as_str() {
+        precision: match def.device.trim().to_uppercase().as_str() {
             "DPU" => Some(DType::Int8),
             "VAIML" if as_bf16 => Some(DType::Bf16),
             _ => None,

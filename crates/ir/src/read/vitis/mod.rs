@@ -67,7 +67,7 @@ impl<'de> Deserialize<'de> for Integer {
 }
 
 fn is_accelerator(device: &str) -> bool {
-    ["VAIML", "DPU", "NPU", "IPU"].iter().any(|name| name.eq_ignore_ascii_case(device))
+    ["VAIML", "DPU", "NPU", "IPU"].iter().any(|name| name.eq_ignore_ascii_case(device.trim()))
 }
 
 /// Takes away what pasting from a web page adds: a title, and table bars around each line. Lines keep their numbers.
