@@ -89,6 +89,7 @@ impl CommandOutcome {
 pub enum Bound {
     #[default]
     Compute,
+    Streams,
     Weights,
     Memory,
     Setup,
@@ -104,6 +105,8 @@ pub struct TimeSplit {
     pub padding_ms: f64,
     /// Other operators of the model on the main engine.
     pub vector_ms: f64,
+    /// The array waiting for its on-chip streams, where the profile has `[streams]`.
+    pub streams_ms: f64,
     /// Rescales and reformats that the compiler inserted.
     pub reformat_ms: f64,
     pub weights_ms: f64,
@@ -118,11 +121,12 @@ pub struct TimeSplit {
 
 impl TimeSplit {
     /// Each part with its name.
-    pub fn parts(&self) -> [(&'static str, f64); 9] {
+    pub fn parts(&self) -> [(&'static str, f64); 10] {
         [
             ("compute", self.compute_ms),
             ("padding", self.padding_ms),
             ("vector", self.vector_ms),
+            ("streams", self.streams_ms),
             ("reformat", self.reformat_ms),
             ("weights", self.weights_ms),
             ("spill", self.spill_ms),
@@ -139,6 +143,7 @@ impl TimeSplit {
             (Bound::Setup, self.setup_ms),
             (Bound::Memory, self.spill_ms),
             (Bound::Weights, self.weights_ms),
+            (Bound::Streams, self.streams_ms),
             (Bound::Compute, engine_ms),
         ];
         shares.into_iter().max_by(|a, b| a.1.total_cmp(&b.1)).map_or(Bound::Compute, |(bound, _)| bound)
@@ -153,6 +158,7 @@ impl Add for TimeSplit {
             compute_ms: self.compute_ms + other.compute_ms,
             padding_ms: self.padding_ms + other.padding_ms,
             vector_ms: self.vector_ms + other.vector_ms,
+            streams_ms: self.streams_ms + other.streams_ms,
             reformat_ms: self.reformat_ms + other.reformat_ms,
             weights_ms: self.weights_ms + other.weights_ms,
             spill_ms: self.spill_ms + other.spill_ms,

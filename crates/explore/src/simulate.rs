@@ -3,7 +3,7 @@
 use npusim_hw::{Chip, Profile, Rates};
 use npusim_ir::{DType, Graph};
 use npusim_scheduler::{Options, ScheduleError, schedule};
-use npusim_timing::{Command, Engine, LayoutId, Member, Program, Totals, play, precision_of};
+use npusim_timing::{Command, CostModel, Engine, LayoutId, Member, Program, Totals, play, precision_of};
 
 use crate::{CommandOutcome, HostNode, Outcome, Summary, TimeSplit};
 
@@ -14,6 +14,7 @@ pub fn simulate(graph: &Graph, profile: &Profile, options: &Options) -> Result<O
     let program = schedule(graph, chip, options)?;
     let mut commands: Vec<_> = program.commands.iter().map(|command| describe(graph, chip, command)).collect();
     let mut times = Vec::with_capacity(program.jobs.len());
+    let costs = CostModel::new(chip);
     let totals = play(&program, &rates, |job, at| {
         let sum = &mut commands[job.command.index()];
         sum.tiles += 1;
@@ -27,6 +28,8 @@ pub fn simulate(graph: &Graph, profile: &Profile, options: &Options) -> Result<O
         sum.runtime_ms += at.whole.duration_us() / US_PER_MS;
         sum.time.setup_ms += at.setup.duration_us() / US_PER_MS;
         sum.time.weights_ms += at.weight_stall_us / US_PER_MS;
+        let Command { engine, works, .. } = &program.commands[job.command.index()];
+        sum.time.streams_ms += costs.stream_wait_cycles(*engine, works, job.rows) / rates.clock_mhz / US_PER_MS;
         times.push(*at);
     });
     for (sum, command) in commands.iter_mut().zip(&program.commands) {
@@ -93,13 +96,14 @@ fn split(command: &Command, sum: &CommandOutcome, ideal_ms: Option<f64>) -> Time
     }
     let mut time = sum.time;
     time.spill_ms = (sum.runtime_ms - sum.compute_ms - time.setup_ms - time.weights_ms).max(0.0);
+    let working_ms = (sum.compute_ms - time.streams_ms).max(0.0);
     if sum.macs > 0 {
-        time.compute_ms = ideal_ms.map_or(sum.compute_ms, |ideal_ms| ideal_ms.min(sum.compute_ms));
-        time.padding_ms = sum.compute_ms - time.compute_ms;
+        time.compute_ms = ideal_ms.map_or(working_ms, |ideal_ms| ideal_ms.min(working_ms));
+        time.padding_ms = working_ms - time.compute_ms;
     } else if command.members.iter().all(|member| matches!(member, Member::Rescale(_) | Member::Reformat { .. })) {
-        time.reformat_ms = sum.compute_ms;
+        time.reformat_ms = working_ms;
     } else {
-        time.vector_ms = sum.compute_ms;
+        time.vector_ms = working_ms;
     }
     time
 }

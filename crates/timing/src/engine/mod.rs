@@ -71,6 +71,16 @@ impl<'a> CostModel<'a> {
         terms
     }
 
+    /// The part of [`CostModel::cycles`] in which the array waits for its streams.
+    pub fn stream_wait_cycles(&self, engine: Engine, works: &[Work], rows: [u64; 2]) -> f64 {
+        if self.streams.is_none() {
+            return 0.0;
+        }
+        let mut arithmetic_cycles = 0.0;
+        self.tally_arithmetic(engine, works, rows, &mut arithmetic_cycles);
+        self.cycles(engine, works, rows) - arithmetic_cycles
+    }
+
     /// The traffic that a map of `bytes` in external memory causes, as a command's first input or as its result.
     pub fn external_bytes(&self, engine: Engine, head: &Work, bytes: u64, crossing: Crossing) -> u64 {
         let streams = self.streams.as_ref().filter(|_| engine == Engine::Array);
