@@ -5,7 +5,18 @@ macro_rules! profiles {
 }
 
 /// Each profile's name and TOML text.
-pub const PROFILES: &[(&str, &str)] = profiles!["kdp520", "kdp530", "kdp720", "stm32u575", "stm32n6", "systolic",];
+pub const PROFILES: &[(&str, &str)] = profiles![
+    "kdp520",
+    "kdp530",
+    "kdp720",
+    "stm32f401",
+    "stm32h747",
+    "stm32h7a3",
+    "stm32l4r5",
+    "stm32u575",
+    "stm32n6",
+    "systolic",
+];
 
 /// Other names, each with the profile that it stands for.
 pub const ALIASES: &[(&str, &str)] =

@@ -29,6 +29,8 @@ pub struct Args {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 enum Format {
     Json,
+    /// The tables of ST's analyze report
+    St,
 }
 
 pub fn execute(args: Args) -> Result {
@@ -43,5 +45,6 @@ pub fn execute(args: Args) -> Result {
     let run = model.run(&profile, &outcome);
     output.write(|out| match format {
         Format::Json => run::json::write(&run, out),
+        Format::St => run::st::write(&run, out),
     })
 }

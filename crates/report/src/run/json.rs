@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use npusim_explore::{CommandOutcome, TimeSplit};
-use npusim_hw::Profile;
+use npusim_hw::{Profile, Vendor};
 use npusim_timing::Command;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
@@ -90,8 +90,16 @@ fn summary(run: &Run) -> Value {
         "host_nodes": Value::from_iter(
             host_nodes.map(|node| json!({"name": node.name, "op": node.op, "reason": node.reason}))
         ),
-        "vendor": {},
+        "vendor": vendor(run),
     })
+}
+
+/// Figures counted the vendor's way.
+fn vendor(run: &Run) -> Value {
+    match run.profile.about().vendor {
+        Some(Vendor::St) => json!(super::st::Totals::of(run.graph, run.outcome)),
+        _ => json!({}),
+    }
 }
 
 fn time_split(time: &TimeSplit) -> Value {

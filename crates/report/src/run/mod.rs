@@ -1,6 +1,7 @@
 //! The writers of one simulation. Each is a `write(&Run, &mut dyn Write)`.
 
 pub mod json;
+pub mod st;
 
 use npusim_explore::Outcome;
 use npusim_hw::Profile;
