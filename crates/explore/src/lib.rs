@@ -7,6 +7,7 @@ pub mod arguments;
 mod calibrate;
 mod cases;
 mod error;
+pub mod identify;
 mod model;
 mod outcome;
 mod simulate;

@@ -17,7 +17,7 @@ impl Model {
     pub fn find(name: &str, folder: &Path, options: ReadOptions) -> ReadResult<Self> {
         let path = folder.join(name);
         let source = match MODELS.iter().find(|model| model.name.eq_ignore_ascii_case(name)) {
-            Some(model) if !path.is_file() => Source::from_bytes(model.name, model.toml),
+            Some(model) if !path.is_file() => return Ok(Self::bundled(model, options)),
             _ if path.exists() => Source::open(&path)?,
             _ => {
                 let guess = nearest(name, MODELS.iter().map(|model| model.name)).unwrap_or_default();
@@ -27,6 +27,10 @@ impl Model {
             }
         };
         Ok(Self { source, options })
+    }
+
+    pub fn bundled(model: &npusim_models::Model, options: ReadOptions) -> Self {
+        Self { source: Source::from_bytes(model.name, model.toml), options }
     }
 
     pub fn read(&self) -> ReadResult<Document> {

@@ -20,6 +20,11 @@ pub fn bundled_names() -> impl Iterator<Item = &'static str> {
     PROFILES.iter().map(|(name, _)| *name)
 }
 
+/// The bundled name that an alias stands for; any other name as it is. Takes lower case.
+pub fn unalias(name: &str) -> &str {
+    ALIASES.iter().find(|(alias, _)| *alias == name).map_or(name, |(_, bundled)| bundled)
+}
+
 #[derive(Debug)]
 pub(crate) struct Layer {
     /// The bundled name or the path.
@@ -35,7 +40,7 @@ impl Layer {
     /// A bundled profile by name, or else the file at that path from `folder`.
     pub fn find(name: &str, folder: &Path) -> Result<Self, ProfileError> {
         let lower = name.to_lowercase();
-        let wanted = ALIASES.iter().find(|(alias, _)| *alias == lower).map_or(lower.as_str(), |(_, name)| name);
+        let wanted = unalias(&lower);
         if let Some((name, text)) = PROFILES.iter().find(|(name, _)| *name == wanted) {
             return Self::parse(name, None, (*text).to_owned());
         }

@@ -16,7 +16,7 @@ pub use about::{About, Basis, Evidence, EvidenceKind, FORMAT_VERSION, Origin, Ve
 pub use chip::*;
 pub use error::ProfileError;
 pub use keys::{KeyInfo, json_schema};
-pub use layer::{MAX_EXTENDS_DEPTH, MAX_PROFILE_BYTES, bundled_names};
+pub use layer::{MAX_EXTENDS_DEPTH, MAX_PROFILE_BYTES, bundled_names, unalias};
 pub use profile::{Profile, Variant};
 pub use rates::{Channel, ChannelRate, RateKey, Rates};
 pub use serde_json::Value;

@@ -1,11 +1,13 @@
 //! The `npusim` command.
 
+mod budget;
 mod cases;
 mod commands;
 mod failure;
 mod options;
 mod output;
 mod simulation;
+mod stand_in;
 mod stderr;
 
 use std::process::ExitCode;

@@ -11,6 +11,7 @@ use npusim_ir::{DType, Shape};
 use npusim_report::provenance::Settings;
 
 use crate::failure::{Failure, Result};
+use crate::stderr;
 
 /// How to read a model.
 #[derive(Args, Clone, Debug, Default)]
@@ -43,7 +44,14 @@ impl ModelArgs {
 
     /// These options, for a report to state.
     pub fn settings(&self) -> Settings {
-        Settings { read: self.read_options(), dtype: self.dtype, other: Vec::new() }
+        Settings { read: self.read_options(), dtype: self.dtype, ..Settings::default() }
+    }
+
+    /// For a command that shows a graph and simulates nothing.
+    pub fn note_unused_dtype(&self) {
+        if self.dtype.is_some() {
+            stderr::note("--dtype applies when a model is simulated; here it keeps its own types");
+        }
     }
 
     /// The file or bundled model of that name, to be read with these options.

@@ -8,6 +8,9 @@ use clap::{Args, ValueEnum};
 
 use crate::failure::{Failure, Result};
 
+/// The inputs of a command that reads no file.
+pub const NO_INPUTS: [&Path; 0] = [];
+
 /// `--format` and `--output`, where `F` lists a subcommand's formats, the default first.
 #[derive(Args, Clone, Debug)]
 #[command(next_help_heading = "Output options")]

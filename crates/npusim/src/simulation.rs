@@ -8,10 +8,13 @@ use npusim_ir::Graph;
 use npusim_ir::read::Document;
 use npusim_report::Run;
 use npusim_report::provenance::Settings;
+use npusim_report::text::safe;
 
 use crate::failure::Result;
 use crate::options::ModelArgs;
 use crate::stderr;
+
+const WARNINGS_SHOWN: usize = 10;
 
 /// A model that has been read, and can be simulated on any number of profiles.
 pub struct LoadedModel {
@@ -54,15 +57,20 @@ impl LoadedModel {
     /// The files that an output must not replace: the model's, the profiles' and those that they extend.
     pub fn inputs<'a>(&self, profiles: impl IntoIterator<Item = &'a Profile>) -> Vec<PathBuf> {
         let profile_files = profiles.into_iter().flat_map(Profile::files).map(Path::to_path_buf);
-        profile_files.chain([self.name().into()]).collect()
+        let report = self.settings.matched_report.iter().map(PathBuf::from);
+        profile_files.chain([self.name().into()]).chain(report).collect()
     }
 }
 
 /// Reads any model or report, and passes on the reader's warnings.
 pub fn read(model: &Model) -> Result<Document> {
     let document = model.read()?;
-    for warning in &document.warnings {
-        stderr::warning(format_args!("{}: {warning}", model.source.name));
+    let name = &model.source.name;
+    for warning in document.warnings.iter().take(WARNINGS_SHOWN) {
+        stderr::warning(format_args!("{name}: {}", safe(warning)));
+    }
+    if let more @ 1.. = document.warnings.len().saturating_sub(WARNINGS_SHOWN) {
+        stderr::warning(format_args!("{name}: {more} more; `npusim inspect --format json` lists them all"));
     }
     Ok(document)
 }

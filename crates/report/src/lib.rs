@@ -3,11 +3,14 @@
 //! An internal crate: the stable interface is the `npusim` crate.
 
 pub mod calibrate;
+pub mod catalogue;
+pub mod chips;
 pub mod inspect;
 pub mod json;
 pub mod number;
 pub mod provenance;
 pub mod run;
+pub mod sheet;
 pub mod table;
 pub mod text;
 pub mod validate;

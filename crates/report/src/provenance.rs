@@ -4,7 +4,7 @@ use npusim_hw::{EvidenceKind, Profile, Value};
 use npusim_ir::DType;
 use npusim_ir::read::ReadOptions;
 
-use crate::text::{plural, shell_word};
+use crate::text::{plural, shell_word, some_of};
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -17,6 +17,8 @@ pub const NOT_INCLUDED: &str = "Not included: capture, transfer to the device, a
 pub struct Settings {
     pub read: ReadOptions,
     pub dtype: Option<DType>,
+    /// The vendor's file that the user gave, if it holds no shapes and a bundled model with its nodes stands in.
+    pub matched_report: Option<String>,
     /// Any further options that changed the result, as flag and value.
     pub other: Vec<(&'static str, String)>,
 }
@@ -84,14 +86,28 @@ pub fn accuracy(profile: &Profile) -> String {
     )
 }
 
+/// The error to expect on a new network, for a table's cell: the leave-one-out error where there is one.
+pub fn error_band(profile: &Profile) -> String {
+    match &profile.about().evidence {
+        None => "unknown".into(),
+        Some(evidence) => match evidence.leave_one_out_pct {
+            Some(error) => format!("±{:.0}%", error.max(1.0)),
+            None => "too few cases".into(),
+        },
+    }
+}
+
+/// "board", "evaluator" or "none", for a table's cell.
+pub fn evidence_kind(profile: &Profile) -> String {
+    profile.about().evidence.as_ref().map_or("none".into(), |evidence| evidence.kind.to_string())
+}
+
 /// The notice that the hardware is no longer what was validated.
 pub fn extrapolation(profile: &Profile) -> Option<String> {
-    const NAMED: usize = 4;
     profile.about().evidence.as_ref()?;
     let keys = profile.changed_since_evidence();
-    let more = if keys.len() > NAMED { format!(" and {} more", keys.len() - NAMED) } else { String::new() };
-    let named = keys[..keys.len().min(NAMED)].join(", ");
-    (!keys.is_empty()).then(|| format!("This is an extrapolation: {named}{more} changed since that validation."))
+    (!keys.is_empty())
+        .then(|| format!("This is an extrapolation: {} changed since that validation.", some_of(&keys, 4)))
 }
 
 /// Everything to say beside an estimate: [`accuracy`], the profile's caveat and [`extrapolation`].

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use comfy_table::{CellAlignment, presets};
 
-use crate::text::{safe, wrap};
+use crate::text::{safe, shorten_node, wrap};
 
 /// The terminal width that reports are laid out for.
 pub const WIDTH: usize = 100;
@@ -27,6 +27,22 @@ impl Table {
             }
         }
         Self(table)
+    }
+
+    /// A table whose first column is of node names, shortened as far as it takes to fit [`WIDTH`].
+    pub fn of_nodes<const N: usize>(headings: [&str; N], mut rows: Vec<[String; N]>) -> Self {
+        const LEAST_NAME_WIDTH: usize = 20;
+        let width = |column: usize| {
+            let cells = rows.iter().map(|row| safe(&row[column]).chars().count());
+            cells.fold(headings[column].trim_start_matches('>').len(), usize::max)
+        };
+        let room = WIDTH.saturating_sub((1..N).map(|column| width(column) + 2).sum()).max(LEAST_NAME_WIDTH);
+        if width(0) > room {
+            rows.iter_mut().for_each(|row| row[0] = shorten_node(&row[0], room));
+        }
+        let mut table = Self::new(headings);
+        rows.into_iter().for_each(|row| table.row(row));
+        table
     }
 
     pub fn row(&mut self, cells: impl IntoIterator<Item = impl AsRef<str>>) {

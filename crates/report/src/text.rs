@@ -39,6 +39,31 @@ pub fn shorten(text: &str, width: usize) -> String {
     text.chars().take(head).chain(['…']).chain(text.chars().skip(length - tail)).collect()
 }
 
+/// As [`shorten`], after dropping what exporters repeat in a node's path:
+/// `/features/features.2/conv/conv.0/Conv` is `features.2/conv.0`.
+pub fn shorten_node(name: &str, width: usize) -> String {
+    // TFLite joins the names of fused layers with semicolons; a colon starts the mark of an inserted command.
+    let (path, mark) = name.split_at(name.rfind(':').filter(|&at| !name[at..].contains('/')).unwrap_or(name.len()));
+    let path = path.split(';').next().unwrap_or(path);
+    let parts: Vec<&str> = path.split('/').filter(|part| !part.is_empty()).collect();
+    let is_repeated = |at: usize| match parts.get(at + 1) {
+        Some(next) => next.strip_prefix(parts[at]).is_some_and(|rest| rest.starts_with('.')),
+        // PyTorch ends a path with the operator, which says no more than the layer's own name does.
+        None => at > 0 && parts[at] == "Conv",
+    };
+    let kept: Vec<&str> = (0..parts.len()).filter(|&at| !is_repeated(at)).map(|at| parts[at]).collect();
+    shorten(&if kept.is_empty() { name.into() } else { kept.join("/") + mark }, width)
+}
+
+/// The first few of many names: "a, b, c and 4 more".
+pub fn some_of(names: &[impl AsRef<str>], shown: usize) -> String {
+    let first: Vec<&str> = names.iter().take(shown).map(AsRef::as_ref).collect();
+    match names.len() - first.len() {
+        0 => first.join(", "),
+        more => format!("{} and {more} more", first.join(", ")),
+    }
+}
+
 /// A word as it must be typed in a POSIX shell.
 pub fn shell_word(word: &str) -> Cow<'_, str> {
     let is_plain = |c: char| c.is_alphanumeric() || "_-+=.,:/@%".contains(c);
@@ -80,6 +105,9 @@ mod tests {
     #[test]
     fn long_text_is_fitted() {
         assert_eq!(shorten("abcdefghijklmnop", 9), "abc…lmnop");
+        assert_eq!(shorten_node("/features/features.2/conv/conv.0/Conv:branch1", 30), "features.2/conv.0:branch1");
+        assert_eq!(shorten_node("net/relu/Relu6;net/conv/Conv2D", 30), "net/relu/Relu6");
+        assert_eq!(some_of(&["a", "b", "c"], 2), "a, b and 1 more");
         assert_eq!(wrap("aa bb cc dddddd e", 5), ["aa bb", "cc", "dddddd", "e"]);
     }
 }

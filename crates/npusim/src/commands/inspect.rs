@@ -27,10 +27,12 @@ pub fn execute(args: Args) -> Result {
     let format = args.output.format()?;
     let model = args.model_args.find(&args.file)?;
     let output = args.output.open([&model.source.name])?;
+    args.model_args.note_unused_dtype();
     let document = read(&model)?;
     let inspection =
         Inspection { file: &model.source.name, document: &document, settings: &args.model_args.settings() };
     output.write(|out| match format {
-        TableOrJson::Table | TableOrJson::Json => inspect::json::write(&inspection, out),
+        TableOrJson::Table => inspect::table::write(&inspection, out),
+        TableOrJson::Json => inspect::json::write(&inspection, out),
     })
 }

@@ -1,7 +1,11 @@
 //! The subcommands. Each has a file with an `Args`, whose doc comment is its help, and an `execute(Args)`.
 
 mod calibrate;
+mod completions;
+mod convert;
 mod inspect;
+mod models;
+mod profiles;
 mod run;
 mod validate;
 
@@ -28,6 +32,10 @@ macro_rules! subcommands {
 subcommands! {
     Run => run,
     Inspect => inspect,
+    Convert => convert,
+    Models => models,
+    Profiles => profiles,
+    Completions => completions,
     Validate => validate,
     Calibrate => calibrate,
 }

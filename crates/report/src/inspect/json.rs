@@ -7,7 +7,7 @@ use npusim_ir::{Graph, Node, Shape, TensorId};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Inspection, operator_totals};
+use super::{Inspection, node_parameters, operator_totals};
 use crate::json::SCHEMA;
 use crate::provenance::VERSION;
 
@@ -89,7 +89,7 @@ fn node<'a>(graph: &'a Graph, node: &'a Node) -> NodeJson<'a> {
         outputs: names(&node.outputs),
         shape: graph.shape(node.outputs[0]),
         macs: graph.node_macs(node),
-        parameters: graph.node_weights(node) + graph.node_biases(node),
+        parameters: node_parameters(graph, node),
     }
 }
 

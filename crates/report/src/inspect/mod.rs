@@ -1,11 +1,12 @@
 //! What a model or a vendor's report holds, with no profile involved.
 
 pub mod json;
+pub mod table;
 
 use std::collections::BTreeMap;
 
-use npusim_ir::Graph;
 use npusim_ir::read::Document;
+use npusim_ir::{Graph, Node};
 
 use crate::provenance::Settings;
 
@@ -16,6 +17,10 @@ pub struct Inspection<'a> {
     pub file: &'a str,
     pub document: &'a Document,
     pub settings: &'a Settings,
+}
+
+fn node_parameters(graph: &Graph, node: &Node) -> u64 {
+    graph.node_weights(node) + graph.node_biases(node)
 }
 
 #[derive(Clone, Copy, Default)]

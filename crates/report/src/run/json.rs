@@ -9,6 +9,7 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use crate::Run;
+use crate::inspect::json::reported_totals;
 use crate::json::SCHEMA;
 use crate::provenance::VERSION;
 
@@ -31,11 +32,13 @@ pub(crate) fn overview(run: &Run) -> Value {
         "schema": SCHEMA,
         "npusim": VERSION,
         "model": run.model,
+        "matched_report": run.settings.matched_report,
         "profile": run.profile.name(),
         "settings": settings(run),
         "evidence": evidence(run.profile),
         "warnings": run.document.warnings,
         "summary": summary(run),
+        "reported": super::reported::figures(run).map(reported_totals),
     })
 }
 

@@ -1,7 +1,12 @@
 //! The writers of one simulation. Each is a `write(&Run, &mut dyn Write)`.
 
+pub mod csv;
 pub mod json;
+pub mod kneron;
+pub(crate) mod reported;
 pub mod st;
+pub mod table;
+pub mod trace;
 
 use npusim_explore::Outcome;
 use npusim_hw::Profile;
@@ -31,6 +36,14 @@ impl Run<'_> {
 
     /// The line that every format carries.
     pub fn made_by(&self) -> String {
-        provenance::made_by(self.model, &self.arguments())
+        provenance::made_by(&self.source(), &self.arguments())
+    }
+
+    /// The model, with the report that it stands in for.
+    pub fn source(&self) -> String {
+        match &self.settings.matched_report {
+            Some(report) => format!("{} (matched to {report})", self.model),
+            None => self.model.into(),
+        }
     }
 }

@@ -1,0 +1,45 @@
+//! Limits that a model's own CI can hold it to.
+
+use npusim_report::Run;
+use npusim_report::number::{ms, significant};
+use npusim_report::run::table::overflows;
+
+use crate::failure::{Failure, Result};
+
+#[derive(clap::Args, Clone, Copy, Debug)]
+#[command(next_help_heading = "Budgets (exit status 3 if missed)")]
+pub struct Budget {
+    /// The longest that a frame may take
+    #[arg(long, value_name = "MS", value_parser = positive)]
+    max_latency_ms: Option<f64>,
+    /// The most memory that activations may need at once
+    #[arg(long, value_name = "KIB", value_parser = positive)]
+    max_ram_kib: Option<f64>,
+}
+
+fn positive(text: &str) -> std::result::Result<f64, &'static str> {
+    text.trim().parse().ok().filter(|&limit: &f64| limit > 0.0 && limit.is_finite()).ok_or("give a number above 0")
+}
+
+impl Budget {
+    /// Every run must keep it.
+    pub fn check(&self, runs: &[Run]) -> Result {
+        let misses: Vec<String> = runs.iter().flat_map(|run| self.misses(run)).collect();
+        if misses.is_empty() { Ok(()) } else { Err(Failure::Budget(misses.join("\n       "))) }
+    }
+
+    fn misses(&self, run: &Run) -> impl Iterator<Item = String> + use<> {
+        let (chip, summary) = (run.profile.name(), &run.outcome.summary);
+        let ram_kib = summary.peak_activation_bytes as f64 / 1024.0;
+        let slow = self.max_latency_ms.filter(|&limit| summary.latency_ms > limit);
+        let large = self.max_ram_kib.filter(|&limit| ram_kib > limit);
+        // A model that cannot be loaded keeps no budget, whatever it would take if it could.
+        let unfit = !summary.fits && self.max_latency_ms.or(self.max_ram_kib).is_some();
+        let misses = [
+            slow.map(|limit| format!("on {chip}, {} is over the budget of {limit} ms", ms(summary.latency_ms))),
+            large.map(|limit| format!("on {chip}, {} KiB is over the budget of {limit} KiB", significant(ram_kib, 4))),
+            unfit.then(|| format!("on {chip}, the model does not fit: {}", overflows(run.outcome))),
+        ];
+        misses.into_iter().flatten()
+    }
+}

@@ -1,0 +1,40 @@
+//! `npusim convert`
+
+use std::path::{Path, PathBuf};
+
+use npusim_ir::read::to_toml;
+use npusim_report::provenance::{Settings, made_by};
+use npusim_report::text::safe;
+
+use crate::failure::{Failure, Result};
+use crate::options::ModelArgs;
+use crate::output::Output;
+use crate::simulation::LoadedModel;
+
+/// Write a model's graph as TOML, to edit by hand
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  npusim convert model.onnx --output model.toml
+  npusim convert yolov3-tiny --input-shape 1x3x320x320 --output small.toml")]
+pub struct Args {
+    /// A model, a report that gives its layers, or a bundled model's name
+    model: String,
+    /// Write to this file instead of standard output
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    model_args: ModelArgs,
+}
+
+pub fn execute(args: Args) -> Result {
+    let model = LoadedModel::load(&args.model, &args.model_args)?;
+    let output = Output::new(args.output.as_deref(), model.inputs([]))?;
+    let extension = args.output.as_deref().and_then(Path::extension);
+    if extension.is_some_and(|given| !["toml", "txt"].iter().any(|text| given.eq_ignore_ascii_case(text))) {
+        return Err(Failure::Usage("convert writes only TOML\n  help: end the name of --output in .toml".into()));
+    }
+    args.model_args.note_unused_dtype();
+    let made_by = made_by(model.name(), &Settings { dtype: None, ..model.settings.clone() }.arguments([]));
+    output.write(|out| write!(out, "# {}\n{}", safe(&made_by), to_toml(&model.graph)))
+}

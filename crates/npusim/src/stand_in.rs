@@ -1,0 +1,81 @@
+//! What `run` chooses when the user gives only a file: a model for a report without shapes, and the chips.
+
+use npusim_explore::Model;
+use npusim_explore::identify::{bundled_model, is_chip, profiles_of, real_chips};
+use npusim_hw::{Profile, bundled_names};
+use npusim_ir::read::Document;
+use npusim_report::number::scaled;
+use npusim_report::text::shell_word;
+
+use crate::failure::{Failure, Result};
+use crate::options::ModelArgs;
+use crate::simulation::{LoadedModel, read};
+use crate::stderr;
+
+/// How far a report's MAC count may be from the bundled model's; vendors count a little more than products.
+const MAC_TOLERANCE: f64 = 0.05;
+
+/// The model of that name, or for a file without shapes the bundled model that has its nodes.
+pub fn load_model(name: &str, args: &ModelArgs) -> Result<LoadedModel> {
+    let given = args.find(name)?;
+    let mut document = read(&given)?;
+    if document.graph.is_some() {
+        return LoadedModel::new(given, document, args);
+    }
+    let (file, format) = (given.source.name, document.format);
+    let Some((bundled, agreement)) = bundled_model(&document) else { return Err(unmatched(&file, &document)) };
+    stderr::note(format_args!(
+        "this {format} holds no layer shapes, so npusim simulates the bundled {}, which has {agreement}",
+        bundled.name
+    ));
+    let model = Model::bundled(bundled, given.options);
+    document.graph = Some(model.graph()?);
+    let mut loaded = LoadedModel::new(model, document, args)?;
+    loaded.settings.matched_report = Some(file);
+    warn_of_another_size(&loaded);
+    Ok(loaded)
+}
+
+fn warn_of_another_size(loaded: &LoadedModel) {
+    let ours = loaded.graph.macs();
+    let reported = loaded.document.figures.as_ref().and_then(|figures| figures.macs);
+    if let Some(theirs) = reported.filter(|&theirs| theirs.abs_diff(ours) as f64 > MAC_TOLERANCE * ours as f64) {
+        stderr::warning(format_args!(
+            "the report counts {} MACs and {} has {}, so their sizes differ\n  \
+             help: set --input-shape, or give your own model to `npusim compare`",
+            scaled(theirs),
+            loaded.name(),
+            scaled(ours)
+        ));
+    }
+}
+
+fn unmatched(file: &str, document: &Document) -> Failure {
+    let chip = document.chip.as_deref().unwrap_or_default();
+    let profile = bundled_names().find(|name| is_chip(chip, name)).unwrap_or("PROFILE");
+    let (command, flag) = if document.placement.is_some() { ("run", "--partition") } else { ("compare", "--against") };
+    let word = shell_word(file);
+    Failure::Input(format!(
+        "{file}: this {} holds no layer shapes, and no bundled model has its nodes\n  \
+         help: give the model that it was made from:\n    \
+         npusim {command} MODEL --profile {profile} {flag} {word}\n  \
+         or see what it holds:\n    \
+         npusim inspect {word}",
+        document.format
+    ))
+}
+
+/// The profiles of the chip or family that the file names, or else of every real chip.
+pub fn choose_profiles(document: &Document) -> Result<Vec<Profile>> {
+    let Some(chip) = &document.chip else {
+        stderr::note("no --profile was given, so every real chip gets a row");
+        return Ok(real_chips()?);
+    };
+    let profiles = profiles_of(chip)?;
+    match &profiles[..] {
+        [] => stderr::note(format_args!("the file is for {chip}, which has no profile, so every real chip gets a row")),
+        [only] => stderr::note(format_args!("the file is for {chip}, so the profile is {}", only.name())),
+        _ => stderr::note(format_args!("the file is for {chip}, so each part of that family gets a row")),
+    }
+    Ok(if profiles.is_empty() { real_chips()? } else { profiles })
+}

@@ -1,0 +1,102 @@
+//! One model on several chips, a row for each. Every writer takes at least one run.
+
+use std::io::{self, Write};
+
+use serde_json::{Value, json};
+
+use crate::Run;
+use crate::json::SCHEMA;
+use crate::number::{bytes, percent, share, significant};
+use crate::provenance::{self, NOT_INCLUDED, VERSION, error_band, evidence_kind, extrapolation};
+use crate::run::table::overflows;
+use crate::run::{json::overview, reported};
+use crate::sheet::{self, Column, optional, text};
+use crate::table::{Table, fields, paragraph};
+use crate::text::{safe, shell_word, shorten};
+
+fn made_by(runs: &[Run]) -> String {
+    provenance::made_by(&runs[0].source(), &runs[0].settings.arguments(runs.iter().map(|run| run.profile)))
+}
+
+fn host_share(run: &Run) -> f64 {
+    share(run.outcome.summary.time.host_ms, run.outcome.summary.latency_ms)
+}
+
+pub fn table(runs: &[Run], out: &mut dyn Write) -> io::Result<()> {
+    paragraph(out, &format!("{} on {} chips", runs[0].source(), runs.len()))?;
+    let mut table =
+        Table::new(["Chip", "Type", "Fits", ">FPS", ">ms", ">Host", ">Peak RAM", ">Error band", "Evidence"]);
+    for run in runs {
+        let summary = &run.outcome.summary;
+        let has_host = run.profile.chip().array.is_some();
+        table.row([
+            shorten(run.profile.name(), 20),
+            run.outcome.program.dtype.to_string(),
+            if summary.fits { "yes" } else { "NO" }.into(),
+            significant(summary.fps, 3),
+            significant(summary.latency_ms, 3),
+            if has_host { percent(host_share(run)) } else { "-".into() },
+            bytes(summary.peak_activation_bytes),
+            error_band(run.profile),
+            evidence_kind(run.profile),
+        ]);
+    }
+    write!(out, "\n{table}")?;
+    let notes: Vec<(&str, String)> = runs.iter().flat_map(notes).collect();
+    if !notes.is_empty() {
+        writeln!(out)?;
+        fields(out, &notes)?;
+    }
+    // A report that names only a family counts for a plain CPU core.
+    let reported = runs.iter().filter(|run| reported::figures(run).is_some());
+    if let Some(run) = reported.min_by_key(|run| run.profile.chip().array.is_some()) {
+        reported::write(run, out)?;
+    }
+    writeln!(out)?;
+    paragraph(out, LEGEND)?;
+    paragraph(out, NOT_INCLUDED)?;
+    writeln!(out, "For one chip's nodes: npusim run {} --profile CHIP", safe(&shell_word(runs[0].model)))?;
+    writeln!(out, "{}", safe(&made_by(runs)))
+}
+
+const LEGEND: &str = "Host is the share of time in nodes that the accelerator leaves to its CPU. The error band is the \
+    mean leave-one-out error against the evidence: a board, or a vendor's evaluator.";
+
+fn notes<'a>(run: &Run<'a>) -> impl Iterator<Item = (&'a str, String)> + use<'a> {
+    let overflow = (!run.outcome.summary.fits).then(|| overflows(run.outcome));
+    let labels = [run.profile.name()].into_iter().chain(std::iter::repeat(""));
+    let caveat = run.profile.about().evidence.as_ref().and_then(|evidence| evidence.caveat.clone());
+    labels.zip([overflow, caveat, extrapolation(run.profile)].into_iter().flatten())
+}
+
+/// Each entry of `runs` is that chip's own `run --format json`, without `commands`.
+pub fn json(runs: &[Run], out: &mut dyn Write) -> io::Result<()> {
+    let whole = json!({
+        "schema": SCHEMA,
+        "npusim": VERSION,
+        "model": runs[0].model,
+        "runs": Value::from_iter(runs.iter().map(overview)),
+    });
+    crate::json::write(out, &whole)
+}
+
+pub fn csv(runs: &[Run], out: &mut dyn Write) -> io::Result<()> {
+    let columns: [Column<&Run>; _] = [
+        ("profile", |run| text(run.profile.name())),
+        ("dtype", |run| run.outcome.program.dtype.to_string()),
+        ("fits", |run| run.outcome.summary.fits.to_string()),
+        ("fps", |run| run.outcome.summary.fps.to_string()),
+        ("latency_ms", |run| run.outcome.summary.latency_ms.to_string()),
+        ("itc_ms", |run| run.outcome.summary.itc_ms.to_string()),
+        ("host_share", |run| host_share(run).to_string()),
+        ("utilisation", |run| optional(run.outcome.summary.utilisation)),
+        ("stored_weight_bytes", |run| run.outcome.program.stored_weight_bytes.to_string()),
+        ("peak_activation_bytes", |run| run.outcome.summary.peak_activation_bytes.to_string()),
+        ("evidence", |run| evidence_kind(run.profile)),
+        ("leave_one_out_pct", |run| {
+            optional(run.profile.about().evidence.as_ref().and_then(|evidence| evidence.leave_one_out_pct))
+        }),
+        ("extrapolated", |run| extrapolation(run.profile).is_some().to_string()),
+    ];
+    sheet::write(out, &columns, runs, &made_by(runs))
+}
