@@ -6,6 +6,7 @@
 pub mod arguments;
 mod calibrate;
 mod cases;
+pub mod compare;
 mod error;
 pub mod identify;
 mod model;

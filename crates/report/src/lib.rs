@@ -5,6 +5,7 @@
 pub mod calibrate;
 pub mod catalogue;
 pub mod chips;
+pub mod compare;
 pub mod inspect;
 pub mod json;
 pub mod number;

@@ -7,7 +7,7 @@ use ndarray::{Array1, Array2, s};
 use rayon::prelude::*;
 
 use super::Parameter;
-use super::subject::Subject;
+use super::subject::{Subject, Times};
 use crate::Error;
 
 /// The error expected of one case even with the right values. It sets how hard the cases pull against the centre.
@@ -29,44 +29,76 @@ pub(super) struct Problem<'a> {
     pub centre: &'a [f64],
 }
 
+struct Point {
+    values: Vec<f64>,
+    /// One for each case, then one for each value.
+    residuals: Array1<f64>,
+}
+
+impl Point {
+    fn cost(&self) -> f64 {
+        self.residuals.dot(&self.residuals)
+    }
+}
+
+/// The cost near a point, as a quadratic in the values' logarithms.
+#[derive(Clone)]
+struct Local {
+    curvature: Array2<f64>,
+    gradient: Array1<f64>,
+}
+
+impl Local {
+    /// What moving one value alone should take off the cost.
+    fn promise(&self, at: usize) -> f64 {
+        self.gradient[at].powi(2) / self.curvature[[at, at]]
+    }
+}
+
 impl Problem<'_> {
     pub fn solve(&self) -> Result<Vec<f64>, Error> {
-        let mut values: Vec<f64> = self.parameters.iter().zip(self.centre).map(|(it, &at)| it.snap(at)).collect();
-        let mut residuals = self.residuals(&values)?;
+        let mut point = self.point(self.parameters.iter().zip(self.centre).map(|(it, &at)| it.snap(at)).collect())?;
+        let mut held = vec![false; self.parameters.len()];
         for _ in 0..MAX_ITERATIONS {
-            let cost = residuals.dot(&residuals);
-            let slopes = self.slopes(&values)?;
-            let (curvature, gradient) = (slopes.t().dot(&slopes), slopes.t().dot(&residuals));
-            let better = DAMPINGS.into_iter().find_map(|damping| {
-                let next = self.step(&values, &curvature, &gradient, damping);
-                let residuals = self.residuals(&next).ok()?;
-                (residuals.dot(&residuals) < cost).then_some((next, residuals))
-            });
-            let Some(better) = better else { break };
-            (values, residuals) = better;
-            if residuals.dot(&residuals) > cost * (1.0 - SETTLED) {
+            let slopes = self.slopes(&point.values)?;
+            let local = Local { curvature: slopes.t().dot(&slopes), gradient: slopes.t().dot(&point.residuals) };
+            let enough = point.cost() * SETTLED;
+            let mut steps = DAMPINGS.into_iter().map(|damping| self.step(&point.values, &local, &held, damping));
+            let mut best = steps.find_map(|values| self.point(values).ok().filter(|next| next.cost() < point.cost()));
+            let mut goes_on = best.as_ref().is_some_and(|best| best.cost() < point.cost() - enough);
+            // A value at one of the scheduler's cliffs has a slope that misleads, and spoils every joint step. Where
+            // the slopes still promise a gain, try each such value alone, and hold those that do not deliver.
+            let promising: Vec<usize> =
+                (0..held.len()).filter(|&at| !goes_on && !held[at] && local.promise(at) > enough).collect();
+            for at in promising {
+                let others: Vec<bool> = (0..held.len()).map(|other| other != at).collect();
+                let alone = self.point(self.step(&point.values, &local, &others, 0.0)).ok();
+                match alone.filter(|alone| alone.cost() < point.cost() - enough) {
+                    Some(alone) if best.as_ref().is_none_or(|best| alone.cost() < best.cost()) => best = Some(alone),
+                    Some(_) => {}
+                    None => held[at] = true,
+                }
+                goes_on = true;
+            }
+            point = best.unwrap_or(point);
+            if !goes_on {
                 break;
             }
         }
-        Ok(values)
-    }
-
-    pub fn times_ms(&self, values: &[f64]) -> Result<Vec<f64>, Error> {
-        Ok(self.times_near(values, &[])?.into_iter().map(|(ms, _)| ms).collect())
+        Ok(point.values)
     }
 
     /// [`Subject::times_ms`] of every case. Of several failures it gives the first, whatever the threads did.
-    pub fn times_near(&self, values: &[f64], near: &[Vec<f64>]) -> Result<Vec<(f64, Vec<Option<f64>>)>, Error> {
+    pub fn times_near(&self, values: &[f64], near: &[Vec<f64>]) -> Result<Vec<Times>, Error> {
         let times: Vec<_> = self.subjects.par_iter().map(|subject| subject.times_ms(values, near)).collect();
         times.into_iter().collect()
     }
 
-    /// One for each case, then one for each value.
-    fn residuals(&self, values: &[f64]) -> Result<Array1<f64>, Error> {
-        let times = self.times_ms(values)?.into_iter().zip(&self.subjects);
-        let misses = times.map(|(ms, subject)| (ms / subject.trial.case.reference_ms).ln() / NOISE);
+    fn point(&self, values: Vec<f64>) -> Result<Point, Error> {
+        let times = self.times_near(&values, &[])?.into_iter().zip(&self.subjects);
+        let misses = times.map(|((ms, _), subject)| (ms / subject.trial.case.reference_ms).ln() / NOISE);
         let pulls = self.parameters.iter().enumerate().map(|(at, it)| (values[at] / self.centre[at]).ln() / spread(it));
-        Ok(misses.chain(pulls).collect())
+        Ok(Point { residuals: misses.chain(pulls).collect(), values })
     }
 
     /// Of each residual (rows) by each value's logarithm (columns).
@@ -84,12 +116,12 @@ impl Problem<'_> {
         }))
     }
 
-    fn step(&self, values: &[f64], curvature: &Array2<f64>, gradient: &Array1<f64>, damping: f64) -> Vec<f64> {
-        let (mut curvature, mut gradient) = (curvature.clone(), gradient.clone());
+    fn step(&self, values: &[f64], local: &Local, held: &[bool], damping: f64) -> Vec<f64> {
+        let Local { mut curvature, mut gradient } = local.clone();
         curvature.diag_mut().mapv_inplace(|diagonal| diagonal * (1.0 + damping));
         for (at, parameter) in self.parameters.iter().enumerate() {
             // A value pressed against its bound stays there, and the others must not count on its moving.
-            if values[at] == parameter.range[usize::from(gradient[at] < 0.0)] {
+            if held[at] || values[at] == parameter.range[usize::from(gradient[at] < 0.0)] {
                 curvature.row_mut(at).fill(0.0);
                 curvature.column_mut(at).fill(0.0);
                 (curvature[[at, at]], gradient[at]) = (1.0, 0.0);

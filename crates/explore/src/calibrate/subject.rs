@@ -10,6 +10,9 @@ use crate::{Error, Trial};
 /// Keeps the logarithm finite for a graph that takes no time.
 const SHORTEST_MS: f64 = 1e-9;
 
+/// Milliseconds at one point, and at each of some points near it that is a valid chip.
+pub(super) type Times = (f64, Vec<Option<f64>>);
+
 pub(super) struct Subject<'a> {
     pub trial: &'a Trial,
     /// The places of the parameters that reach this case, each with its key and the rate that it is, if only that.
@@ -27,8 +30,8 @@ impl<'a> Subject<'a> {
         Self { trial, reached_by: reaching.map(|(place, it)| (place, it.key.as_str(), RateKey::of(&it.key))).collect() }
     }
 
-    /// The time at `values`, then at each of the points `near` it. One of those fails alone if it is no valid chip.
-    pub fn times_ms(&self, values: &[f64], near: &[Vec<f64>]) -> Result<(f64, Vec<Option<f64>>), Error> {
+    /// A point that differs from `values` only in rates replays the same program.
+    pub fn times_ms(&self, values: &[f64], near: &[Vec<f64>]) -> Result<Times, Error> {
         let (program, rates) = self.compile(values)?;
         let time_near = |point: &Vec<f64>| {
             let mut rates = rates;

@@ -93,7 +93,9 @@ fn choose_profiles<'a>(
     let mut names = BTreeSet::new();
     let first_rows = cases.rows.iter().filter(|case| names.insert(case.profile.as_str()));
     let named: Vec<_> = first_rows.map(|case| (case, load_profile(&case.profile, &cases.folder))).collect();
-    let owner = selection.profile.and_then(|profile| {
+    // Rows that call the profile by its own name come before those of any that it extends.
+    let is_unnamed = |profile: &&Profile| !names.iter().any(|name| name.eq_ignore_ascii_case(profile.name()));
+    let owner = selection.profile.filter(is_unnamed).and_then(|profile| {
         let has_rows = |name: &String| named.iter().any(|(_, row)| row.as_ref().is_ok_and(|row| is(row, name)));
         own_lineage(profile).into_iter().find(has_rows)
     });

@@ -1,6 +1,7 @@
 //! The subcommands. Each has a file with an `Args`, whose doc comment is its help, and an `execute(Args)`.
 
 mod calibrate;
+mod compare;
 mod completions;
 mod convert;
 mod inspect;
@@ -36,6 +37,7 @@ subcommands! {
     Models => models,
     Profiles => profiles,
     Completions => completions,
+    Compare => compare,
     Validate => validate,
     Calibrate => calibrate,
 }

@@ -1,0 +1,207 @@
+//! One simulation beside a reference: totals, and commands paired up.
+
+mod label;
+mod nodes;
+mod pairing;
+mod reference;
+
+use npusim_hw::{Profile, bundled_names};
+use npusim_ir::Graph;
+use npusim_ir::read::{VendorCommand, VendorFigures};
+
+use nodes::NodeMap;
+pub use nodes::{MatchedBy, resemblance};
+pub use pairing::{Mismatch, Pair, Unmatched};
+pub use reference::Reference;
+
+use crate::Outcome;
+
+/// Below this [`resemblance`], a report is of another model.
+const SAME_MODEL: f64 = 0.5;
+/// Tools count operations differently, but not by more than this factor.
+const SAME_WORK: f64 = 1.25;
+
+/// A figure that both sides may give. It is shown by the name of its JSON field.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "snake_case")]
+pub enum Measure {
+    LatencyMs,
+    ItcMs,
+    RuntimeMs,
+    Macs,
+    Macc,
+    MacCycles,
+    WeightBytes,
+    ActivationBytes,
+    ReadBytes,
+    WriteBytes,
+    Commands,
+    HostCommands,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Difference {
+    pub measure: Measure,
+    pub ours: f64,
+    pub theirs: f64,
+}
+
+impl Difference {
+    /// As a share of theirs; `None` where only theirs is 0.
+    pub fn relative(self) -> Option<f64> {
+        if self.ours == self.theirs { Some(0.0) } else { (self.theirs != 0.0).then(|| self.ours / self.theirs - 1.0) }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Comparison<'a> {
+    pub reference: &'a Reference,
+    pub totals: Vec<Difference>,
+    /// `None` if the reference names no nodes.
+    pub matched_by: Option<MatchedBy>,
+    /// The largest difference first.
+    pub pairs: Vec<Pair<'a>>,
+    pub unmatched: Vec<Unmatched<'a>>,
+    pub warnings: Vec<String>,
+}
+
+/// `ours` is [`Outcome::figures`] of `graph` on `profile`, counted the reference's way where that differs.
+pub fn compare<'a>(
+    graph: &Graph,
+    profile: &Profile,
+    ours: &'a VendorFigures,
+    reference: &'a Reference,
+) -> Comparison<'a> {
+    let theirs = &reference.figures;
+    let (our_nodes, their_nodes) = (NodeMap::new(graph, &ours.commands), NodeMap::new(graph, &theirs.commands));
+    // The Neural-ART's epochs name no node.
+    let names_nodes = theirs.commands.iter().any(|command| command.weight_bytes.is_some() || command.index.is_none());
+    let (mut pairs, mut unmatched) = if names_nodes {
+        pairing::pair((&ours.commands, &our_nodes), (&theirs.commands, &their_nodes))
+    } else {
+        Default::default()
+    };
+    // The bits of floats that are not negative sort as the floats do.
+    let gaps = |pair: &Pair<'_>| pair.differences().iter().map(|it| (it.ours - it.theirs).abs().to_bits()).collect();
+    pairs.sort_by_cached_key(|pair| std::cmp::Reverse::<Vec<u64>>(gaps(pair)));
+    unmatched.sort_by_key(|alone| (alone.ours, alone.why));
+
+    let totals = totals(ours, theirs);
+    let mut warnings = Vec::new();
+    if reference.run.is_none() {
+        warnings.extend(other_chip(profile, reference));
+        warnings.extend(other_model(&totals, names_nodes.then(|| their_nodes.resemblance(graph))));
+    }
+    Comparison { reference, totals, matched_by: names_nodes.then_some(their_nodes.by), pairs, unmatched, warnings }
+}
+
+impl Outcome {
+    /// This result in the form of a report.
+    pub fn figures(&self) -> VendorFigures {
+        let commands = self.commands.iter().zip(&self.program.commands).map(|(outcome, command)| VendorCommand {
+            name: outcome.name.clone(),
+            nodes: outcome.nodes.clone(),
+            on_host: command.on_host,
+            mac_cycles: Some(outcome.mac_cycles),
+            runtime_ms: Some(outcome.runtime_ms),
+            weight_bytes: Some(outcome.weight_bytes),
+            read_bytes: Some(outcome.read_bytes),
+            write_bytes: Some(outcome.write_bytes),
+            ..VendorCommand::default()
+        });
+        let summary = &self.summary;
+        VendorFigures {
+            latency_ms: Some(summary.latency_ms),
+            itc_ms: Some(summary.itc_ms),
+            macs: Some(summary.macs),
+            weight_bytes: Some(summary.weight_bytes),
+            activation_bytes: Some(summary.peak_activation_bytes),
+            read_bytes: Some(summary.read_bytes),
+            write_bytes: Some(summary.write_bytes),
+            commands: commands.collect(),
+            ..VendorFigures::default()
+        }
+    }
+}
+
+impl Measure {
+    /// Those that a command can have, the most telling first.
+    pub const OF_COMMANDS: [Self; 6] =
+        [Self::RuntimeMs, Self::Macc, Self::MacCycles, Self::WeightBytes, Self::ReadBytes, Self::WriteBytes];
+
+    pub fn of(self, command: &VendorCommand) -> Option<f64> {
+        let count = match self {
+            Self::RuntimeMs => return command.runtime_ms,
+            Self::Macc => command.macc,
+            Self::MacCycles => command.mac_cycles,
+            Self::WeightBytes => command.weight_bytes,
+            Self::ReadBytes => command.read_bytes,
+            Self::WriteBytes => command.write_bytes,
+            _ => None,
+        };
+        count.map(|count| count as f64)
+    }
+
+    fn sum<'a>(self, commands: impl IntoIterator<Item = &'a VendorCommand>) -> Option<f64> {
+        commands.into_iter().filter_map(|command| self.of(command)).reduce(|sum, figure| sum + figure)
+    }
+}
+
+impl Pair<'_> {
+    /// The figures that both sides give, summed over their commands.
+    pub fn differences(&self) -> Vec<Difference> {
+        let both = |measure: Measure| {
+            let (ours, theirs) = (measure.sum(self.ours.iter().copied())?, measure.sum(self.theirs.iter().copied())?);
+            Some(Difference { measure, ours, theirs })
+        };
+        Measure::OF_COMMANDS.into_iter().filter_map(both).collect()
+    }
+}
+
+fn totals(ours: &VendorFigures, theirs: &VendorFigures) -> Vec<Difference> {
+    let of = |figures: &VendorFigures| {
+        let count = |count: Option<u64>| count.map(|count| count as f64);
+        let commands = &figures.commands;
+        let counted = |count: usize| (!commands.is_empty()).then_some(count as f64);
+        let on_host = commands.iter().filter(|command| command.on_host).count();
+        [
+            (Measure::LatencyMs, figures.latency_ms),
+            (Measure::ItcMs, figures.itc_ms),
+            (Measure::Macs, count(figures.macs)),
+            (Measure::Macc, count(figures.macc)),
+            (Measure::MacCycles, Measure::MacCycles.sum(commands.iter().filter(|command| !command.on_host))),
+            (Measure::WeightBytes, count(figures.weight_bytes).or_else(|| Measure::WeightBytes.sum(commands))),
+            (Measure::ActivationBytes, count(figures.activation_bytes)),
+            (Measure::ReadBytes, count(figures.read_bytes)),
+            (Measure::WriteBytes, count(figures.write_bytes)),
+            (Measure::Commands, counted(commands.len())),
+            (Measure::HostCommands, counted(on_host)),
+        ]
+    };
+    let both = of(ours).into_iter().zip(of(theirs));
+    both.filter_map(|((measure, ours), (_, theirs))| Some(Difference { measure, ours: ours?, theirs: theirs? }))
+        .collect()
+}
+
+/// Silent for a profile that is no bundled chip and extends none, since that could describe anything.
+fn other_chip(profile: &Profile, reference: &Reference) -> Option<String> {
+    let chip = reference.chip.as_deref()?;
+    let base = profile.lineage().find(|name| bundled_names().any(|bundled| bundled == name))?;
+    (!base.contains(chip) && !profile.name().to_lowercase().contains(chip))
+        .then(|| format!("the report is for {chip}, and the profile for {base}"))
+}
+
+fn other_model(totals: &[Difference], resemblance: Option<f64>) -> Option<String> {
+    let work = totals.iter().find(|total| matches!(total.measure, Measure::Macs | Measure::Macc));
+    let ratio = work.filter(|work| work.ours > 0.0 && work.theirs > 0.0).map(|work| work.theirs / work.ours);
+    match (ratio, resemblance) {
+        (Some(ratio), _) if ratio.max(ratio.recip()) > SAME_WORK => Some(format!(
+            "the report counts {ratio:.2} times this model's operations, so it seems to be of another model or input size"
+        )),
+        (_, Some(share)) if share < SAME_MODEL => Some(format!(
+            "only {:.0}% of the nodes correspond, so the report seems to be of another model",
+            share * 100.0
+        )),
+        _ => None,
+    }
+}

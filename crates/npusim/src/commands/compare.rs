@@ -1,0 +1,58 @@
+//! `npusim compare`
+
+use std::path::PathBuf;
+
+use npusim_explore::compare::{Reference, compare};
+use npusim_ir::read::Source;
+use npusim_report::compare as report;
+
+use crate::failure::Result;
+use crate::options::{ModelArgs, ProfileArgs};
+use crate::output::{OutputArgs, TableOrJson};
+use crate::simulation::LoadedModel;
+use crate::stderr;
+
+/// Set an estimate beside a vendor's report or an earlier run, node by node
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  npusim compare model.onnx --profile kdp720 --against model_fx_report.html
+  npusim run resnet50 --profile kdp720 --output before.json
+  npusim compare resnet50 --profile kdp720 --set memory.sram.kib=2048 --against before.json")]
+pub struct Args {
+    /// A model, or a bundled model's name
+    model: String,
+    /// A report of Kneron's or ST's tools, or the JSON of an earlier `npusim run`
+    #[arg(long, short, value_name = "REPORT")]
+    against: PathBuf,
+    /// List every command, not only those that differ most
+    #[arg(long)]
+    all: bool,
+    #[command(flatten)]
+    hardware: ProfileArgs,
+    #[command(flatten)]
+    model_args: ModelArgs,
+    #[command(flatten)]
+    output: OutputArgs<TableOrJson>,
+}
+
+pub fn execute(args: Args) -> Result {
+    let format = args.output.format()?;
+    let profile = args.hardware.load_one()?;
+    let model = LoadedModel::load(&args.model, &args.model_args)?;
+    let reference = Reference::read(&Source::open(&args.against)?)?;
+    let output = args.output.open(model.inputs([&profile]).iter().chain([&args.against]))?;
+
+    let outcome = model.simulate(&profile)?;
+    let run = model.run(&profile, &outcome);
+    let ours = outcome.figures();
+    let comparison = compare(&model.graph, &profile, &ours, &reference);
+    let unsaid = reference.warnings.iter().filter(|warning| !model.document.warnings.contains(warning));
+    for warning in unsaid.chain(&comparison.warnings) {
+        stderr::warning(format_args!("{}: {warning}", reference.name));
+    }
+    output.write(|out| match format {
+        TableOrJson::Table => report::write_table(&run, &comparison, args.all, out),
+        TableOrJson::Json => report::write_json(&run, &comparison, out),
+    })
+}

@@ -1,0 +1,248 @@
+//! `compare`: one run beside a vendor's report or an earlier run.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use npusim_explore::compare::{Comparison, Difference, Measure, Mismatch, Pair, Unmatched};
+use npusim_ir::read::VendorCommand;
+use serde_json::{Value, json};
+
+use crate::Run;
+use crate::json::SCHEMA;
+use crate::number::{count, signed_percent, significant};
+use crate::provenance::{self, VERSION, value_text};
+use crate::run::json::overview;
+use crate::table::{Table, paragraph};
+use crate::text::{plural, shorten};
+
+const NAME_WIDTH: usize = 36;
+const UNMATCHED_NAME_WIDTH: usize = 44;
+/// Rows of each list, unless all are asked for.
+const SHOWN: usize = 15;
+
+pub fn write_table(run: &Run, comparison: &Comparison<'_>, all: bool, out: &mut dyn Write) -> io::Result<()> {
+    let reference = comparison.reference;
+    let sides = if reference.run.is_some() { ["Earlier", "Now"] } else { ["Report", "npusim"] };
+    let shown = if all { usize::MAX } else { SHOWN };
+    paragraph(
+        out,
+        &format!("{} on {}, against {} ({})", run.model, run.profile.name(), reference.name, reference.format),
+    )?;
+    if let Some(earlier) = &reference.run {
+        write_changes(&changes(run, earlier), out)?;
+    }
+    let mut totals =
+        Table::new(["Total".into(), format!(">{}", sides[0]), format!(">{}", sides[1]), ">Difference".into()]);
+    for &total in &comparison.totals {
+        let [theirs, ours] = [total.theirs, total.ours].map(|value| figure(total.measure, value));
+        totals.row([title(total.measure).into(), theirs, ours, relative(total)]);
+    }
+    writeln!(out, "\n{totals}")?;
+    paragraph(out, &match_summary(comparison))?;
+    write_pairs(&comparison.pairs, sides, shown, out)?;
+    write_unmatched(&comparison.unmatched, sides, shown, out)?;
+    writeln!(out)?;
+    provenance::trust(run.profile).iter().chain([&run.made_by()]).try_for_each(|note| paragraph(out, note))
+}
+
+fn title(measure: Measure) -> &'static str {
+    match measure {
+        Measure::LatencyMs => "Latency ms",
+        Measure::ItcMs => "ITC ms",
+        Measure::RuntimeMs => "Time",
+        Measure::Macs => "MACs",
+        Measure::Macc => "macc",
+        Measure::MacCycles => "Cycles",
+        Measure::WeightBytes => "Weight B",
+        Measure::ActivationBytes => "Activation B",
+        Measure::ReadBytes => "Read B",
+        Measure::WriteBytes => "Write B",
+        Measure::Commands => "Commands",
+        Measure::HostCommands => "Host commands",
+    }
+}
+
+fn figure(measure: Measure, value: f64) -> String {
+    match measure {
+        Measure::LatencyMs | Measure::ItcMs | Measure::RuntimeMs => significant(value, 4),
+        _ => count(value as u64),
+    }
+}
+
+fn relative(difference: Difference) -> String {
+    match difference.relative() {
+        Some(0.0) => "=".into(),
+        Some(share) => signed_percent(share),
+        None => "from 0".into(),
+    }
+}
+
+fn match_summary(comparison: &Comparison<'_>) -> String {
+    let Some(by) = comparison.matched_by else { return "The report names no nodes, so only totals compare.".into() };
+    let matched: usize = comparison.pairs.iter().map(|pair| pair.theirs.len()).sum();
+    let all = plural(comparison.reference.figures.commands.len(), "command");
+    let regrouped = comparison.pairs.iter().filter(|pair| pair.ours.len() != pair.theirs.len()).count();
+    let fused = if regrouped > 0 {
+        format!(" Fused differently, and so summed: {}.", plural(regrouped, "group"))
+    } else {
+        String::new()
+    };
+    format!("Matched by {by}: {matched} of the {}'s {all}.{fused}", comparison.reference.format)
+}
+
+fn write_pairs(pairs: &[Pair<'_>], sides: [&str; 2], shown: usize, out: &mut dyn Write) -> io::Result<()> {
+    let rows: Vec<_> = pairs.iter().map(|pair| (pair, pair.differences())).collect();
+    let find = |differences: &[Difference], measure| differences.iter().copied().find(|it| it.measure == measure);
+    let is_given = |&measure: &Measure| rows.iter().any(|(_, differences)| find(differences, measure).is_some());
+    let measures: Vec<Measure> = Measure::OF_COMMANDS.into_iter().filter(is_given).collect();
+    let differs = |(pair, differences): &&(&Pair<'_>, Vec<Difference>)| {
+        pair.ours.len() != pair.theirs.len() || differences.iter().any(|it| it.ours != it.theirs)
+    };
+    let listed: Vec<_> = rows.iter().filter(|row| shown == usize::MAX || differs(row)).collect();
+    if listed.is_empty() {
+        return if measures.is_empty() { Ok(()) } else { writeln!(out, "None of them differs.") };
+    }
+    // The first measure has its figures shown; the others only their differences.
+    let unit = measures.first().map(|&first| if first == Measure::RuntimeMs { "ms" } else { title(first) });
+    let figures = unit.into_iter().flat_map(|unit| sides.map(|side| format!(">{side} {unit}")));
+    let differences = measures.iter().map(|&measure| format!(">{}", title(measure).trim_end_matches(" B")));
+    let mut table =
+        Table::new(["Command, largest difference first".into()].into_iter().chain(figures).chain(differences));
+    for (pair, differences) in listed.iter().take(shown) {
+        let cells: Vec<_> = measures.iter().map(|&measure| find(differences, measure)).collect();
+        let figures = cells.first().into_iter().flat_map(|first| match first {
+            Some(it) => [it.theirs, it.ours].map(|value| figure(it.measure, value)),
+            None => ["-", "-"].map(String::from),
+        });
+        let differences = cells.iter().map(|cell| cell.map_or("-".into(), relative));
+        table.row([pair_name(pair)].into_iter().chain(figures).chain(differences));
+    }
+    write!(out, "\n{table}")?;
+    write_more(listed.len(), shown, out)
+}
+
+/// With the number of commands on each side, where that is not one.
+fn pair_name(pair: &Pair<'_>) -> String {
+    let named = pair.ours.iter().find(|command| !command.nodes.is_empty()).unwrap_or(&pair.ours[0]);
+    let counts = match (pair.theirs.len(), pair.ours.len()) {
+        (1, 1) => String::new(),
+        (theirs, ours) => format!(" ({theirs} v {ours})"),
+    };
+    shorten(&named.name, NAME_WIDTH.saturating_sub(counts.len())) + &counts
+}
+
+fn write_unmatched(unmatched: &[Unmatched<'_>], sides: [&str; 2], shown: usize, out: &mut dyn Write) -> io::Result<()> {
+    if unmatched.is_empty() {
+        return Ok(());
+    }
+    let mut kinds: BTreeMap<(bool, Mismatch), Vec<&VendorCommand>> = BTreeMap::new();
+    unmatched.iter().for_each(|alone| kinds.entry((alone.ours, alone.why)).or_default().push(alone.command));
+    // Every kind gets its share of the rows, so that a long one hides no other.
+    let shown_of_kind = (shown / kinds.len()).max(1);
+    let mut table = Table::new(["Not matched", "Only in", ">ms", "Why"]);
+    for ((ours, why), mut commands) in kinds {
+        commands.sort_by(|a, b| b.runtime_ms.unwrap_or(0.0).total_cmp(&a.runtime_ms.unwrap_or(0.0)));
+        let (listed, rest) = commands.split_at(shown_of_kind.min(commands.len()));
+        let mut row = |name: String, commands: &[&VendorCommand]| {
+            let ms = commands.iter().filter_map(|command| command.runtime_ms).reduce(|sum, ms| sum + ms);
+            let side = sides[usize::from(ours)].to_lowercase();
+            table.row([name, side, ms.map_or("-".into(), |ms| significant(ms, 3)), reason(why).into()]);
+        };
+        listed.iter().for_each(|command| row(shorten(&command.name, UNMATCHED_NAME_WIDTH), &[command]));
+        if !rest.is_empty() {
+            row(format!("and {} more (--all)", rest.len()), rest);
+        }
+    }
+    write!(out, "\n{table}")
+}
+
+fn reason(why: Mismatch) -> &'static str {
+    match why {
+        Mismatch::UnknownNode => "no such command on the other side",
+        Mismatch::Free => "needs no command in this run",
+        Mismatch::Rescale => "a rescale that the compiler added",
+        Mismatch::Reformat => "a reformat that the compiler added",
+        Mismatch::BnSep => "known difference: bn_sep",
+    }
+}
+
+fn write_more(rows: usize, shown: usize, out: &mut dyn Write) -> io::Result<()> {
+    if rows > shown { writeln!(out, "and {} more; --all lists them", rows - shown) } else { Ok(()) }
+}
+
+/// A setting that differs between two runs. Null is a setting left alone.
+struct Change {
+    name: String,
+    earlier: Value,
+    now: Value,
+}
+
+fn changes(run: &Run, earlier: &Value) -> Vec<Change> {
+    let settings = |json: &Value| {
+        let mut settings = BTreeMap::from(["npusim", "model"].map(|name| (name.to_owned(), json[name].clone())));
+        for (name, value) in json["settings"].as_object().into_iter().flatten() {
+            match (name.as_str(), value) {
+                ("arguments", _) => {}
+                ("set" | "dims", Value::Object(table)) => settings.extend(table.clone()),
+                (_, Value::Array(items)) if items.is_empty() => {}
+                _ => settings.extend([(name.clone(), value.clone())]),
+            }
+        }
+        settings
+    };
+    let (earlier, now) = (settings(earlier), settings(&overview(run)));
+    let names: std::collections::BTreeSet<&String> = earlier.keys().chain(now.keys()).collect();
+    let change = |name: &String| {
+        let [earlier, now] = [&earlier, &now].map(|settings| settings.get(name).cloned().unwrap_or_default());
+        (earlier != now).then(|| Change { name: name.clone(), earlier, now })
+    };
+    names.into_iter().filter_map(change).collect()
+}
+
+fn write_changes(changes: &[Change], out: &mut dyn Write) -> io::Result<()> {
+    if changes.is_empty() {
+        return paragraph(out, "No setting changed, so any difference comes from an edit to the model or the profile.");
+    }
+    let text = |value: &Value| match value {
+        Value::Null => "not given".into(),
+        Value::Array(items) => items.iter().map(value_text).collect::<Vec<_>>().join(", "),
+        value => value_text(value),
+    };
+    let mut table = Table::new(["Changed setting", "Earlier", "Now"]);
+    changes.iter().for_each(|change| table.row([change.name.clone(), text(&change.earlier), text(&change.now)]));
+    write!(out, "\n{table}")
+}
+
+pub fn write_json(run: &Run, comparison: &Comparison<'_>, out: &mut dyn Write) -> io::Result<()> {
+    let reference = comparison.reference;
+    let figures = |differences: &[Difference]| {
+        let figure = |it: &Difference| {
+            let difference_pct = it.relative().map(|share| share * 100.0);
+            (it.measure.to_string(), json!({"reference": it.theirs, "ours": it.ours, "difference_pct": difference_pct}))
+        };
+        Value::from_iter(differences.iter().map(figure))
+    };
+    let names = |commands: &[&VendorCommand]| Value::from_iter(commands.iter().map(|command| command.name.as_str()));
+    let pair = |pair: &Pair<'_>| json!({"reference": names(&pair.theirs), "ours": names(&pair.ours), "figures": figures(&pair.differences())});
+    let unmatched = |Unmatched { command, ours, why }: &Unmatched<'_>| {
+        let side = if *ours { "ours" } else { "reference" };
+        json!({"name": command.name, "side": side, "why": why.to_string(), "runtime_ms": command.runtime_ms})
+    };
+    let changes = reference.run.iter().flat_map(|earlier| changes(run, earlier));
+    let changes = changes.map(|change| json!({"name": change.name, "earlier": change.earlier, "now": change.now}));
+    let report = json!({
+        "schema": SCHEMA,
+        "npusim": VERSION,
+        "model": run.model,
+        "profile": run.profile.name(),
+        "arguments": run.arguments(),
+        "against": {"file": reference.name, "format": reference.format, "chip": reference.chip},
+        "warnings": comparison.warnings,
+        "changed_settings": Value::from_iter(changes),
+        "totals": figures(&comparison.totals),
+        "matched_by": comparison.matched_by.map(|by| by.to_string()),
+        "pairs": Value::from_iter(comparison.pairs.iter().map(pair)),
+        "unmatched": Value::from_iter(comparison.unmatched.iter().map(unmatched)),
+    });
+    crate::json::write(out, &report)
+}
