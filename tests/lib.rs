@@ -1,1 +1,31 @@
-//! tests
+//! What the tests share: an independent checker of results, and random graphs and profiles to run it on.
+
+pub mod checker;
+pub mod random;
+
+use std::path::Path;
+
+use npusim_explore::{Model, Options, Outcome, simulate};
+use npusim_hw::Profile;
+use npusim_ir::Graph;
+use npusim_ir::read::{ReadOptions, Source};
+
+pub fn bundled_model(name: &str) -> Graph {
+    Model::find(name, Path::new(""), ReadOptions::default()).and_then(|model| model.graph()).unwrap()
+}
+
+/// An int8 graph from its input's shape and its nodes, each written as in the TOML graph format.
+pub fn small_graph(shape: &str, nodes: &[&str]) -> Graph {
+    let nodes = nodes.join(" }, { ");
+    let toml = format!("format = 1\ninputs = [{{ shape = {shape}, dtype = 'int8' }}]\nnodes = [{{ {nodes} }}]");
+    Source::from_bytes("test.toml", toml).read(&ReadOptions::default()).unwrap().graph.unwrap()
+}
+
+/// Simulates, and panics if the result breaks an invariant.
+pub fn checked(graph: &Graph, profile: &Profile, options: &Options) -> Outcome {
+    let outcome = simulate(graph, profile, options).unwrap();
+    if let Err(fault) = checker::check(graph, profile, &outcome) {
+        panic!("{fault}\n{} on {} with {:?}", graph.name(), profile.name(), profile.overrides());
+    }
+    outcome
+}

@@ -63,16 +63,13 @@ pub fn json_schema() -> Value {
     schema
 }
 
+/// Keys that are enough to give a chip a part that it lacks.
+pub(crate) const PARTS_OF_ONE_VALUE: [&str; 4] =
+    ["dma.bus.gb_per_s", "dma.getw.gb_per_s", "memory.dram.kib", "memory.flash.kib"];
+
 /// The keys that `--set` may name on this chip.
 pub(crate) fn settable(chip: &Chip) -> Vec<String> {
-    let mut keys: Vec<String> = tree::leaves(&with_defaults(chip)).into_iter().map(|(key, _)| key).collect();
-    // Tables that one value is enough to add.
-    for key in ["dma.bus.gb_per_s", "dma.getw.gb_per_s", "memory.dram.kib", "memory.flash.kib"] {
-        if !keys.iter().any(|known| known == key) {
-            keys.push(key.into());
-        }
-    }
-    keys
+    tree::leaves(&with_defaults(chip)).into_iter().map(|(key, _)| key).collect()
 }
 
 fn with_defaults(chip: &Chip) -> Value {

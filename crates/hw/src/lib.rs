@@ -9,6 +9,8 @@ mod keys;
 mod layer;
 mod profile;
 mod rates;
+#[cfg(test)]
+mod tests;
 mod tree;
 mod validate;
 

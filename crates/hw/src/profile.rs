@@ -46,7 +46,7 @@ impl Profile {
                 about.origin.retain(|described, _| !tree::is_within(described, key));
                 changed.push(key.clone());
             }
-            if layer.about.evidence.is_some() {
+            if layer.about.evidence.is_some() || about.evidence.is_none() {
                 changed.clear();
             } else {
                 let leaves = tree::leaves(&layer.hardware).into_iter();
@@ -101,7 +101,11 @@ impl Profile {
             return Ok(vec![pattern.into()]);
         }
         let known = keys::settable(&self.chip);
-        let found: Vec<String> = known.iter().filter(|key| tree::matches(pattern, key)).cloned().collect();
+        let mut found: Vec<String> = known.iter().filter(|key| tree::matches(pattern, key)).cloned().collect();
+        // A pattern moves what the chip has; only a key in full adds a part.
+        found.extend(
+            keys::PARTS_OF_ONE_VALUE.into_iter().find(|key| found.is_empty() && *key == pattern).map(Into::into),
+        );
         if found.is_empty() {
             let (name, guess) = (self.name(), nearest(pattern, known.iter().map(String::as_str)).unwrap_or_default());
             return Err(ProfileError(format!(

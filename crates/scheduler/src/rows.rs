@@ -28,7 +28,9 @@ impl RowMap {
     }
 
     pub fn sliding(window: &Window, input: u64, output: u64) -> Self {
-        let slide = Slide { stride: window.stride[0], extent: window.extent(0), pad: window.pads(0, input)[0] };
+        // Rows that a long stride steps over are still made, so neighbouring tiles leave no gap.
+        let extent = window.extent(0).max(window.stride[0]);
+        let slide = Slide { stride: window.stride[0], extent, pad: window.pads(0, input)[0] };
         Self { input, output, slide: Some(slide) }
     }
 

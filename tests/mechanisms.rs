@@ -1,0 +1,163 @@
+//! Each mechanism on a toy chip with round numbers, against arithmetic done by hand.
+
+use npusim_explore::{Options, Outcome, ScheduleError, simulate};
+use npusim_hw::{Profile, parse_value};
+use npusim_tests::{checked, small_graph};
+
+/// One cycle is a microsecond, and so is one byte on any channel.
+const TOY: &str = r#"
+clock_mhz = 1
+memory = { sram.kib = 64, dram.kib = 1000000 }
+dma = { rdma.gb_per_s = 0.001, wdma.gb_per_s = 0.001, getw.gb_per_s = 0.001 }
+compiler.tiling = { max_chain = 4, planning_bytes_per_cycle = 1 }
+operators.supported = ["Conv", "Relu", "Add"]
+host.kernels.fp32 = { conv.per_mac = 1, elementwise.per_output = 3 }
+
+[array]
+kind = "mac"
+rows = 16
+cols = 4
+modes_at = [16, 4]
+default_dtype = "int8"
+dtypes = { int8 = 1 }
+modes.conv = { kernels = ["conv"], pixels = 4, in_channels = 4, out_channels = 4 }
+modes.vector = { kernels = ["elementwise"], out_channels = 8 }
+"#;
+
+const POINTWISE: &str = "op = 'conv', channels = 8, bias = false";
+const CONV_3X3: &str = "op = 'conv', channels = 8, kernel = 3, bias = false";
+
+fn toy(settings: &str) -> Profile {
+    let pairs = settings.split_whitespace().filter_map(|setting| setting.split_once('='));
+    let settings: Vec<_> = pairs.map(|(key, value)| (key, parse_value(value))).collect();
+    Profile::parse("toy", TOY).unwrap().with(&settings).unwrap()
+}
+
+fn run(shape: &str, nodes: &[&str], settings: &str) -> Outcome {
+    checked(&small_graph(shape, nodes), &toy(settings), &Options::default())
+}
+
+fn latency_us(outcome: &Outcome) -> u64 {
+    (outcome.summary.latency_ms * 1e3).round() as u64
+}
+
+#[test]
+fn cycles_follow_the_loops_of_a_mode() {
+    let strided = "op = 'conv', channels = 8, stride = 2";
+    // An 8-channel map of 10x10 is 3 strips of 10 rows, in 2 x 2 channel blocks.
+    let cases = [
+        (POINTWISE, "", 3 * 4 * 10),
+        (CONV_3X3, "", 3 * 4 * 9 * 10),
+        (POINTWISE, "array.modes.conv.startup_cycles=5", 3 * 4 * 15),
+        (POINTWISE, "array.modes.conv.startup_cycles=5 array.modes.conv.max_rows=4", 3 * 4 * (10 + 3 * 5)),
+        (POINTWISE, "array.modes.conv.drain_cycles=7", 3 * 4 * 10 + 3 * 2 * 7),
+        (CONV_3X3, "array.modes.conv.split_window_cost=2", 3 * 4 * 9 * 10 * 2),
+        (POINTWISE, "array.cols=8", 2 * 4 * 10),
+        (POINTWISE, "array.rows=32", 3 * 2 * 10),
+        (POINTWISE, "array.rows=2", 3 * 16 * 2 * 10),
+        (strided, "", 2 * 4 * 5),
+        (strided, "array.modes.conv.stride=skip-rows", 3 * 4 * 5),
+        (strided, "array.modes.conv.stride=compute-then-drop", 3 * 4 * 10),
+        // Without a mode of its own, a depthwise layer takes a pass for each channel.
+        ("op = 'depthwise', kernel = 3", "", 3 * 8 * 9 * 10),
+        ("op = 'relu'", "", 100),
+    ];
+    for (node, settings, cycles) in cases {
+        assert_eq!(run("[1, 8, 10, 10]", &[node], settings).summary.mac_cycles, cycles, "{node} with {settings}");
+    }
+}
+
+/// SCALE-Sim 3.0.0 gives one cycle less for each: it counts from zero.
+#[test]
+fn systolic_dataflows_fold_a_product() {
+    // M = 36, N = 8 and K = 36, on 8x8.
+    for (dataflow, cycles) in [("os", 5 * (36 + 14)), ("ws", 5 * (36 + 22)), ("is", 25 * (8 + 22))] {
+        let settings = format!("array.kind=systolic array.rows=8 array.cols=8 array.dataflow={dataflow}");
+        let outcome = run("[1, 4, 8, 8]", &["op = 'conv', channels = 8, kernel = 3, padding = 'valid'"], &settings);
+        assert_eq!(outcome.summary.mac_cycles, cycles, "{dataflow}");
+    }
+}
+
+#[test]
+fn transfers_overlap_only_where_they_stream() {
+    // 800 bytes in and out, 576 of weights, and 1,080 cycles. The read and the weights have a channel each.
+    let cases = [
+        ("", 800 + 1080 + 800),
+        ("dma.rdma.streams=true", 576 + 1080 + 800),
+        ("dma.*.streams=true dma.chunk_bytes=10", 10 + 1080 + 10),
+        ("dma.*.streams=true dma.getw.gb_per_s=0.0001", 5760),
+        ("dma.*.streams=true dma.bus.gb_per_s=0.001", 800 + 800 + 576),
+        ("dma.rdma.startup_us=7 array.dispatch_us=20 array.command_cycles=300", 7 + 20 + 300 + 2680),
+        ("host.link_gb_per_s=0.001 host.extra_ms=1", 2680 + 1600 + 1000),
+    ];
+    for (settings, time_us) in cases {
+        assert_eq!(latency_us(&run("[1, 8, 10, 10]", &[CONV_3X3], settings)), time_us, "{settings}");
+    }
+}
+
+#[test]
+fn prefetch_hides_the_next_weights() {
+    let serial = 800 + 1080 + 576 + 1080 + 800;
+    assert_eq!(latency_us(&run("[1, 8, 10, 10]", &[CONV_3X3; 2], "")), serial);
+    assert_eq!(latency_us(&run("[1, 8, 10, 10]", &[CONV_3X3; 2], "dma.prefetch_kib=1")), serial - 576);
+}
+
+#[test]
+fn tiles_reread_halos_and_weights() {
+    // A row is 1 KiB. Tiles of 20 rows need 22 + 20 KiB, and tiles of 40 would need 82.
+    let summary = run("[1, 8, 40, 128]", &[CONV_3X3], "").summary;
+    assert_eq!((summary.read_bytes, summary.write_bytes, summary.weight_bytes), (42 * 1024, 40 * 1024, 2 * 576));
+}
+
+#[test]
+fn a_chain_keeps_its_middle_on_chip() {
+    let chained = run("[1, 8, 40, 128]", &[CONV_3X3; 2], "");
+    assert_eq!((chained.summary.read_bytes, chained.summary.write_bytes), (44 * 1024, 40 * 1024));
+    // The first layer makes the second's halo rows twice.
+    assert_eq!(chained.commands[0].mac_cycles, 32 * 4 * 9 * 42);
+    let apart = run("[1, 8, 40, 128]", &[CONV_3X3; 2], "compiler.tiling.max_chain=1").summary;
+    assert_eq!((apart.read_bytes, apart.write_bytes), (84 * 1024, 80 * 1024));
+}
+
+#[test]
+fn a_skip_branch_spills_only_when_it_must() {
+    let nodes = [
+        "op = 'relu', name = 'skip'",
+        POINTWISE,
+        "op = 'conv', channels = 8, name = 'last'",
+        "op = 'add', in = ['skip', 'last']",
+    ];
+    // Maps of 24 KiB: three are live in the second convolution.
+    for (settings, maps_read, maps_written) in
+        [("memory.sram.kib=72", 1, 1), ("memory.sram.kib=71", 2, 2), ("memory.sram.kib=200 memory.sram.banks=2", 2, 2)]
+    {
+        let summary = run("[1, 8, 24, 128]", &nodes, settings).summary;
+        assert_eq!(
+            [summary.read_bytes, summary.write_bytes],
+            [maps_read, maps_written].map(|maps| maps * 24 * 1024),
+            "{settings}"
+        );
+    }
+}
+
+#[test]
+fn host_nodes_count_in_latency_but_not_in_itc() {
+    let outcome = run("[1, 8, 10, 10]", &[POINTWISE, "op = 'tanh'"], "host.handover_cycles=2");
+    assert_eq!((outcome.summary.itc_ms * 1e3).round(), 800.0 + 120.0 + 800.0);
+    assert_eq!(latency_us(&outcome), 1720 + 800 * (2 + 3));
+}
+
+#[test]
+fn too_little_memory_is_a_result() {
+    let outcome = run("[1, 8, 40, 128]", &[CONV_3X3], "memory.dram.kib=80");
+    let overflow = outcome.program.overflows[0];
+    assert!(!outcome.summary.fits);
+    assert_eq!((overflow.memory, overflow.needed_bytes - overflow.capacity_bytes), ("dram", 576));
+}
+
+#[test]
+fn counts_that_would_overflow_are_refused() {
+    let graph = small_graph("[1, 4096, 1024, 1024]", &["op = 'conv', channels = 4096"]);
+    let outcome = simulate(&graph, &toy("array.modes.conv.cycles_per_row=1e9"), &Options::default());
+    assert_eq!(outcome.unwrap_err(), ScheduleError::TooLarge("cycles"));
+}
