@@ -8,10 +8,12 @@ mod calibrate;
 mod cases;
 pub mod compare;
 mod error;
+mod footprint;
 pub mod identify;
 mod model;
 mod outcome;
 mod simulate;
+pub mod sweep;
 mod validate;
 
 pub use calibrate::{
@@ -20,6 +22,7 @@ pub use calibrate::{
 };
 pub use cases::{Case, Cases, Metric, Selection, Suite, Trial};
 pub use error::Error;
+pub use footprint::FIRST_ORDER;
 pub use model::Model;
 pub use npusim_scheduler::{MAX_JOBS, Options, PASSES, ScheduleError, dump};
 pub use outcome::{Bound, CommandOutcome, HostNode, Outcome, Summary, TimeSplit};

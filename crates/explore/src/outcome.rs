@@ -34,6 +34,10 @@ pub struct Summary {
     pub peak_tops: Option<f64>,
     /// MACs done on the array during `itc_ms`, over those it could do. `None` without an array.
     pub utilisation: Option<f64>,
+    /// First-order, for one frame. `None` for a profile without `[energy]`.
+    pub energy_mj: Option<f64>,
+    /// First-order. `None` for a profile without `[area]`.
+    pub area_mm2: Option<f64>,
     /// Adds up to `latency_ms`.
     pub time: TimeSplit,
     pub host_nodes: Vec<HostNode>,

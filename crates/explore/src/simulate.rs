@@ -5,6 +5,7 @@ use npusim_ir::{DType, Graph};
 use npusim_scheduler::{Options, ScheduleError, schedule};
 use npusim_timing::{Command, CostModel, Engine, LayoutId, Member, Program, Totals, play, precision_of};
 
+use crate::footprint::Footprint;
 use crate::{CommandOutcome, HostNode, Outcome, Summary, TimeSplit};
 
 const US_PER_MS: f64 = 1e3;
@@ -119,8 +120,7 @@ fn summarise(
     let total = |field: fn(&CommandOutcome) -> u64| commands.iter().map(field).sum();
     let outside = TimeSplit { outside_ms: totals.outside_us / US_PER_MS, ..TimeSplit::default() };
     let main_engine = commands.iter().zip(&program.commands).filter(|(_, command)| !command.on_host);
-    let ideal_cycles: f64 = program.commands.iter().filter_map(|command| ideal_cycles(chip, command)).sum();
-    let peak = peak_macs_per_cycle(chip, program.dtype);
+    let footprint = Footprint::of(chip, program);
     let host_node = |(id, reason): &(_, String)| {
         let node = graph.node(*id);
         HostNode { name: node.name.clone(), op: node.op.name().into(), reason: reason.clone() }
@@ -136,9 +136,10 @@ fn summarise(
         write_bytes: total(|command| command.write_bytes),
         peak_activation_bytes: program.peak_activation_bytes,
         fits: program.overflows.is_empty(),
-        peak_tops: peak.map(|macs| 2.0 * macs * rates.clock_mhz / 1e6),
-        utilisation: peak
-            .map(|_| if ideal_cycles > 0.0 { ideal_cycles / rates.clock_mhz / totals.itc_us() } else { 0.0 }),
+        peak_tops: footprint.peak_tops(rates),
+        utilisation: footprint.utilisation(rates, &totals),
+        energy_mj: footprint.energy_mj,
+        area_mm2: footprint.area_mm2,
         time: commands.iter().fold(outside, |sum, command| sum + command.time),
         host_nodes: program.host_nodes.iter().map(host_node).collect(),
     }

@@ -10,7 +10,7 @@ use toml::de::{DeTable, DeValue};
 
 use crate::about::ABOUT_KEYS;
 use crate::error::{Fault, nearest};
-use crate::{About, FORMAT_VERSION, ProfileError, tree};
+use crate::{About, FORMAT_VERSION, ProfileError, scalesim, tree};
 
 pub const MAX_EXTENDS_DEPTH: usize = 16;
 pub const MAX_PROFILE_BYTES: u64 = 1 << 20;
@@ -34,6 +34,8 @@ pub(crate) struct Layer {
     text: String,
     pub about: About,
     pub hardware: Value,
+    /// What was assumed or left out in reading another tool's format.
+    pub notes: Vec<String>,
 }
 
 impl Layer {
@@ -61,13 +63,16 @@ impl Layer {
     }
 
     pub fn parse(label: &str, path: Option<PathBuf>, text: String) -> Result<Self, ProfileError> {
+        let (text, notes) =
+            if scalesim::recognises(&text) { scalesim::translate(label, &text)? } else { (text, Vec::new()) };
         let table: toml::Table = toml::from_str(&text).map_err(|error| {
             ProfileError::at_span(label, &text, error.span().unwrap_or_default(), error.message().trim())
         })?;
         let entries = table.into_iter().map(|(key, value)| (key, tree::from_toml(value)));
         let (about, hardware): (Map<_, _>, Map<_, _>) =
             entries.partition(|(key, _)| ABOUT_KEYS.contains(&key.as_str()));
-        let mut layer = Self { label: label.into(), path, text, about: About::default(), hardware: hardware.into() };
+        let mut layer =
+            Self { label: label.into(), path, text, about: About::default(), hardware: hardware.into(), notes };
         layer.about = read_about(&about.into()).map_err(|fault| layer.error(&fault))?;
         for (key, value) in tree::leaves(&layer.hardware) {
             tree::check_numbers(&key, value).map_err(|fault| layer.error(&fault))?;

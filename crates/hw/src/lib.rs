@@ -9,6 +9,7 @@ mod keys;
 mod layer;
 mod profile;
 mod rates;
+mod scalesim;
 #[cfg(test)]
 mod tests;
 mod tree;

@@ -26,7 +26,12 @@ pub struct Profile {
 impl Profile {
     /// A bundled profile by name or alias, in any letter case, or else the file at that path.
     pub fn load(name_or_path: &str) -> Result<Self, ProfileError> {
-        Self::merge(Layer::find(name_or_path, Path::new(""))?.with_ancestors()?)
+        Self::find(name_or_path, Path::new(""))
+    }
+
+    /// As [`Profile::load`], with a path taken from `folder`.
+    pub fn find(name_or_path: &str, folder: &Path) -> Result<Self, ProfileError> {
+        Self::merge(Layer::find(name_or_path, folder)?.with_ancestors()?)
     }
 
     /// A profile from its text; `label` names it in reports and errors.
@@ -159,6 +164,11 @@ impl Profile {
         self.layers.iter().filter_map(|layer| layer.path.as_deref())
     }
 
+    /// What was assumed or left out in reading another tool's format, for the user to be told.
+    pub fn notes(&self) -> impl Iterator<Item = &str> {
+        self.layers.iter().flat_map(|layer| &layer.notes).map(String::as_str)
+    }
+
     /// The value of a key that the profile sets.
     pub fn value(&self, key: &str) -> Option<&Value> {
         tree::get(&self.hardware, key)
@@ -207,6 +217,11 @@ impl Variant {
         tree::check_numbers(key, value).map_err(|fault| ProfileError(fault.describe()))?;
         tree::set(&mut self.0, key, value);
         Ok(())
+    }
+
+    /// Whether each value is of its key's type, even if the values do not go together.
+    pub fn check_types(&self) -> Result<(), ProfileError> {
+        tree::deserialize::<Chip>(&self.0).map(drop).map_err(|fault| ProfileError(fault.describe()))
     }
 
     pub fn chip(&self) -> Result<Chip, ProfileError> {

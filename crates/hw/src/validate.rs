@@ -26,6 +26,8 @@ pub(crate) fn validate(chip: &Chip) -> Checked {
     check_streams(chip)?;
     check_formats(chip)?;
     check_host(&chip.host)?;
+    let prices_a_type = chip.energy.as_ref().is_none_or(|energy| !energy.mac_pj.is_empty());
+    require!(prices_a_type, "energy.mac_pj", "needs at least one type, such as int8 = 0.3");
     chip.array.as_ref().map_or(Ok(()), check_array)
 }
 

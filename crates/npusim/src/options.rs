@@ -76,6 +76,7 @@ impl SetArgs {
     }
 
     pub fn apply(&self, profile: Profile) -> Result<Profile> {
+        profile.notes().for_each(crate::stderr::note);
         Ok(if self.set.is_empty() { profile } else { profile.with(&self.set)? })
     }
 }

@@ -12,6 +12,7 @@ pub mod number;
 pub mod provenance;
 pub mod run;
 pub mod sheet;
+pub mod sweep;
 pub mod table;
 pub mod text;
 pub mod validate;

@@ -6,6 +6,7 @@
 mod arena;
 mod array;
 mod compiler;
+mod cost;
 mod host;
 mod kernel;
 mod memory;
@@ -20,6 +21,7 @@ use serde::{Deserialize, Serialize};
 pub use arena::{Arena, Scratch};
 pub use array::{Array, ArrayKind, Dataflow, Mode, Stride};
 pub use compiler::{Compiler, FloatLayers, FuseRule, Rescale, Tiling};
+pub use cost::{Area, Energy};
 pub use host::{CpuCost, Host};
 pub use kernel::{Kernel, KernelFormat, Layout, Layouts, Precision};
 pub use memory::{Bus, Dma, DmaChannel, Memories, Memory, Sram};
@@ -48,6 +50,10 @@ pub struct Chip {
     #[serde(default)]
     pub compiler: Compiler,
     pub host: Host,
+    /// Coefficients for a first-order estimate of energy per frame. Without them, reports show none.
+    pub energy: Option<Energy>,
+    /// Coefficients for a first-order estimate of area. Without them, reports show none.
+    pub area: Option<Area>,
 }
 
 fn one() -> u64 {

@@ -86,8 +86,13 @@ impl Source {
 
     /// The content as text: UTF-8, or what a byte-order mark says.
     pub fn text(&self) -> ReadResult<Cow<'_, str>> {
-        if self.bytes.len() as u64 > MAX_TEXT_BYTES {
-            return Err(too_large(MAX_TEXT_BYTES).at(&self.name));
+        self.text_within(MAX_TEXT_BYTES)
+    }
+
+    /// As [`Source::text`], for a kind of file with a limit of its own.
+    pub fn text_within(&self, limit_bytes: u64) -> ReadResult<Cow<'_, str>> {
+        if self.bytes.len() as u64 > limit_bytes {
+            return Err(too_large(limit_bytes).at(&self.name));
         }
         Ok(encoding_rs::UTF_8.decode(&self.bytes).0)
     }

@@ -6,8 +6,10 @@ mod completions;
 mod convert;
 mod inspect;
 mod models;
+mod pareto;
 mod profiles;
 mod run;
+mod sweep;
 mod validate;
 
 use crate::failure::Result;
@@ -40,4 +42,6 @@ subcommands! {
     Compare => compare,
     Validate => validate,
     Calibrate => calibrate,
+    Sweep => sweep,
+    Pareto => pareto,
 }

@@ -1,11 +1,13 @@
 //! `npusim profiles`
 
-use npusim_hw::{Profile, bundled_names};
-use npusim_report::catalogue;
+use std::path::PathBuf;
+
+use npusim_hw::{Profile, bundled_names, json_schema};
+use npusim_report::{catalogue, json};
 
 use crate::failure::Result;
 use crate::options::SetArgs;
-use crate::output::{NO_INPUTS, OutputArgs, TableOrJson};
+use crate::output::{NO_INPUTS, Output, OutputArgs, TableOrJson};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -36,12 +38,21 @@ enum Action {
         #[command(flatten)]
         output: OutputArgs<TableOrJson>,
     },
+    /// Print the JSON Schema of a profile file, for an editor to check and complete keys with
+    Schema {
+        /// Write to this file instead of standard output
+        #[arg(long, short, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
 }
 
 pub fn execute(args: Args) -> Result {
     match args.action {
         None => list(&args.output),
         Some(Action::Show { profile, changes, output }) => show(&changes.load(&profile)?, &output),
+        Some(Action::Schema { output }) => {
+            Output::new(output.as_deref(), NO_INPUTS)?.write(|out| json::write(out, &json_schema()))
+        }
     }
 }
 

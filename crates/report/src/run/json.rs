@@ -78,6 +78,8 @@ fn summary(run: &Run) -> Value {
         "converted_from": program.converted_from.map(|dtype| dtype.to_string()),
         "peak_tops": summary.peak_tops,
         "utilisation": summary.utilisation,
+        "first_order": (summary.energy_mj.is_some() || summary.area_mm2.is_some())
+            .then(|| json!({"energy_mj": summary.energy_mj, "area_mm2": summary.area_mm2})),
         "time_ms": time_split(&summary.time),
         "weight_bytes": summary.weight_bytes,
         "stored_weight_bytes": program.stored_weight_bytes,

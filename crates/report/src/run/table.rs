@@ -44,6 +44,7 @@ fn answer(run: &Run) -> Vec<(&'static str, String)> {
     lines.push(("Time", time_split(summary)));
     let [weights, read, written] = [summary.weight_bytes, summary.read_bytes, summary.write_bytes].map(bytes);
     lines.push(("Traffic", format!("{weights} of weights; {read} of activations read, {written} written")));
+    lines.extend(first_order(summary).map(|costs| ("First-order", costs)));
     lines.push(("Fits", fit(run.outcome)));
     let converted = program.converted_from.map(|own| format!(", as if converted from {own}")).unwrap_or_default();
     lines.push(("Type", format!("{}{converted}", program.dtype)));
@@ -68,6 +69,13 @@ fn time_split(summary: &Summary) -> String {
     parts.sort_by(|a, b| b.1.total_cmp(&a.1));
     let parts = parts.iter().filter(|part| part.1 > 0.5).map(|(name, percent)| format!("{name} {percent:.0}%"));
     parts.collect::<Vec<_>>().join(", ")
+}
+
+fn first_order(summary: &Summary) -> Option<String> {
+    let energy = summary.energy_mj.map(|mj| format!("energy {} mJ a frame", significant(mj, 3)));
+    let area = summary.area_mm2.map(|mm2| format!("area {} mm²", significant(mm2, 3)));
+    let costs: Vec<String> = energy.into_iter().chain(area).collect();
+    (!costs.is_empty()).then(|| format!("{}; good only for ranking designs", costs.join(", ")))
 }
 
 fn fit(outcome: &Outcome) -> String {

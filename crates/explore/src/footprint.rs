@@ -1,0 +1,78 @@
+//! What a program asks of a chip at any clock and bandwidth. A run and a sweep both take their figures from here.
+
+use npusim_hw::{Array, Chip, Dataflow, Energy, Rates};
+use npusim_timing::{Job, Program, Totals, Work, precision_of};
+
+use crate::simulate::{ideal_cycles, peak_macs_per_cycle};
+
+/// What to say wherever energy or area is shown.
+pub const FIRST_ORDER: &str = "Energy and area are first-order, from the profile's coefficients: \
+    they rank designs, and do not predict a real chip.";
+
+const PJ_PER_MJ: f64 = 1e9;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Footprint {
+    peak_macs_per_cycle: Option<f64>,
+    /// The cycles that the array's MACs would take at its peak.
+    ideal_cycles: f64,
+    /// Traffic in one frame; `None` without external memory.
+    pub dram_bytes: Option<f64>,
+    pub energy_mj: Option<f64>,
+    pub area_mm2: Option<f64>,
+}
+
+impl Footprint {
+    pub fn of(chip: &Chip, program: &Program) -> Self {
+        let total = |bytes: fn(&Job) -> u64| program.jobs.iter().map(|job| bytes(job) as f64).sum::<f64>();
+        let activation_bytes = total(|job| job.read_bytes + job.write_bytes);
+        let weight_bytes = total(|job| job.weight_bytes);
+        let dram_bytes = activation_bytes + if chip.memory.flash.is_none() { weight_bytes } else { 0.0 };
+        let energy_mj = |energy| energy_pj(energy, chip, program, activation_bytes + weight_bytes) / PJ_PER_MJ;
+        Self {
+            peak_macs_per_cycle: peak_macs_per_cycle(chip, program.dtype),
+            ideal_cycles: program.commands.iter().filter_map(|command| ideal_cycles(chip, command)).sum(),
+            dram_bytes: chip.memory.dram.as_ref().map(|_| dram_bytes),
+            energy_mj: chip.energy.as_ref().map(energy_mj),
+            area_mm2: chip.area.as_ref().map(|area| area.mm2(chip)),
+        }
+    }
+
+    pub fn peak_tops(&self, rates: &Rates) -> Option<f64> {
+        self.peak_macs_per_cycle.map(|macs| 2.0 * macs * rates.clock_mhz / 1e6)
+    }
+
+    pub fn utilisation(&self, rates: &Rates, totals: &Totals) -> Option<f64> {
+        let ideal_us = self.ideal_cycles / rates.clock_mhz;
+        self.peak_macs_per_cycle.map(|_| if ideal_us > 0.0 { ideal_us / totals.itc_us() } else { 0.0 })
+    }
+}
+
+/// The main engine's arithmetic and SRAM accesses, and all external traffic. A host's own work is left out.
+fn energy_pj(energy: &Energy, chip: &Chip, program: &Program, external_bytes: f64) -> f64 {
+    let sram_pj_per_byte = energy.sram_pj_per_byte_at(chip.memory.sram.kib);
+    let job_pj = |job: &Job| {
+        let command = &program.commands[job.command.index()];
+        let work = command.works[0].share(job.rows[0], job.rows[1]);
+        let sram_bytes = sram_accesses(chip.array.as_ref(), &work) * work.dtype.bytes() as f64;
+        let pj = work.macs() as f64 * energy.mac_pj_in(precision_of(work.dtype)) + sram_bytes * sram_pj_per_byte;
+        if command.on_host { 0.0 } else { pj }
+    };
+    program.jobs.iter().map(job_pj).sum::<f64>() + external_bytes * (energy.dram_pj_per_byte + sram_pj_per_byte)
+}
+
+/// Elements read and written. A product passes each operand through the array once for each fold of the loop that
+/// the operand does not have, unless it is the one that stays. Other work reads each window once.
+fn sram_accesses(array: Option<&Array>, work: &Work) -> f64 {
+    if !work.kernel.is_product() {
+        return work.outputs() as f64 * (work.depth() + 1) as f64;
+    }
+    let (rows, cols, dataflow) = array.map_or((1, 1, None), |array| (array.rows, array.cols, array.dataflow));
+    let (m, n, k) = (work.positions(), work.out_channels / work.groups, work.depth());
+    let (inputs, weights, outputs) = match dataflow {
+        Some(Dataflow::WeightStationary) => (n.div_ceil(cols), 1, k.div_ceil(rows)),
+        Some(Dataflow::InputStationary) => (1, m.div_ceil(cols), k.div_ceil(rows)),
+        Some(Dataflow::OutputStationary) | None => (n.div_ceil(cols), m.div_ceil(rows), 1),
+    };
+    work.groups as f64 * (m * k * inputs + k * n * weights + m * n * outputs) as f64
+}

@@ -1,0 +1,102 @@
+//! The figures of a row, and how those of several models become one.
+
+use strum::{Display, EnumCount, EnumIter, EnumString, IntoEnumIterator, IntoStaticStr};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, EnumCount, EnumIter, EnumString, IntoStaticStr)]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+pub enum Metric {
+    LatencyMs,
+    Fps,
+    ItcMs,
+    PeakTops,
+    Utilisation,
+    /// Traffic to and from external memory, averaged over the frame.
+    DramGbPerS,
+    PeakActivationBytes,
+    EnergyMj,
+    AreaMm2,
+}
+
+/// A value for each [`Metric`]; NaN where there is none.
+pub(super) type Values = [f64; Metric::COUNT];
+pub(super) const NO_VALUES: Values = [f64::NAN; Metric::COUNT];
+
+impl Metric {
+    pub fn all() -> impl Iterator<Item = Self> {
+        Self::iter()
+    }
+
+    /// The name of its column.
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+
+    pub fn higher_is_better(self) -> bool {
+        matches!(self, Self::Fps | Self::PeakTops | Self::Utilisation)
+    }
+
+    /// Whether it comes from the profile's coefficients, and so must be labelled.
+    pub fn is_first_order(self) -> bool {
+        matches!(self, Self::EnergyMj | Self::AreaMm2)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+#[strum(parse_err_ty = String, parse_err_fn = unknown_aggregate)]
+pub enum Aggregate {
+    /// Each figure's worst value.
+    Worst,
+    Geomean,
+    /// One frame that runs each model in turn.
+    Sum,
+}
+
+fn unknown_aggregate(text: &str) -> String {
+    format!("'{text}' is not one of worst, geomean and sum")
+}
+
+impl Aggregate {
+    pub(super) fn combine(self, models: &[Values]) -> Values {
+        let mut combined = NO_VALUES;
+        for metric in Metric::all() {
+            let of = |metric: Metric| models.iter().map(move |values| values[metric as usize]);
+            let total = |metric| of(metric).sum::<f64>();
+            let mean_over = |time| of(metric).zip(of(time)).map(|(value, ms)| value * ms).sum::<f64>() / total(time);
+            let first = models[0][metric as usize];
+            combined[metric as usize] = match (self, metric) {
+                _ if of(metric).any(f64::is_nan) => f64::NAN,
+                (Self::Sum, Metric::LatencyMs | Metric::ItcMs | Metric::EnergyMj) => total(metric),
+                (Self::Sum, Metric::Fps) => 1.0 / of(metric).map(f64::recip).sum::<f64>(),
+                // A property of the design, such as its area, stays exactly what it is.
+                _ if of(metric).all(|value| value == first) => first,
+                (Self::Sum, Metric::Utilisation) => mean_over(Metric::ItcMs),
+                (Self::Sum, Metric::DramGbPerS) => mean_over(Metric::LatencyMs),
+                (Self::Geomean, _) => (of(metric).map(f64::ln).sum::<f64>() / models.len() as f64).exp(),
+                _ if metric.higher_is_better() => of(metric).fold(first, f64::min),
+                _ => of(metric).fold(first, f64::max),
+            };
+        }
+        combined
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn two_models_combine() {
+        let models =
+            [[2.0, 500.0, 1.0, 4.0, 0.8, 1.0, 100.0, 1.0, 7.0], [8.0, 125.0, 4.0, 4.0, 0.2, 4.0, 400.0, 9.0, 7.0]];
+        for (aggregate, expected) in [
+            (Aggregate::Worst, [8.0, 125.0, 4.0, 4.0, 0.2, 4.0, 400.0, 9.0, 7.0]),
+            (Aggregate::Geomean, [4.0, 250.0, 2.0, 4.0, 0.4, 2.0, 200.0, 3.0, 7.0]),
+            (Aggregate::Sum, [10.0, 100.0, 5.0, 4.0, 0.32, 3.4, 400.0, 10.0, 7.0]),
+        ] {
+            let found = aggregate.combine(&models);
+            assert!(found.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-9), "{aggregate}: {found:?}");
+            assert!(aggregate.combine(&[models[0], NO_VALUES]).iter().all(|value| value.is_nan()));
+        }
+    }
+}

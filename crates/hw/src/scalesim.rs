@@ -1,0 +1,182 @@
+//! SCALE-Sim's `.cfg`, read as a layer over the `systolic` profile.
+
+use std::ops::Range;
+
+use crate::ProfileError;
+use crate::error::nearest;
+
+const ARCHITECTURE: &str = "architecture_presets";
+const RUN: &str = "run_presets";
+/// Stands for SCALE-Sim's `CALC` mode, in which the array never waits for memory.
+const UNLIMITED_GB_PER_S: u64 = 1_000_000;
+const MAX_SIZE: u64 = 100_000_000;
+
+pub(crate) fn recognises(text: &str) -> bool {
+    text.lines().filter_map(|line| section(content(line))).any(|name| name.eq_ignore_ascii_case(ARCHITECTURE))
+}
+
+/// The same hardware as a profile's TOML, and what the user must be told of the difference.
+pub(crate) fn translate(label: &str, text: &str) -> Result<(String, Vec<String>), ProfileError> {
+    let mut file = Config::parse(label, text)?;
+    let (rows, cols) = (file.size(&["ArrayHeight"])?, file.size(&["ArrayWidth"])?);
+    // Version 1 spells the sizes without their unit.
+    let sram_kib = file.size(&["IfmapSramSzkB", "IfmapSramSz"])? + file.size(&["OfmapSramSzkB", "OfmapSramSz"])?;
+    let weights_kib = file.size(&["FilterSramSzkB", "FilterSramSz"])?;
+    let dataflow = file.word(ARCHITECTURE, "Dataflow", &["os", "ws", "is"])?;
+    let dataflow = dataflow.ok_or_else(|| file.missing("Dataflow"))?;
+    let mut notes = vec![format!("{label}: read as SCALE-Sim's configuration, with 1-byte words at 1 GHz")];
+    let gb_per_s = if file.word(RUN, "InterfaceBandwidth", &["calc", "user"])? == Some("user") {
+        file.size(&["Bandwidth"])?
+    } else {
+        notes[0].push_str(" and, as in its CALC mode, no memory stalls (--set 'dma.*.gb_per_s=N' adds them)");
+        UNLIMITED_GB_PER_S
+    };
+    notes.extend(file.unused().map(|unused| format!("{label}: ignored: {unused}")));
+    // SCALE-Sim streams operands through its buffers, where row tiles would each start the array again.
+    let toml = format!(
+        "extends = 'systolic'
+         description = 'A {rows}x{cols} systolic array, from a SCALE-Sim configuration'
+         remove = ['compiler.tiling']
+         array = {{ rows = {rows}, cols = {cols}, dataflow = '{dataflow}' }}
+         memory.sram.kib = {sram_kib}
+         dma.prefetch_kib = {weights_kib}
+         dma.rdma.gb_per_s = {gb_per_s}
+         dma.wdma.gb_per_s = {gb_per_s}
+         dma.getw.gb_per_s = {gb_per_s}"
+    );
+    Ok((toml, notes))
+}
+
+/// A line without its comment.
+fn content(line: &str) -> &str {
+    line.split(['#', ';']).next().unwrap_or_default().trim()
+}
+
+fn section(content: &str) -> Option<&str> {
+    Some(content.strip_prefix('[')?.strip_suffix(']')?.trim())
+}
+
+/// A file in the syntax of Python's `configparser`.
+struct Config<'a> {
+    label: &'a str,
+    text: &'a str,
+    /// Those that have not been asked for yet.
+    entries: Vec<Entry<'a>>,
+}
+
+struct Entry<'a> {
+    section: &'a str,
+    key: &'a str,
+    value: &'a str,
+    span: Range<usize>,
+}
+
+impl<'a> Config<'a> {
+    fn parse(label: &'a str, text: &'a str) -> Result<Self, ProfileError> {
+        let (mut entries, mut current, mut start) = (Vec::new(), "", 0);
+        for line in text.split_inclusive('\n') {
+            let span = start..start + line.trim_end().len();
+            start += line.len();
+            match (content(line), section(content(line))) {
+                ("", _) => {}
+                (_, Some(name)) => current = name,
+                (line, None) => {
+                    let malformed = || ProfileError::at_span(label, text, span.clone(), "expected `Key: value`");
+                    let (key, value) = line.split_once([':', '=']).ok_or_else(malformed)?;
+                    let value = value.trim().trim_matches(['"', '\'']);
+                    entries.push(Entry { section: current, key: key.trim(), value, span });
+                }
+            }
+        }
+        Ok(Self { label, text, entries })
+    }
+
+    fn take(&mut self, section: &str, names: &[&str]) -> Result<Option<Entry<'a>>, ProfileError> {
+        let is_wanted = |entry: &mut Entry<'_>| {
+            entry.section.eq_ignore_ascii_case(section) && names.iter().any(|name| name.eq_ignore_ascii_case(entry.key))
+        };
+        let mut found: Vec<_> = self.entries.extract_if(.., is_wanted).collect();
+        match found.get(1) {
+            Some(second) => Err(self.error(second, "is given twice")),
+            None => Ok(found.pop()),
+        }
+    }
+
+    /// A size that the architecture must have, under one of these names.
+    fn size(&mut self, names: &[&str]) -> Result<u64, ProfileError> {
+        let entry = self.take(ARCHITECTURE, names)?.ok_or_else(|| self.missing(names[0]))?;
+        let size = entry.value.parse().ok().filter(|size| (1..=MAX_SIZE).contains(size));
+        size.ok_or_else(|| self.error(&entry, &format!("must be one whole number from 1 to {MAX_SIZE}")))
+    }
+
+    fn word(&mut self, section: &str, name: &str, choices: &[&'a str]) -> Result<Option<&'a str>, ProfileError> {
+        let Some(entry) = self.take(section, &[name])? else { return Ok(None) };
+        let choice = choices.iter().copied().find(|choice| choice.eq_ignore_ascii_case(entry.value));
+        choice.map(Some).ok_or_else(|| self.error(&entry, &format!("must be one of {}", choices.join(", "))))
+    }
+
+    /// What was never asked for: keys of the sections that are read, and whole sections otherwise.
+    fn unused(&self) -> Option<String> {
+        let name = |entry: &Entry<'_>| match entry.section.to_lowercase().as_str() {
+            ARCHITECTURE | RUN | "" => Some(entry.key.to_owned()),
+            "general" => None,
+            section => Some(format!("[{section}]")),
+        };
+        let mut names: Vec<String> = self.entries.iter().filter_map(name).collect();
+        names.dedup();
+        (!names.is_empty()).then(|| names.join(", "))
+    }
+
+    fn missing(&self, name: &str) -> ProfileError {
+        let slip = nearest(name, self.entries.iter().map(|entry| entry.key));
+        let slip = slip.filter(|key| strsim::levenshtein(&key.to_lowercase(), &name.to_lowercase()) <= 2);
+        let help = slip.map_or("add it there".into(), |key| format!("is `{key}` misspelled, or in another section?"));
+        ProfileError(format!("{}: [{ARCHITECTURE}] has no {name}\n  help: {help}", self.label))
+    }
+
+    fn error(&self, entry: &Entry<'_>, problem: &str) -> ProfileError {
+        ProfileError::at_span(self.label, self.text, entry.span.clone(), &format!("{} {problem}", entry.key))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{Channel, Dataflow, Profile};
+
+    const CONFIG: &str = "[general]\nrun_name = a\n\n[architecture_presets]\nArrayHeight: 8\nArrayWidth: 24\n\
+        IfmapSramSzkB: 100\nFilterSramSzkB: 30\nOfmapSramSzkB: 50\nIfmapOffset: 0\nBandwidth : 12\nDataflow : ws\n\n\
+        [sparsity]\nSparsitySupport: true\nBlockSize: 8\n\n[run_presets]\nInterfaceBandwidth: USER\n";
+
+    #[test]
+    fn a_configuration_reads_however_it_is_typed() {
+        let typed = [
+            CONFIG.into(),
+            CONFIG.to_uppercase().replace('\n', " \r\n"),
+            CONFIG.replace(':', " =").replace("= 8\n", "= 8 # rows\n; a remark\n"),
+            CONFIG.replace("SzkB", "Sz").replace("ws", "\"ws\""),
+        ];
+        for text in typed {
+            let profile = Profile::parse("a.cfg", &text).unwrap();
+            let (chip, array) = (profile.chip(), profile.chip().array.as_ref().unwrap());
+            assert_eq!((array.rows, array.cols, array.dataflow), (8, 24, Some(Dataflow::WeightStationary)));
+            assert_eq!((chip.memory.sram.kib, chip.dma.prefetch_kib), (150, 30));
+            assert_eq!(profile.rates().channel(Channel::Getw).gb_per_s, 12.0);
+            assert!(profile.notes().any(|note| note.to_lowercase().ends_with("ignored: ifmapoffset, [sparsity]")));
+        }
+    }
+
+    #[test]
+    fn mistakes_are_named() {
+        for (right, wrong, message) in [
+            ("ArrayWidth", "ArrayWidht", "is `ArrayWidht` misspelled"),
+            ("Width: 24", "Width: 0", "a.cfg:6"),
+            ("Width: 24", "Width 24", "expected `Key: value`"),
+            ("Width: 24", "Width: 24\narraywidth: 2", "given twice"),
+            (": ws", ": rs", "one of os, ws, is"),
+            (": 12", ": 12,12", "one whole number"),
+        ] {
+            let error = Profile::parse("a.cfg", &CONFIG.replace(right, wrong)).unwrap_err().to_string();
+            assert!(error.contains(message), "{wrong}: {error}");
+        }
+    }
+}

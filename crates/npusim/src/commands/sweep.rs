@@ -1,0 +1,193 @@
+//! `npusim sweep`
+
+use std::num::NonZeroUsize;
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use indicatif::{ProgressBar, ProgressStyle};
+use npusim_explore::Model;
+use npusim_explore::sweep::{Aggregate, Axis, Request, Results, Shard, Sweep, SweepFile, Target};
+use npusim_hw::Profile;
+use npusim_ir::read::Source;
+use npusim_report::provenance::{self, Settings};
+use npusim_report::sweep::SweepReport;
+
+use super::pareto::{Format, GoalArgs, write};
+use crate::failure::{Failure, Result};
+use crate::options::{ModelArgs, ProfileArgs, SetArgs};
+use crate::output::OutputArgs;
+use crate::stderr;
+
+/// Simulate many designs, and mark those that no other beats
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Files or bundled models
+    #[arg(value_name = "MODEL", required_unless_present = "file")]
+    models: Vec<String>,
+    /// A profile key, input, dim.NAME or dtype, with values: 1,2,4 or START:STOP:STEP or START:STOP:x2
+    #[arg(long, value_name = "KEY=VALUES")]
+    vary: Vec<Axis>,
+    /// Read the sweep from a TOML file; flags add to it, and win over it
+    #[arg(long, value_name = "SWEEP.toml")]
+    file: Option<PathBuf>,
+    /// Take so many designs at random, instead of the whole grid
+    #[arg(long, value_name = "N")]
+    samples: Option<u64>,
+    /// The seed of that sample [default: 0]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// One row for each design, over all models
+    #[arg(long, value_name = "worst|geomean|sum")]
+    aggregate: Option<Aggregate>,
+    /// Run only part I of N, counted from 1; `npusim pareto` merges the parts
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
+    /// Threads [default: RAYON_NUM_THREADS, or every core]
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// Write only the rows on the front
+    #[arg(long)]
+    front_only: bool,
+    #[command(flatten)]
+    goals: GoalArgs,
+    #[command(flatten)]
+    hardware: ProfileArgs,
+    #[command(flatten)]
+    model: ModelArgs,
+    #[command(flatten)]
+    output: OutputArgs<Format>,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  npusim sweep mobilenet-v2 -p kdp720 --vary clock_mhz=300:900:200 --vary 'dma.*.gb_per_s=2,4,8'
+  npusim sweep yolov8n -p systolic --vary array.rows=8:128:x2 --vary memory.sram.kib=256:4096:x2 --where 'fps>=30'
+  npusim sweep --file sweep.toml --shard 3/8 --output part3.csv";
+
+/// More threads than any machine has cores would only exhaust its memory.
+const MAX_THREADS: usize = 1024;
+/// The shell's status for a command that Ctrl-C ended.
+const INTERRUPTED_STATUS: i32 = 130;
+
+static STOP: AtomicBool = AtomicBool::new(false);
+
+pub fn execute(args: Args) -> Result {
+    let format = args.output.format()?;
+    let request = request(&args)?;
+    let models = request.models.iter().map(|model| Path::new(&model.source.name));
+    let output =
+        args.output.open(models.chain(request.profiles.iter().flat_map(Profile::files)).chain(args.file.as_deref()))?;
+    let mut report = describe(&request);
+    // Zero leaves the choice to rayon.
+    let threads = args.jobs.map_or(0, |jobs| jobs.get().min(MAX_THREADS));
+    rayon::ThreadPoolBuilder::new().num_threads(threads).build_global().map_err(std::io::Error::other)?;
+
+    let sweep = Sweep::new(request)?;
+    let planned = sweep.rows();
+    report.results = run(sweep);
+    report.rows_judged = report.results.len();
+    report.interrupted = report.rows_judged < planned;
+    let front: Vec<usize> = report.results.front().collect();
+    if front.is_empty() && !report.results.is_empty() {
+        stderr::warning(format!("no point is feasible; the first: {}", report.results.reason(0).unwrap_or_default()));
+    }
+    if args.front_only {
+        report.results.keep(&front);
+    }
+    write(output, format, &report)?;
+    if report.interrupted {
+        stderr::warning(format!("stopped after {} of {planned} rows; the front is that of those", report.rows_judged));
+        std::process::exit(INTERRUPTED_STATUS);
+    }
+    Ok(())
+}
+
+/// The file, if there is one, with the flags laid over it.
+fn request(args: &Args) -> Result<Request> {
+    let mut file = match &args.file {
+        Some(path) => SweepFile::read(&Source::open(path)?)?,
+        None => SweepFile::default(),
+    };
+    let beside_file = args.file.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
+    let choose = |flags: &[String], written: Vec<String>| {
+        if flags.is_empty() { (written, beside_file) } else { (flags.to_vec(), Path::new("")) }
+    };
+    let mut read_options = args.model.read_options();
+    read_options.outputs = choose(&read_options.outputs, file.outputs).0;
+    let (names, folder) = choose(&args.models, file.models);
+    let models = names.iter().map(|name| Ok(Model::find(name, folder, read_options.clone())?));
+    let models: Vec<Model> = models.collect::<Result<_>>()?;
+
+    let set = &args.hardware.changes.set;
+    let changes = SetArgs { set: [file.set, set.clone()].concat() };
+    let (names, folder) = choose(&args.hardware.profile, file.profiles);
+    let profiles = names.iter().map(|name| changes.apply(Profile::find(name.trim(), folder)?));
+    let profiles: Vec<Profile> = profiles.collect::<Result<_>>()?;
+    if models.is_empty() || profiles.is_empty() {
+        let help = "name them in the command, or under `models` and `profiles` in the --file";
+        return Err(Failure::Usage(format!("a sweep needs a MODEL and a --profile\n  help: {help}")));
+    }
+
+    let flagged = |key: &String| args.vary.iter().any(|axis| axis.key == *key) || set.iter().any(|(set, _)| set == key);
+    file.axes.retain(|axis| !flagged(&axis.key));
+    let GoalArgs { constraints, objectives } = args.goals.clone();
+    Ok(Request {
+        models,
+        profiles,
+        options: args.model.options(),
+        axes: [file.axes, args.vary.clone()].concat(),
+        samples: args.samples.or(file.samples),
+        seed: args.seed.or(file.seed).unwrap_or_default(),
+        shard: args.shard,
+        aggregate: args.aggregate.or(file.aggregate),
+        constraints: [file.constraints, constraints].concat(),
+        objectives: if objectives.is_empty() { file.objectives } else { objectives },
+    })
+}
+
+/// All of the report that is known before the sweep runs.
+fn describe(request: &Request) -> SweepReport {
+    let varies = |target| request.axes.iter().any(|axis| axis.target() == target);
+    let mut read = request.models[0].options.clone();
+    read.input_shapes.retain(|(name, _)| name.is_some() || !varies(Target::Input));
+    let dtype = request.options.dtype.filter(|_| !varies(Target::Dtype));
+    let overrides = request.profiles[0].overrides().iter();
+    let other = overrides.map(|(key, value)| ("--set", format!("{key}={}", provenance::value_text(value)))).collect();
+
+    let mut trust = Vec::new();
+    for profile in &request.profiles {
+        trust.push(format!("{}: {}", profile.name(), provenance::trust(profile).join(" ")));
+    }
+    if varies(Target::Hardware) && request.profiles.iter().any(|profile| profile.about().evidence.is_some()) {
+        trust.push("A point with other hardware than the validated profile is an extrapolation.".into());
+    }
+    let aggregated = request.models.iter().filter(|_| request.aggregate.is_some());
+    SweepReport {
+        shared_arguments: Settings { read, dtype, other, ..Settings::default() }.arguments([]),
+        aggregated_models: aggregated.map(|model| model.source.name.clone()).collect(),
+        trust,
+        ..SweepReport::default()
+    }
+}
+
+/// Shows progress on a terminal. The first Ctrl-C ends the sweep with the rows so far; a second ends the process.
+fn run(sweep: Sweep) -> Results {
+    let handler = ctrlc::set_handler(|| {
+        if STOP.swap(true, Ordering::Relaxed) {
+            std::process::exit(INTERRUPTED_STATUS);
+        }
+    });
+    if let Err(error) = handler {
+        stderr::warning(format!("Ctrl-C will lose the finished rows: {error}"));
+    }
+    let style = ProgressStyle::with_template("{wide_bar} {human_pos}/{human_len} points, {eta} left");
+    let bar = ProgressBar::new(sweep.rows() as u64).with_style(style.expect("the template is valid"));
+    let results = sweep.run(|rows| {
+        bar.set_position(rows as u64);
+        if STOP.load(Ordering::Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    });
+    bar.finish_and_clear();
+    results
+}

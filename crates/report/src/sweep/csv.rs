@@ -1,0 +1,42 @@
+//! A sweep as CSV: the varied keys, the profile and model, the figures, and the verdict.
+
+use std::io::{self, Write};
+
+use npusim_explore::sweep::{FEASIBLE, Level, PARETO, REASON};
+
+use super::{SweepReport, write_rows};
+use crate::text::csv_cell;
+
+pub fn write_csv(out: &mut dyn Write, report: &SweepReport) -> io::Result<()> {
+    let results = &report.results;
+    let settings = results.settings.iter().map(|setting| setting.name.as_str());
+    let metrics = results.measures.iter().map(|measure| measure.metric.name() as &str);
+    let mut header = csv::Writer::from_writer(Vec::new());
+    header.write_record(settings.chain(metrics).chain([FEASIBLE, PARETO, REASON]).map(|n| csv_cell(n).into_owned()))?;
+    out.write_all(&finish(header)?)?;
+
+    write_rows(out, results.len(), |rows| {
+        let (mut csv, mut digits) = (csv::Writer::from_writer(Vec::new()), Vec::new());
+        let mut number = |csv: &mut csv::Writer<_>, value: Option<f64>| {
+            digits.clear();
+            value.iter().try_for_each(|value| write!(digits, "{value}"))?;
+            csv.write_field(&digits)
+        };
+        for row in rows {
+            for setting in &results.settings {
+                match setting.level(row) {
+                    Level::Number(value) => number(&mut csv, Some(*value))?,
+                    Level::Text(text) => csv.write_field(&*csv_cell(text))?,
+                }
+            }
+            results.measures.iter().try_for_each(|measure| number(&mut csv, measure.value(row)))?;
+            let (reason, word) = (results.reason(row), |flag| if flag { "true" } else { "false" });
+            csv.write_record([word(reason.is_none()), word(results.pareto[row]), &csv_cell(reason.unwrap_or(""))])?;
+        }
+        finish(csv)
+    })
+}
+
+fn finish(csv: csv::Writer<Vec<u8>>) -> io::Result<Vec<u8>> {
+    csv.into_inner().map_err(csv::IntoInnerError::into_error)
+}

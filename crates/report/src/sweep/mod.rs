@@ -1,0 +1,77 @@
+//! The rows of a sweep, or of several merged.
+
+mod csv;
+mod json;
+mod table;
+
+use std::io::{self, Write};
+use std::ops::Range;
+
+use npusim_explore::FIRST_ORDER;
+use npusim_explore::sweep::{Level, MODEL, PROFILE, Results, Target};
+use rayon::prelude::*;
+
+pub use self::csv::write_csv;
+pub use self::json::write_json;
+pub use self::table::write_table;
+use crate::text::shell_word;
+
+/// Results with what a reader must know of them.
+#[derive(Clone, Debug, Default)]
+pub struct SweepReport {
+    pub results: Results,
+    /// The `--set` and model options that all rows share, as typed in a shell. Not known for merged results.
+    pub shared_arguments: String,
+    /// The models behind rows that aggregate several; otherwise empty.
+    pub aggregated_models: Vec<String>,
+    /// The rows that were judged, of which `results` may have kept only the front.
+    pub rows_judged: usize,
+    /// Whether the sweep was stopped before its last row.
+    pub interrupted: bool,
+    /// How far to trust the profiles.
+    pub trust: Vec<String>,
+}
+
+impl SweepReport {
+    /// What must be said beside the figures.
+    pub fn notes(&self) -> Vec<&str> {
+        let first_order = self.results.measures.iter().any(|measure| measure.metric.is_first_order());
+        self.trust.iter().map(String::as_str).chain(first_order.then_some(FIRST_ORDER)).collect()
+    }
+
+    /// The command that repeats a row; for an aggregate, that of its first model.
+    pub fn command(&self, row: usize) -> String {
+        let text = |name| self.results.setting(name).map_or("MODEL".into(), |setting| setting.level(row).to_string());
+        let model = self.aggregated_models.first().cloned().unwrap_or_else(|| text(MODEL));
+        let mut words = vec![format!("npusim run {} --profile {}", shell_word(&model), shell_word(&text(PROFILE)))];
+        words.extend((!self.shared_arguments.is_empty()).then(|| self.shared_arguments.clone()));
+        for setting in self.results.settings.iter().filter(|setting| ![MODEL, PROFILE].contains(&&*setting.name)) {
+            let (key, level) = (&setting.name, setting.level(row));
+            let (flag, value) = match Target::of(key) {
+                _ if *level == Level::Text("".into()) => continue,
+                Target::Input => ("--input-shape", level.to_string()),
+                Target::Dim(name) => ("--dim", format!("{name}={level}")),
+                Target::Dtype => ("--dtype", level.to_string()),
+                Target::Hardware => ("--set", format!("{key}={level}")),
+            };
+            words.push(format!("{flag} {}", shell_word(&value)));
+        }
+        words.join(" ")
+    }
+}
+
+/// Writes rows in order, spelled by all threads: for a sweep over rates, that costs as much as simulating them.
+fn write_rows(
+    out: &mut dyn Write,
+    rows: usize,
+    spell: impl Fn(Range<usize>) -> io::Result<Vec<u8>> + Sync,
+) -> io::Result<()> {
+    const PIECE_ROWS: usize = 256;
+    const BATCH_ROWS: usize = 64 * PIECE_ROWS;
+    for batch in (0..rows).step_by(BATCH_ROWS) {
+        let starts = (batch..rows.min(batch + BATCH_ROWS)).into_par_iter().step_by(PIECE_ROWS);
+        let pieces: io::Result<Vec<_>> = starts.map(|start| spell(start..rows.min(start + PIECE_ROWS))).collect();
+        pieces?.iter().try_for_each(|piece| out.write_all(piece))?;
+    }
+    Ok(())
+}

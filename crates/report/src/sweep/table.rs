@@ -1,0 +1,135 @@
+//! A sweep for the terminal: every row of a small one, and the front of a large one.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use npusim_explore::sweep::{Measure, Metric, Results, Setting};
+
+use super::SweepReport;
+use crate::number::{count, percent, significant};
+use crate::provenance::VERSION;
+use crate::table::{Table, fields, paragraph};
+use crate::text::{plural, safe, shorten};
+
+/// More rows than this are for a file.
+const MAX_ROWS: usize = 64;
+const MAX_REASONS: usize = 4;
+const NAME_WIDTH: usize = 28;
+
+pub fn write_table(out: &mut dyn Write, report: &SweepReport) -> io::Result<()> {
+    let results = &report.results;
+    let front = fastest_first(results);
+    fields(out, &summary(report, front.len()))?;
+    let (rows, remark) = choose_rows(results, &front);
+    if !rows.is_empty() {
+        write!(out, "\n{}", grid(results, &rows))?;
+    }
+    remark.iter().try_for_each(|remark| paragraph(out, remark))?;
+    if let Some(&fastest) = front.first() {
+        writeln!(out, "\nThe fastest point of the front, in detail:\n  {}", safe(&report.command(fastest)))?;
+    }
+    writeln!(out)?;
+    report.notes().into_iter().try_for_each(|note| paragraph(out, note))?;
+    writeln!(out, "Made by npusim {VERSION}.")
+}
+
+/// The front, each workload's together.
+fn fastest_first(results: &Results) -> Vec<usize> {
+    let workloads: Vec<&Setting> = results.settings.iter().filter(|setting| setting.is_workload()).collect();
+    let workload = |row: usize| workloads.iter().map(move |setting| setting.choices[row]);
+    let latency = |row| results.measure(Metric::LatencyMs).and_then(|latency| latency.value(row)).unwrap_or_default();
+    let mut front: Vec<usize> = results.front().collect();
+    front.sort_by(|&a, &b| workload(a).cmp(workload(b)).then(latency(a).total_cmp(&latency(b))));
+    front
+}
+
+fn summary(report: &SweepReport, on_front: usize) -> Vec<(&str, String)> {
+    let results = &report.results;
+    let stopped = if report.interrupted { " before the sweep was stopped" } else { "" };
+    let points = format!("{}{stopped}, {} on the front (*)", count(report.rows_judged as u64), count(on_front as u64));
+    let mut lines = vec![("points", points)];
+    let fixed = results.settings.iter().filter(|setting| setting.levels.len() == 1);
+    lines.extend(fixed.map(|setting| (setting.name.as_str(), setting.levels[0].to_string())));
+    lines.extend((!report.shared_arguments.is_empty()).then(|| ("with", report.shared_arguments.clone())));
+    let objectives: Vec<String> = results.objectives.iter().map(ToString::to_string).collect();
+    lines.push(("objectives", objectives.join(", ")));
+    let constraints: Vec<String> = results.constraints.iter().map(ToString::to_string).collect();
+    lines.extend((!constraints.is_empty()).then(|| ("where", constraints.join(", "))));
+
+    let mut tally: BTreeMap<&str, usize> = BTreeMap::new();
+    (0..results.len()).filter_map(|row| results.reason(row)).for_each(|reason| *tally.entry(reason).or_default() += 1);
+    let mut reasons: Vec<(&str, usize)> = tally.into_iter().collect();
+    reasons.sort_by_key(|&(_, rows)| std::cmp::Reverse(rows));
+    let others: usize = reasons.iter().skip(MAX_REASONS).map(|(_, rows)| rows).sum();
+    let listed = reasons.into_iter().take(MAX_REASONS).chain((others > 0).then_some(("other reasons", others)));
+    for (place, (reason, rows)) in listed.enumerate() {
+        lines.push((if place == 0 { "infeasible" } else { "" }, format!("{}: {reason}", plural(rows, "point"))));
+    }
+    lines
+}
+
+/// The rows to show, and what to say if they are not all.
+fn choose_rows(results: &Results, front: &[usize]) -> (Vec<usize>, Option<String>) {
+    let all = "--output FILE.csv writes every row";
+    match front.len() {
+        on_front if on_front < results.len() && results.len() <= MAX_ROWS => ((0..results.len()).collect(), None),
+        on_front if on_front == results.len() && on_front <= MAX_ROWS => (front.into(), None),
+        0 => (Vec::new(), Some(format!("No point is feasible; {all}."))),
+        1..=MAX_ROWS => (front.into(), Some(format!("This is the front alone; {all}."))),
+        on_front => (
+            (0..MAX_ROWS).map(|place| front[place * (on_front - 1) / (MAX_ROWS - 1)]).collect(),
+            Some(format!("These are {MAX_ROWS} points spread over the front. --where narrows it; {all}.")),
+        ),
+    }
+}
+
+fn grid(results: &Results, rows: &[usize]) -> Table {
+    let settings: Vec<&Setting> = results.settings.iter().filter(|setting| setting.levels.len() > 1).collect();
+    let measures: Vec<&Measure> = results.measures.iter().filter(|measure| is_shown(results, measure.metric)).collect();
+    let has_reasons = rows.iter().any(|&row| results.reason(row).is_some());
+    let align = |setting: &Setting| if setting.is_numeric() { ">" } else { "" };
+    let mut headings = vec![String::new()];
+    headings.extend(settings.iter().map(|setting| format!("{}{}", align(setting), setting.name)));
+    headings.extend(measures.iter().map(|measure| format!(">{}", heading(measure.metric))));
+    headings.extend(has_reasons.then(|| "infeasible".into()));
+    let mut table = Table::new(headings);
+    for &row in rows {
+        let mut cells = vec![if results.pareto[row] { "*" } else { "" }.to_owned()];
+        cells.extend(settings.iter().map(|setting| shorten(&setting.level(row).to_string(), NAME_WIDTH)));
+        cells.extend(measures.iter().map(|measure| figure(measure, row)));
+        // The summary above has the whole text.
+        cells
+            .extend(results.reason(row).map(|reason| shorten(reason.split(": ").next().unwrap_or(reason), NAME_WIDTH)));
+        table.row(cells);
+    }
+    table
+}
+
+/// Two columns make way for the others, unless a goal names them.
+fn is_shown(results: &Results, metric: Metric) -> bool {
+    !matches!(metric, Metric::ItcMs | Metric::PeakActivationBytes)
+        || results.objectives.iter().any(|objective| objective.column == metric.name())
+        || results.constraints.iter().any(|constraint| constraint.column == metric.name())
+}
+
+fn heading(metric: Metric) -> &'static str {
+    match metric {
+        Metric::LatencyMs => "ms",
+        Metric::Fps => "FPS",
+        Metric::ItcMs => "ITC ms",
+        Metric::PeakTops => "TOPS",
+        Metric::Utilisation => "util",
+        Metric::DramGbPerS => "DRAM GB/s",
+        Metric::PeakActivationBytes => "activation bytes",
+        Metric::EnergyMj => "mJ",
+        Metric::AreaMm2 => "mm²",
+    }
+}
+
+fn figure(measure: &Measure, row: usize) -> String {
+    measure.value(row).map_or("-".into(), |value| match measure.metric {
+        Metric::Utilisation => percent(value),
+        Metric::LatencyMs | Metric::ItcMs => significant(value, 4),
+        _ => significant(value, 3),
+    })
+}
