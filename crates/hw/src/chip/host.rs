@@ -37,8 +37,6 @@ pub struct CpuCost {
     pub per_mac: f64,
     /// In place of `per_mac`, for each weight that is not zero, in a pruned layer where that is cheaper. [cycles]
     pub per_sparse_mac: Option<f64>,
-    /// For each value of the input map: padding it, or widening it for the multiplier. [cycles]
-    pub per_input: f64,
     /// For each position of the window, once for all output channels: copying a patch into a column. [cycles]
     pub per_gather: f64,
     /// For each position of the window, for each output value. [cycles]

@@ -25,20 +25,10 @@ pub(super) fn tally(host: &Host, work: &Work, called: bool, tally: &mut impl Tal
         None => tally.add(kernel, "arithmetic", &[outputs, depth, price(cost.per_mac)]),
     }
     let patches = ("patches", work.positions() as f64 * work.groups as f64);
-    tally.add(kernel, "inputs", &[("values", input_values(work)), price(cost.per_input)]);
     tally.add(kernel, "gather", &[patches, window, price(cost.per_gather)]);
     tally.add(kernel, "window", &[outputs, window, price(cost.per_position)]);
     tally.add(kernel, "outputs", &[outputs, price(cost.per_output)]);
     if called {
         tally.add(kernel, "call", &[price(cost.per_call)]);
     }
-}
-
-/// The values under the windows, each counted once. A stride beyond the window skips the rest.
-fn input_values(work: &Work) -> f64 {
-    let channels = if work.kernel.is_product() { work.in_channels * work.groups } else { work.out_channels };
-    let span = |outputs: u64, axis: usize| {
-        (outputs as f64 - 1.0) * work.stride[axis].min(work.window[axis]) as f64 + work.window[axis] as f64
-    };
-    span(work.rows, 0) * span(work.cols, 1) * channels as f64
 }
