@@ -111,9 +111,8 @@ impl Allocator<'_> {
         for (position, value) in step.distinct_inputs().map(|operand| operand.value).enumerate() {
             if self.stays[value].is_none() {
                 let bytes = self.plan.values[value].bytes;
-                let walked_in_place = position == 0 && !loads;
                 self.result.jobs[now].read_bytes +=
-                    if walked_in_place { self.traffic(now, bytes, Crossing::Read) } else { bytes };
+                    if position == 0 { self.traffic(now, bytes, Crossing::Read) } else { bytes };
                 if loads && self.make_room(self.room(value), id + 1) {
                     self.admit(value, now..now, None, id);
                 }

@@ -48,6 +48,7 @@ fn answer(run: &Run) -> Vec<(&'static str, String)> {
     lines.push(("Fits", fit(run.outcome)));
     let converted = program.converted_from.map(|own| format!(", as if converted from {own}")).unwrap_or_default();
     lines.push(("Type", format!("{}{converted}", program.dtype)));
+    lines.extend(super::st::epoch_counts(run).map(|counts| ("Epochs", counts)));
     if run.profile.chip().array.is_some() {
         lines.extend(labelled("CPU nodes", host_nodes(summary)));
     }

@@ -83,7 +83,8 @@ impl<'a> CostModel<'a> {
 
     /// The traffic that a map of `bytes` in external memory causes, as a command's first input or as its result.
     pub fn external_bytes(&self, engine: Engine, head: &Work, bytes: u64, crossing: Crossing) -> u64 {
-        let streams = self.streams.as_ref().filter(|_| engine == Engine::Array);
+        // A compiler that tiles copies whole rows in and out, so its engine never walks external memory.
+        let streams = self.streams.as_ref().filter(|_| engine == Engine::Array && self.chip.compiler.tiling.is_none());
         // The cap keeps a job's sum within 64 bits; a program that reaches it is refused as too large.
         streams.map_or(bytes, |streams| (streams.external_bytes(head, bytes, crossing).ceil() as u64).min(3 << 61))
     }

@@ -3,6 +3,7 @@
 mod c_model;
 mod c_tables;
 mod count;
+mod epochs;
 mod model_table;
 mod ruled;
 
@@ -11,6 +12,7 @@ use std::io::{self, Write};
 use npusim_ir::DType;
 
 pub use count::{LayerCount, Totals, layer_counts};
+pub(super) use epochs::epoch_counts;
 
 use crate::number::{count, ms, percent, share, significant};
 use crate::provenance::{self, NOT_INCLUDED};
@@ -29,6 +31,7 @@ pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
     model_table::write(run, &model, totals, out)?;
     summary(out, "Generated C-graph summary", &c_summary(run, &model, totals))?;
     c_tables::write(run, &model, totals, out)?;
+    epochs::write(run, out)?;
     writeln!(out)?;
     for note in provenance::trust(run.profile).iter().map(String::as_str).chain([NOT_INCLUDED]) {
         table::paragraph(out, note)?;
@@ -108,7 +111,9 @@ fn memory_use(run: &Run, totals: Totals) -> Vec<String> {
         format!("{what}: {} of the {} KiB {name}", percent(share(bytes as f64, (kib * 1024) as f64)), count(kib))
     };
     let beyond = |outside: bool, rest: &str| if outside { format!("; {rest}") } else { String::new() };
-    let spills = memory.dram.is_some() && totals.activations_bytes > memory.sram.kib * 1024;
+    // A map that is larger than every pool spills even when the total fits.
+    let outgrows = totals.activations_bytes > memory.sram.kib * 1024 || run.outcome.summary.write_bytes > 0;
+    let spills = memory.dram.is_some() && outgrows;
     let mut lines = vec![
         of("activations", totals.activations_bytes, memory.sram.kib, "RAM")
             + &beyond(spills, "the largest go to external RAM"),
