@@ -8,6 +8,7 @@ mod calibrate;
 mod cases;
 pub mod compare;
 mod error;
+pub mod explain;
 mod footprint;
 pub mod identify;
 mod model;

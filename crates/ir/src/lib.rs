@@ -10,6 +10,7 @@ mod infer;
 pub mod limits;
 mod op;
 pub mod read;
+mod resize;
 mod rewrite;
 mod tensor;
 

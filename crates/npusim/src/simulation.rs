@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use npusim_explore::explain::{Baseline, Explanation, explain};
 use npusim_explore::{Model, Options, Outcome, simulate};
 use npusim_hw::Profile;
 use npusim_ir::Graph;
@@ -46,6 +47,11 @@ impl LoadedModel {
 
     pub fn simulate(&self, profile: &Profile) -> Result<Outcome> {
         Ok(simulate(&self.graph, profile, &self.options)?)
+    }
+
+    /// Simulates the alternatives to `outcome`.
+    pub fn explain(&self, profile: &Profile, outcome: &Outcome) -> Explanation {
+        explain(Baseline { model: &self.model, graph: &self.graph, profile, options: &self.options, outcome })
     }
 
     /// What the writers take.

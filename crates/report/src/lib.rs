@@ -6,6 +6,7 @@ pub mod calibrate;
 pub mod catalogue;
 pub mod chips;
 pub mod compare;
+pub mod explain;
 pub mod inspect;
 pub mod json;
 pub mod number;

@@ -40,6 +40,12 @@ impl ReadError {
         self.at(format_args!("node '{name}' ({op})"))
     }
 
+    /// The place and the cause, without the file and the remedy.
+    pub fn within_file(&self) -> String {
+        Self { places: self.places.iter().skip(1).cloned().collect(), cause: self.cause.clone(), remedy: None }
+            .to_string()
+    }
+
     /// An operator that we do not know, and whose output shape the file does not give.
     pub fn unknown_operator(inputs: &[&str]) -> Self {
         let cut = if inputs.is_empty() { "TENSOR".into() } else { inputs.join(",") };

@@ -98,6 +98,23 @@ impl Source {
     }
 
     pub fn read(&self, options: &ReadOptions) -> ReadResult<Document> {
+        self.read_as_written(options).or_else(|error| self.read_in_proportion(options).ok_or(error))
+    }
+
+    /// A model that refuses the given input shapes, read at its own and then resized.
+    fn read_in_proportion(&self, options: &ReadOptions) -> Option<Document> {
+        options.input_shapes.first()?;
+        let mut document = self.read_as_written(&ReadOptions { input_shapes: Vec::new(), ..options.clone() }).ok()?;
+        document.graph = Some(document.graph?.resized(&options.input_shapes)?);
+        document.warnings.push(
+            "the file is fixed to another input size, so its reshapes, resizes and constant grids were scaled in \
+             proportion; to deploy this size, export the model again"
+                .into(),
+        );
+        Some(document)
+    }
+
+    fn read_as_written(&self, options: &ReadOptions) -> ReadResult<Document> {
         let stem = Path::new(&self.name).file_stem().unwrap_or_default().to_string_lossy();
         let document = match BINARY_FORMATS.iter().find(|format| (format.recognises)(&self.bytes)) {
             Some(format) => (format.read)(&self.bytes, &stem, options),

@@ -4,6 +4,7 @@ mod calibrate;
 mod compare;
 mod completions;
 mod convert;
+mod explain;
 mod inspect;
 mod models;
 mod pareto;
@@ -34,6 +35,7 @@ macro_rules! subcommands {
 // In the order of `--help`.
 subcommands! {
     Run => run,
+    Explain => explain,
     Inspect => inspect,
     Convert => convert,
     Models => models,

@@ -1,0 +1,50 @@
+//! `npusim explain`
+
+use npusim_explore::explain::{Arithmetic, find_command};
+use npusim_report::explain::{json, node, table};
+
+use crate::failure::Result;
+use crate::options::{ModelArgs, ProfileArgs};
+use crate::output::{OutputArgs, TableOrJson};
+use crate::simulation::LoadedModel;
+
+/// Say where a model's time goes, and what a change to it or to the chip would gain
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  npusim explain mobilenet-v2 --profile kdp720
+  npusim explain resnet8 --profile stm32n6 --node stem")]
+pub struct Args {
+    /// A model, a vendor's report with shapes, or a bundled model's name
+    model: String,
+    /// Show the arithmetic behind the command that has this name or holds this node
+    #[arg(long, value_name = "NAME")]
+    node: Option<String>,
+    #[command(flatten)]
+    hardware: ProfileArgs,
+    #[command(flatten)]
+    model_args: ModelArgs,
+    #[command(flatten)]
+    output: OutputArgs<TableOrJson>,
+}
+
+pub fn execute(args: Args) -> Result {
+    let format = args.output.format()?;
+    let profile = args.hardware.load_one()?;
+    let model = LoadedModel::load(&args.model, &args.model_args)?;
+    let output = args.output.open(model.inputs([&profile]))?;
+    let outcome = model.simulate(&profile)?;
+    let run = model.run(&profile, &outcome);
+    if let Some(name) = &args.node {
+        let arithmetic = Arithmetic::of(&profile, &outcome, find_command(&model.graph, &outcome, name)?);
+        return output.write(|out| match format {
+            TableOrJson::Table => node::write(&run, &arithmetic, out),
+            TableOrJson::Json => json::write_node(&run, &arithmetic, out),
+        });
+    }
+    let explanation = model.explain(&profile, &outcome);
+    output.write(|out| match format {
+        TableOrJson::Table => table::write(&run, &explanation, out),
+        TableOrJson::Json => json::write(&run, &explanation, out),
+    })
+}

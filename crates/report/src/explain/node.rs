@@ -1,0 +1,156 @@
+//! `explain --node` for a terminal: one command's cycles and time, as sums to redo by hand.
+
+use std::io::{self, Write};
+
+use npusim_explore::explain::{Arithmetic, Tiles};
+use npusim_hw::Channel;
+use npusim_timing::{Term, Work};
+
+use crate::Run;
+use crate::number::{count, percent, share, significant};
+use crate::table::{Table, WIDTH, fields, paragraph};
+use crate::text::{plural, wrap};
+
+pub fn write(run: &Run, arithmetic: &Arithmetic, out: &mut dyn Write) -> io::Result<()> {
+    let (sum, command) = (&run.outcome.commands[arithmetic.command], &run.outcome.program.commands[arithmetic.command]);
+    let (time, frame_share) = (us(sum.runtime_ms), percent(share(sum.runtime_ms, run.outcome.summary.latency_ms)));
+    let place = if command.on_host { "the host of " } else { "" };
+    let (name, chip, cycles) = (&sum.name, run.profile.name(), count(sum.mac_cycles));
+    paragraph(out, &format!("{name} takes {cycles} cycles and {time} on {place}{chip}, {frame_share} of the frame."))?;
+
+    let mut facts = vec![("Operators", sum.op.clone())];
+    facts.extend((!sum.nodes.is_empty()).then(|| ("Nodes", sum.nodes.join(", "))));
+    facts.push(("Work", work(&command.works[0])));
+    writeln!(out)?;
+    fields(out, &facts)?;
+
+    let mut table = Table::new(["Cycles", "", ">"]);
+    arithmetic.tiles.iter().for_each(|tiles| tile_rows(&mut table, tiles, sum.tiles > 1));
+    table.row(["mac_cycles", "", &cycles]);
+    write!(out, "\n{table}")?;
+    transfers(run, arithmetic, out)?;
+    times(run, arithmetic, out)?;
+    writeln!(out)?;
+    paragraph(out, &run.made_by())
+}
+
+fn work(work: &Work) -> String {
+    let Work { kernel, dtype, rows, cols, in_channels, out_channels, groups, window, stride, .. } = work;
+    let mut text = format!("{dtype} {kernel}: {rows} rows x {cols} columns x {out_channels} channels");
+    if work.depth() > 1 {
+        let from = plural(*in_channels as usize, "input channel");
+        text += &format!(", each from {from} x a {}x{} window", window[0], window[1]);
+    }
+    if *stride != [1, 1] {
+        text += &format!(", stride {}x{}", stride[0], stride[1]);
+    }
+    if *groups > 1 {
+        text += &format!(", in {groups} groups");
+    }
+    if work.macs() > 0 {
+        text += &format!("; {} MACs", count(work.macs()));
+    }
+    text
+}
+
+fn tile_rows(table: &mut Table, tiles: &Tiles, is_tiled: bool) {
+    if is_tiled {
+        let each = format!("of {} of the {} rows, halo included; each:", tiles.rows[0], tiles.rows[1]);
+        table.row([plural(tiles.count as usize, "tile"), each, String::new()]);
+    }
+    for term in &tiles.terms {
+        let indent = if is_tiled { "  " } else { "" };
+        wrapped_row(table, format!("{indent}{}", term.label), &product(term), figure(term.cycles()));
+    }
+    if is_tiled {
+        let sum = format!("{} x {} (the sum, rounded up)", count(tiles.count), count(tiles.cycles));
+        table.row(["  together".into(), sum, count(tiles.count * tiles.cycles)]);
+    }
+}
+
+/// Factors of one are left out, unless nothing else remains.
+fn product(term: &Term) -> String {
+    let mut factors: Vec<_> = term.factors.iter().filter(|(_, value)| *value != 1.0).collect();
+    if factors.is_empty() {
+        factors.extend(term.factors.last());
+    }
+    // No-break spaces keep each factor on one line.
+    let factor = |(name, value): &(&str, f64)| format!("{} {name}", figure(*value)).replace(' ', "\u{a0}");
+    factors.into_iter().map(factor).collect::<Vec<_>>().join(" x ")
+}
+
+fn transfers(run: &Run, arithmetic: &Arithmetic, out: &mut dyn Write) -> io::Result<()> {
+    let (sum, streaming) = (&run.outcome.commands[arithmetic.command], run.outcome.program.streaming);
+    let rates = run.profile.rates();
+    let moves = [
+        ("read", Channel::Rdma, sum.read_bytes, sum.read_ms, streaming.reads),
+        ("write", Channel::Wdma, sum.write_bytes, sum.write_ms, streaming.writes),
+        ("weights", Channel::Getw, sum.weight_bytes, arithmetic.weights_ms, streaming.weights),
+    ];
+    let mut table = Table::new(["Transfers", "", ">"]);
+    let mut moved_bytes = 0;
+    for ((name, channel, bytes, time_ms, streams), transfers) in moves.into_iter().zip(arithmetic.transfers) {
+        let rate = rates.channel(channel);
+        if bytes == 0 || time_ms == 0.0 {
+            continue;
+        }
+        let mut text = format!("{} B / {} GB/s", count(bytes), rate.gb_per_s);
+        if rate.startup_us > 0.0 {
+            text += &format!(" + {transfers} x {} µs", rate.startup_us);
+        }
+        text += if streams { ", during compute" } else { ", while the engine waits" };
+        if channel == Channel::Getw && streaming.prefetch_bytes > 0 {
+            text += &format!("; up to {} B may come earlier", count(streaming.prefetch_bytes));
+        }
+        wrapped_row(&mut table, name.into(), &text, us(time_ms));
+        moved_bytes += bytes;
+    }
+    if let Some(bus) = rates.bus_gb_per_s {
+        let text = format!("{} B / {bus} GB/s, which all these share", count(moved_bytes));
+        table.row(["bus".into(), text, us(moved_bytes as f64 / bus / 1e6)]);
+    }
+    if moved_bytes > 0 { write!(out, "\n{table}") } else { Ok(()) }
+}
+
+fn times(run: &Run, arithmetic: &Arithmetic, out: &mut dyn Write) -> io::Result<()> {
+    let sum = &run.outcome.commands[arithmetic.command];
+    let at_clock = |cycles: u64| format!("{} cycles / {} MHz", count(cycles), arithmetic.clock_mhz);
+    let setup_ms = arithmetic.setup_cycles as f64 / arithmetic.clock_mhz / 1e3;
+    let dispatch_ms = arithmetic.dispatch_us / 1e3;
+    let waiting_ms = sum.runtime_ms - dispatch_ms - setup_ms - sum.compute_ms - sum.time.weights_ms;
+    let on_host = run.outcome.program.commands[arithmetic.command].on_host;
+    let parts = [
+        ("dispatch", "starting the accelerator".into(), dispatch_ms),
+        (if on_host { "hand-over" } else { "set-up" }, at_clock(arithmetic.setup_cycles), setup_ms),
+        ("compute", at_clock(sum.mac_cycles), sum.compute_ms),
+        ("activations", "the part of reads and writes that compute does not hide".into(), waiting_ms),
+        ("weights", "the part of their fetch that nothing hides".into(), sum.time.weights_ms),
+    ];
+    let mut table = Table::new(["Time", "", ">"]);
+    for (name, text, time_ms) in parts.into_iter().filter(|part| part.2 > sum.runtime_ms * 1e-9) {
+        table.row([name.into(), text, us(time_ms)]);
+    }
+    table.row(["runtime", "", &us(sum.runtime_ms)]);
+    write!(out, "\n{table}")
+}
+
+/// A row whose middle cell takes as many lines as it needs, with the result on the last.
+fn wrapped_row(table: &mut Table, mut label: String, text: &str, mut result: String) {
+    let lines = wrap(text, WIDTH / 2);
+    for (index, line) in lines.iter().enumerate() {
+        let result = if index + 1 == lines.len() { std::mem::take(&mut result) } else { String::new() };
+        table.row([std::mem::take(&mut label), line.replace('\u{a0}', " "), result]);
+    }
+}
+
+/// `1,234.5`, with the decimals that a product needs to come out right.
+fn figure(value: f64) -> String {
+    let digits = significant(value, 7);
+    let (whole, decimals) = digits.split_once('.').unwrap_or((&digits, ""));
+    let whole = whole.parse().map_or(whole.into(), count);
+    format!("{whole}.{}", decimals.trim_end_matches('0')).trim_end_matches('.').into()
+}
+
+fn us(milliseconds: f64) -> String {
+    format!("{:.3} µs", milliseconds * 1e3)
+}

@@ -1,0 +1,260 @@
+//! Each finding in words. The text is not yet safe for any output: writers escape it.
+
+use std::collections::BTreeMap;
+
+use npusim_explore::explain::{
+    ChannelEdit, Edit, Explanation, Hotspot, ModelChange, Prediction, Range, Rounding, SizePoint, Sizing, Upgrade,
+};
+use npusim_hw::Value;
+use npusim_ir::DType;
+use npusim_ir::read::ReadOptions;
+
+use crate::Run;
+use crate::number::{bytes, ms, percent, share, signed_percent, significant};
+use crate::provenance::{Settings, value_text};
+use crate::text::{plural, shell_word};
+
+/// A step between two sizes is a cliff if time grows this many times as much as the MACs do.
+const CLIFF: f64 = 1.25;
+
+/// The answer, in a few sentences: the time, its main part, a cliff, and the best change of each kind.
+pub fn headline(run: &Run, explanation: &Explanation) -> Vec<String> {
+    let summary = &run.outcome.summary;
+    let (time, fps) = (ms(summary.latency_ms), significant(summary.fps, 4));
+    let mut lines = vec![format!("{} takes {time} on {} ({fps} FPS).", run.graph.name(), run.profile.name())];
+    if let Some(&(part, part_ms)) = time_parts(run).first() {
+        let part_share = percent(share(part_ms, summary.latency_ms));
+        lines[0] += &format!(" The largest part, {part_share}, is {part}: {}.", part_meaning(run, part));
+    }
+    lines.extend(run.outcome.program.overflows.iter().map(|overflow| {
+        let (needed, capacity) = (bytes(overflow.needed_bytes), bytes(overflow.capacity_bytes));
+        format!("It does not fit: it needs {needed} of {}, and the chip has {capacity}.", overflow.memory)
+    }));
+    lines.extend(sizing(&explanation.sizing));
+    lines.extend(explanation.changes.first().map(|change| {
+        format!("Best change to the model: {}, for {}.", change_title(change), gain(run, &change.prediction))
+    }));
+    lines.extend(explanation.upgrades.first().map(|upgrade| {
+        format!("Best change to the chip: double the {}, for {}.", resource(upgrade), gain(run, &upgrade.prediction))
+    }));
+    lines
+}
+
+/// The parts of the frame that take any time, the largest first.
+pub fn time_parts(run: &Run) -> Vec<(&'static str, f64)> {
+    let summary = &run.outcome.summary;
+    let mut parts: Vec<_> =
+        summary.time.parts().into_iter().filter(|part| part.1 > summary.latency_ms * 1e-9).collect();
+    parts.sort_by(|a, b| b.1.total_cmp(&a.1));
+    parts
+}
+
+/// What a part of [`npusim_explore::TimeSplit`] stands for.
+pub fn part_meaning(run: &Run, part: &str) -> &'static str {
+    match part {
+        "compute" if run.profile.chip().array.is_none() => "convolutions and matrix products",
+        "compute" => "convolutions and products at the array's peak rate",
+        "padding" => "MACs left idle by part-filled blocks, halos and start-up",
+        "streams" => "the array waiting for its on-chip streams",
+        "vector" => "other operators, such as pooling, sums and activations",
+        "reformat" => "rescales and changes of layout that the compiler inserts",
+        "weights" => "waiting for weights",
+        "spill" => "waiting for activations in external memory",
+        "setup" => "starting the accelerator and its commands",
+        "host" => "operators that fall back to the host CPU",
+        _ => "the link to the device, and work outside the graph",
+    }
+}
+
+/// Why a command is slow.
+pub fn hotspot_reason(run: &Run, hotspot: &Hotspot) -> String {
+    let (sum, program) = (&run.outcome.commands[hotspot.command], &run.outcome.program);
+    let term = &hotspot.main_term;
+    match hotspot.part {
+        "compute" => format!("{} MACs", crate::number::scaled(sum.macs)),
+        "padding" => format!("array {} busy ({term})", percent(share(sum.time.compute_ms, sum.compute_ms))),
+        "weights" => format!("waits for {} of weights", bytes(sum.weight_bytes)),
+        "spill" => format!("moves {} off and on chip", bytes(sum.read_bytes + sum.write_bytes)),
+        "streams" => format!("paced by {term}"),
+        "setup" => "set-up outlasts its work".into(),
+        "host" => {
+            let head = program.commands[hotspot.command].members.iter().filter_map(|member| member.node());
+            let reason = head.filter_map(|node| program.host_nodes.iter().find(|(id, _)| *id == node)).next();
+            reason.map_or("on the host".into(), |(_, reason)| format!("host: {reason}"))
+        }
+        part => {
+            let values = crate::number::scaled(program.commands[hotspot.command].works[0].outputs());
+            format!("{} {values} values", if part == "reformat" { "inserted pass over" } else { "no MACs, but" })
+        }
+    }
+}
+
+/// "12.3 ms (1.25x as fast)", and whether that makes the model fit.
+pub fn gain(run: &Run, prediction: &Prediction) -> String {
+    let fit = if makes_fit(run, prediction) { ", and it fits" } else { "" };
+    format!("{} ({} as fast{fit})", ms(prediction.latency_ms), speedup(prediction))
+}
+
+/// "1.25x"
+pub fn speedup(prediction: &Prediction) -> String {
+    format!("{:.2}x", prediction.speedup)
+}
+
+pub fn makes_fit(run: &Run, prediction: &Prediction) -> bool {
+    prediction.fits && !run.outcome.summary.fits
+}
+
+/// What an upgrade doubles.
+pub fn resource(upgrade: &Upgrade) -> &str {
+    let [(key, _)] = &upgrade.settings[..] else { return "bandwidth of all channels" };
+    match key.as_str() {
+        "clock_mhz" => "clock",
+        "host.clock_mhz" => "host clock",
+        "host.link_gb_per_s" => "link to the device",
+        "memory.sram.kib" => "SRAM",
+        "memory.dram.kib" => "external RAM",
+        "memory.flash.kib" => "flash",
+        "memory.external_flash.kib" => "external flash",
+        "array.rows" => "array rows",
+        "array.cols" => "array columns",
+        "dma.rdma.gb_per_s" => "read bandwidth",
+        "dma.wdma.gb_per_s" => "write bandwidth",
+        "dma.getw.gb_per_s" => "weight bandwidth",
+        "dma.bus.gb_per_s" => "bus bandwidth",
+        "dma.prefetch_kib" => "weight prefetch buffer",
+        "streams.cache_kib" => "cache",
+        "streams.word_bytes" => "SRAM word",
+        "streams.results_per_cycle" => "result stream",
+        key => key,
+    }
+}
+
+/// The `--set` options for these values.
+pub fn set_options(settings: &[(String, Value)]) -> String {
+    let option =
+        |(key, value): &(String, Value)| format!("--set {}", shell_word(&format!("{key}={}", value_text(value))));
+    settings.iter().map(option).collect::<Vec<_>>().join(" ")
+}
+
+/// A change to the model, as a short instruction in lower case.
+pub fn change_title(change: &ModelChange) -> String {
+    match &change.edit {
+        Edit::Replace { substitute, .. } => format!("replace {} with {}", substitute.from, substitute.to),
+        Edit::Cut { host_operators, .. } => format!("cut off the tail with {}", some_of(host_operators)),
+        Edit::Align { multiple, rounding, .. } => format!("round channels {rounding} to multiples of {multiple}"),
+        Edit::Quantise { from: DType::Int8 } => "make the remaining layers, inputs and outputs int8".into(),
+        Edit::Quantise { from } => format!("quantise from {from} to int8"),
+        Edit::Resize(point) => format!("shrink the input to {}", size(point)),
+    }
+}
+
+/// What the change is in detail, and what it costs beside time.
+pub fn change_detail(run: &Run, change: &ModelChange) -> String {
+    let macs = signed_percent(share(change.prediction.macs as f64, run.outcome.summary.macs as f64) - 1.0);
+    match &change.edit {
+        Edit::Replace { nodes, substitute } => {
+            let after = if substitute.from == "Div" { "Invert the constant" } else { "Retrain afterwards" };
+            format!("Edit {}: {}. {after}.", plural(nodes.len(), "node"), some_of(nodes))
+        }
+        Edit::Cut { removed_nodes, .. } => {
+            format!("Your application then does the work of {}, which is not counted.", plural(*removed_nodes, "node"))
+        }
+        Edit::Align { rounding, layers, .. } => {
+            let after = if *rounding == Rounding::Up { "Zero weights keep the results" } else { "Retrain afterwards" };
+            format!("Edit {}; depthwise layers and joins follow. MACs {macs}. {after}.", channel_edits(layers))
+        }
+        Edit::Quantise { .. } => "Check the accuracy afterwards.".into(),
+        Edit::Resize(_) => format!("The largest size that does not spill. MACs {macs}. Export again at that size."),
+    }
+}
+
+/// The options that reproduce a change; `None` for one that needs an edit.
+pub fn change_options(change: &ModelChange) -> Option<String> {
+    let mut settings = Settings::default();
+    match &change.edit {
+        Edit::Replace { .. } | Edit::Align { .. } => return None,
+        Edit::Cut { outputs, .. } => settings.read.outputs = outputs.clone(),
+        Edit::Quantise { .. } => settings.dtype = Some(DType::Int8),
+        Edit::Resize(point) => return Some(size_options(point)),
+    }
+    Some(settings.arguments([]))
+}
+
+pub fn size_options(point: &SizePoint) -> String {
+    let read = ReadOptions { input_shapes: point.input_shapes.clone(), ..ReadOptions::default() };
+    Settings { read, ..Settings::default() }.arguments([])
+}
+
+/// How the input's size stands to the SRAM; `None` where that is of no concern.
+pub fn sizing(sizing: &Sizing) -> Option<String> {
+    let cost = |now: &SizePoint| match now.spill_ms > 0.0 {
+        true => format!("Activations outgrow the SRAM at {}, which costs {}.", size(now), ms(now.spill_ms)),
+        false => format!("Activations outgrow the SRAM at {}.", size(now)),
+    };
+    Some(match sizing {
+        Sizing::NoSpill => return None,
+        Sizing::Fixed { now, reason } => format!("{} The model cannot be resized: {reason}.", cost(now)),
+        Sizing::AlwaysSpills { now, smallest } => format!("{} They still do at {}.", cost(now), size(smallest)),
+        Sizing::Limit { now, below, above } => {
+            let (fast, slow) = (&below.prediction, &above.prediction);
+            let (time, macs) = (slow.latency_ms / fast.latency_ms, share(slow.macs as f64, fast.macs as f64));
+            let (last, next) = (size(below), size(above));
+            let step = if fast.fits && !slow.fits {
+                format!("{last} is the largest input that fits, and {next} does not.")
+            } else {
+                format!(
+                    "{last} is the largest input that does not spill ({}), and {next} takes {}: {time:.1}x the time \
+                     for {macs:.1}x the MACs.",
+                    ms(fast.latency_ms),
+                    ms(slow.latency_ms)
+                )
+            };
+            match (now.spills, time >= macs * CLIFF) {
+                (true, true) => format!("The input is past a cliff. {} {step}", cost(now)),
+                (true, false) => format!("{} {step}", cost(now)),
+                (false, true) => format!("A cliff lies ahead: {step}"),
+                (false, false) if !slow.fits => format!("Room to grow: {step}"),
+                (false, false) => return None,
+            }
+        }
+    })
+}
+
+/// The range of FPS, and its main cause.
+pub fn range(range: &Range) -> String {
+    let fps = |prediction: &Prediction| significant(prediction.fps, 3);
+    let cause = &range.causes[0];
+    format!(
+        "With the profile's uncertain values at their bounds, FPS runs from {} to {}. The main cause is {} ({}), \
+         which alone gives {} FPS at {} and {} FPS at {}.",
+        fps(&range.slowest),
+        fps(&range.fastest),
+        cause.key,
+        cause.basis,
+        fps(&cause.slowest.1),
+        cause.slowest.0,
+        fps(&cause.fastest.1),
+        cause.fastest.0,
+    )
+}
+
+fn size(point: &SizePoint) -> String {
+    format!("{}x{}", point.size[0], point.size[1])
+}
+
+/// "5 layers (24 to 16 in 2, 40 to 32 in 3)"
+fn channel_edits(layers: &[ChannelEdit]) -> String {
+    let mut counts = BTreeMap::new();
+    layers.iter().for_each(|layer| *counts.entry((layer.from, layer.to)).or_insert(0) += 1);
+    let edits: Vec<String> = counts.iter().map(|((from, to), count)| format!("{from} to {to} in {count}")).collect();
+    format!("the output channels of {} ({})", plural(layers.len(), "layer"), some_of(&edits))
+}
+
+/// The first few, and how many more.
+fn some_of(names: &[String]) -> String {
+    const NAMED: usize = 3;
+    match names.len().checked_sub(NAMED) {
+        Some(more @ 2..) => format!("{} and {more} more", names[..NAMED].join(", ")),
+        _ => names.join(", "),
+    }
+}

@@ -1,0 +1,90 @@
+//! `explain` for a terminal: the answer, then the evidence.
+
+use std::io::{self, Write};
+
+use npusim_explore::explain::{Explanation, NEGLIGIBLE};
+
+use super::sentences;
+use crate::Run;
+use crate::number::{ms, percent, share};
+use crate::provenance::trust;
+use crate::table::{Table, WIDTH, paragraph};
+use crate::text::{safe, shell_word, shorten, wrap};
+
+pub fn write(run: &Run, explanation: &Explanation, out: &mut dyn Write) -> io::Result<()> {
+    sentences::headline(run, explanation).iter().try_for_each(|line| paragraph(out, line))?;
+    time(run, out)?;
+    hotspots(run, explanation, out)?;
+    changes(run, explanation, out)?;
+    upgrades(run, explanation, out)?;
+
+    writeln!(out, "\nHow sure this is")?;
+    match &explanation.range {
+        Some(range) => paragraph(out, &sentences::range(range))?,
+        None => paragraph(out, "The profile gives no bounds for the values that this result depends on.")?,
+    }
+    trust(run.profile).iter().try_for_each(|line| paragraph(out, line))?;
+    writeln!(out)?;
+    paragraph(out, &run.made_by())
+}
+
+fn time(run: &Run, out: &mut dyn Write) -> io::Result<()> {
+    let mut table = Table::new(["Where the time goes", ">time", ">share", ""]);
+    for (part, part_ms) in sentences::time_parts(run) {
+        let part_share = percent(share(part_ms, run.outcome.summary.latency_ms));
+        table.row([part, &ms(part_ms), &part_share, sentences::part_meaning(run, part)]);
+    }
+    write!(out, "\n{table}")
+}
+
+fn hotspots(run: &Run, explanation: &Explanation, out: &mut dyn Write) -> io::Result<()> {
+    let Some(worst) = explanation.hotspots.first() else { return Ok(()) };
+    let mut table = Table::new(["Slowest nodes", ">time", ">share", "why"]);
+    for hotspot in &explanation.hotspots {
+        let command = &run.outcome.commands[hotspot.command];
+        table.row([
+            shorten(&command.name, 32),
+            ms(command.runtime_ms),
+            percent(share(command.runtime_ms, run.outcome.summary.latency_ms)),
+            shorten(&sentences::hotspot_reason(run, hotspot), 45),
+        ]);
+    }
+    let name = shell_word(&run.outcome.commands[worst.command].name);
+    writeln!(out, "\n{table}For the arithmetic, add --node {}", safe(&name))
+}
+
+fn changes(run: &Run, explanation: &Explanation, out: &mut dyn Write) -> io::Result<()> {
+    writeln!(out, "\nChanges to the model, each simulated alone")?;
+    if explanation.changes.is_empty() {
+        return writeln!(out, "None of those tried gains {:.0}%.", NEGLIGIBLE * 100.0);
+    }
+    for (index, change) in explanation.changes.iter().enumerate() {
+        let (title, gain) = (sentences::change_title(change), sentences::gain(run, &change.prediction));
+        paragraph(out, &format!("{}. {title}: {gain}", index + 1))?;
+        for line in wrap(&safe(&sentences::change_detail(run, change)), WIDTH - 3) {
+            writeln!(out, "   {line}")?;
+        }
+        // On one line however long, so that it can be pasted.
+        if let Some(options) = sentences::change_options(change) {
+            writeln!(out, "   {}", safe(&options))?;
+        }
+    }
+    Ok(())
+}
+
+fn upgrades(run: &Run, explanation: &Explanation, out: &mut dyn Write) -> io::Result<()> {
+    if explanation.upgrades.is_empty() {
+        return writeln!(out, "\nDoubling no resource of the chip gains {:.0}%.", NEGLIGIBLE * 100.0);
+    }
+    let mut table = Table::new(["Doubling the chip's", ">time", ">speed", "to reproduce"]);
+    for upgrade in &explanation.upgrades {
+        let prediction = &upgrade.prediction;
+        let fit = if sentences::makes_fit(run, prediction) { " (then it fits)" } else { "" };
+        let name = format!("{}{fit}", sentences::resource(upgrade));
+        let mut cells = [name, ms(prediction.latency_ms), sentences::speedup(prediction)];
+        for setting in upgrade.settings.chunks(1) {
+            table.row(std::mem::take(&mut cells).into_iter().chain([sentences::set_options(setting)]));
+        }
+    }
+    write!(out, "\n{table}")
+}
