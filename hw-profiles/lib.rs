@@ -6,6 +6,7 @@ macro_rules! profiles {
 
 /// Each profile's name and TOML text.
 pub const PROFILES: &[(&str, &str)] = profiles![
+    "amd-stx",
     "kdp520",
     "kdp530",
     "kdp720",

@@ -4,11 +4,15 @@ use std::ops::Add;
 
 use npusim_timing::{JobTimes, Program};
 
+use crate::PartitionOutcome;
+
 #[derive(Clone, Debug)]
 pub struct Outcome {
     pub summary: Summary,
     /// One for each of `program.commands`.
     pub commands: Vec<CommandOutcome>,
+    /// Empty unless the accelerator has a host boundary, or its compiler or a file makes partitions.
+    pub partitions: Vec<PartitionOutcome>,
     pub program: Program,
     /// One for each of `program.jobs`.
     pub times: Vec<JobTimes>,

@@ -6,6 +6,7 @@ use npusim_scheduler::{Options, ScheduleError, schedule};
 use npusim_timing::{Command, CostModel, Engine, LayoutId, Member, Program, Totals, play, precision_of};
 
 use crate::footprint::Footprint;
+use crate::partitions::partitions;
 use crate::{CommandOutcome, HostNode, Outcome, Summary, TimeSplit};
 
 const US_PER_MS: f64 = 1e3;
@@ -40,7 +41,10 @@ pub fn simulate(graph: &Graph, profile: &Profile, options: &Options) -> Result<O
         sum.bound = sum.time.bound();
     }
     let summary = summarise(graph, chip, &rates, &program, &commands, totals);
-    Ok(Outcome { summary, commands, program, times })
+    let placement = options.placement_on(chip);
+    let is_partitioned = placement.is_some() || chip.compiler.partitions || !program.host_nodes.is_empty();
+    let partitions = if is_partitioned { partitions(graph, &program, &commands, placement) } else { Vec::new() };
+    Ok(Outcome { summary, commands, partitions, program, times })
 }
 
 /// The array's MACs per cycle in a type, with every unit busy.

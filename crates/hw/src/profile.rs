@@ -230,8 +230,12 @@ impl Variant {
 }
 
 fn build(hardware: &Value) -> Result<Chip, Fault> {
-    let chip = tree::deserialize(hardware)?;
+    let mut chip: Chip = tree::deserialize(hardware)?;
     validate(&chip)?;
+    // From here on, the capacity is the whole chip's.
+    if let Some(array) = chip.array.as_ref().filter(|_| chip.memory.sram.per_column) {
+        chip.memory.sram.kib *= array.cols;
+    }
     Ok(chip)
 }
 

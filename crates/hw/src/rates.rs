@@ -27,6 +27,8 @@ pub struct Rates {
     /// Indexed by [`Channel`].
     pub channels: [ChannelRate; 3],
     pub bus_gb_per_s: Option<f64>,
+    /// What the columns of a tile array carry to and from external memory together.
+    pub columns_bytes_per_cycle: Option<f64>,
     pub dispatch_us: f64,
     pub link_gb_per_s: Option<f64>,
     pub extra_ms: f64,
@@ -78,6 +80,8 @@ impl Rates {
             host_clock_mhz: chip.host.clock_mhz,
             channels: [&chip.dma.rdma, &chip.dma.wdma, &chip.dma.getw].map(rate),
             bus_gb_per_s: chip.dma.bus.as_ref().map(|bus| bus.gb_per_s),
+            columns_bytes_per_cycle: (chip.array.as_ref())
+                .and_then(|array| Some(array.cols as f64 * array.cores.as_ref()?.stream_bytes_per_cycle)),
             dispatch_us: chip.array.as_ref().map_or(0.0, |array| array.dispatch_us),
             link_gb_per_s: chip.host.link_gb_per_s,
             extra_ms: chip.host.extra_ms,
@@ -98,8 +102,16 @@ impl Rates {
         }
     }
 
+    /// A channel is no faster than what it shares with the others.
     pub fn channel(&self, channel: Channel) -> ChannelRate {
-        self.channels[channel as usize]
+        let own = self.channels[channel as usize];
+        ChannelRate { gb_per_s: self.shared_gb_per_s().map_or(own.gb_per_s, |shared| shared.min(own.gb_per_s)), ..own }
+    }
+
+    /// The limit on all channels together: the bus, or the array's columns if they carry less.
+    pub fn shared_gb_per_s(&self) -> Option<f64> {
+        let columns_gb_per_s = self.columns_bytes_per_cycle.map(|bytes| bytes * self.clock_mhz / 1e3);
+        self.bus_gb_per_s.into_iter().chain(columns_gb_per_s).reduce(f64::min)
     }
 
     pub fn host_mhz(&self) -> f64 {

@@ -7,6 +7,9 @@ use crate::{Array, ArrayKind, Chip, Host, Kernel, Mode};
 const MAX_PADDING: u64 = 4096;
 /// Slowest clock or channel, in its own unit; it keeps times finite.
 const MIN_RATE: f64 = 1e-6;
+/// The SRAM of all columns together; it keeps sizes in bytes inside 64 bits.
+const MAX_SRAM_KIB: u64 = 1_000_000_000;
+const WIDEST_ELEMENT_BYTES: u64 = 4;
 
 type Checked = Result<(), Fault>;
 
@@ -24,6 +27,7 @@ pub(crate) fn validate(chip: &Chip) -> Checked {
     check_rates(chip)?;
     check_memory(chip)?;
     check_streams(chip)?;
+    check_cores(chip)?;
     check_formats(chip)?;
     check_host(&chip.host)?;
     let prices_a_type = chip.energy.as_ref().is_none_or(|energy| !energy.mac_pj.is_empty());
@@ -75,6 +79,33 @@ fn check_streams(chip: &Chip) -> Checked {
     require!(streams.results_per_cycle >= MIN_RATE, "streams.results_per_cycle", "must be at least {MIN_RATE}");
     require!(streams.word_bytes > 0, "streams.word_bytes", "must be at least 1");
     require!(streams.channels_per_pass > 0, "streams.channels_per_pass", "must be at least 1");
+    Ok(())
+}
+
+fn check_cores(chip: &Chip) -> Checked {
+    let sram = &chip.memory.sram;
+    require!(chip.array.is_some() || !sram.per_column, "memory.sram.per_column", "needs an [array] with columns");
+    let Some(array) = &chip.array else { return Ok(()) };
+    let is_countable = !sram.per_column || sram.kib * array.cols <= MAX_SRAM_KIB;
+    require!(is_countable, "memory.sram.kib", "times `array.cols` must be at most {MAX_SRAM_KIB}");
+    let is_tile = array.kind == ArrayKind::Tile;
+    require!(array.cores.is_some() || !is_tile, "array", "a tile array needs [array.cores]");
+    require!(array.cores.is_none() || is_tile, "array.cores", "only a tile array has cores");
+    let Some(cores) = &array.cores else { return Ok(()) };
+    require!(chip.compiler.tiling.is_none(), "compiler.tiling", "is not for a tile array, which does its own blocking");
+    require!(chip.streams.is_none(), "streams", "is not for a tile array, whose streams are in [array.cores]");
+    let in_range = cores.block.iter().all(|side| (1..=MAX_PADDING).contains(side));
+    require!(in_range, "array.cores.block", "must be three sizes from 1 to {MAX_PADDING}");
+    let [m, k, n] = cores.block;
+    let least_kib = ((2 * (m + n) * k + m * n) * WIDEST_ELEMENT_BYTES).div_ceil(1024);
+    require!(cores.local_kib >= least_kib, "array.cores.local_kib", "must be at least {least_kib}, to hold one block");
+    require!(cores.conv_cost >= 1.0, "array.cores.conv_cost", "must be at least 1");
+    require!(cores.staging_share <= 1.0, "array.cores.staging_share", "must be from 0 to 1");
+    for (key, rate) in [("stream", cores.stream_bytes_per_cycle), ("planning", cores.planning_bytes_per_cycle)] {
+        require!(rate >= MIN_RATE, "array.cores.{key}_bytes_per_cycle", "must be at least {MIN_RATE}");
+    }
+    let has_depthwise = array.modes.values().any(|mode| mode.kernels.contains(&Kernel::Depthwise));
+    require!(has_depthwise, "array.modes", "a tile array needs a mode for `depthwise`, which it does not block");
     Ok(())
 }
 
@@ -154,8 +185,8 @@ fn check_mode(name: &str, mode: &Mode, array: &Array) -> Checked {
     require!(mode.split_window_cost >= 1.0, "array.modes.{name}.split_window_cost", "must be at least 1");
     if mode.kernels.iter().any(|kernel| kernel.is_product()) {
         let macs: f64 = lanes.iter().map(|&(_, count)| count as f64).product();
-        let units = array.modes_at[0] * array.modes_at[1];
-        require!(macs <= units as f64, "array.modes.{name}", "uses {macs} MACs a cycle; `array.modes_at` has {units}");
+        let units = (array.modes_at[0] * array.modes_at[1]) as f64 * array.macs_per_unit();
+        require!(macs <= units, "array.modes.{name}", "uses {macs} MACs a cycle; `array.modes_at` has {units}");
     }
     Ok(())
 }

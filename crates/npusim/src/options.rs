@@ -39,7 +39,7 @@ impl ModelArgs {
 
     /// The scheduler's share of these options.
     pub fn options(&self) -> Options {
-        Options { dtype: self.dtype }
+        Options { dtype: self.dtype, placement: None }
     }
 
     /// These options, for a report to state.

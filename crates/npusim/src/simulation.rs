@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use npusim_explore::explain::{Baseline, Explanation, explain};
-use npusim_explore::{Model, Options, Outcome, simulate};
+use npusim_explore::{Model, Options, Outcome, given_placement, own_placement, simulate};
 use npusim_hw::Profile;
 use npusim_ir::Graph;
-use npusim_ir::read::Document;
+use npusim_ir::read::{Document, ReadError, ReadOptions, Source};
 use npusim_report::Run;
 use npusim_report::provenance::Settings;
 use npusim_report::text::safe;
@@ -37,7 +37,25 @@ impl LoadedModel {
     /// From what [`read`] returned; an error if that holds no graph.
     pub fn new(model: Model, mut document: Document, args: &ModelArgs) -> Result<Self> {
         let graph = model.take_graph(&mut document)?;
-        Ok(Self { model, graph, document, options: args.options(), settings: args.settings() })
+        let placement = document.placement.as_ref().map(|file| own_placement(&graph, file));
+        Ok(Self { model, graph, document, options: Options { placement, ..args.options() }, settings: args.settings() })
+    }
+
+    /// Follows the partitions in a compiler's file, and returns the chip that the file names.
+    pub fn follow_partitions(&mut self, path: &Path) -> Result<Option<String>> {
+        let file = Source::open(path)?.read(&ReadOptions::default())?;
+        let no_partitions = || {
+            ReadError::new(format!("--partition needs a compiler's partitions, and this {} has none", file.format))
+                .remedy("give the context.json or vitisai_ep_report.json that compiling the model writes")
+        };
+        let matched = file.placement.as_ref().ok_or_else(no_partitions).and_then(|it| given_placement(&self.graph, it));
+        let (placement, warning) = matched.map_err(|error| error.at(path.display()))?;
+        if let Some(warning) = warning {
+            stderr::warning(format_args!("{}: {warning}", path.display()));
+        }
+        self.options.placement = Some(placement);
+        self.settings.partition = Some(path.display().to_string());
+        Ok(file.chip)
     }
 
     /// The path or bundled name.
@@ -63,7 +81,7 @@ impl LoadedModel {
     /// The files that an output must not replace: the model's, the profiles' and those that they extend.
     pub fn inputs<'a>(&self, profiles: impl IntoIterator<Item = &'a Profile>) -> Vec<PathBuf> {
         let profile_files = profiles.into_iter().flat_map(Profile::files).map(Path::to_path_buf);
-        let report = self.settings.matched_report.iter().map(PathBuf::from);
+        let report = self.settings.matched_report.iter().chain(&self.settings.partition).map(PathBuf::from);
         profile_files.chain([self.name().into()]).chain(report).collect()
     }
 }

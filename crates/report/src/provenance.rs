@@ -19,6 +19,8 @@ pub struct Settings {
     pub dtype: Option<DType>,
     /// The vendor's file that the user gave, if it holds no shapes and a bundled model with its nodes stands in.
     pub matched_report: Option<String>,
+    /// The file whose partitions were followed.
+    pub partition: Option<String>,
     /// Any further options that changed the result, as flag and value.
     pub other: Vec<(&'static str, String)>,
 }
@@ -40,6 +42,7 @@ impl Settings {
         options.extend(self.read.dims.iter().map(|(name, size)| ("--dim", format!("{name}={size}"))));
         options.extend((!self.read.outputs.is_empty()).then(|| ("--outputs", self.read.outputs.join(","))));
         options.extend(self.dtype.map(|dtype| ("--dtype", dtype.to_string())));
+        options.extend(self.partition.clone().map(|file| ("--partition", file)));
         options.extend(self.other.iter().cloned());
         options.iter().map(|(flag, value)| format!("{flag} {}", shell_word(value))).collect::<Vec<_>>().join(" ")
     }

@@ -6,6 +6,7 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+use npusim_hw::Kernel;
 use npusim_timing::{Buffer, CommandId, CostModel, Crossing, Engine, Job};
 
 use crate::arena::Footprint;
@@ -52,6 +53,10 @@ pub(crate) fn run(context: &Context<'_>, plan: &Plan) -> Result<Allocation, Sche
     allocator.place_inputs();
     for group in &plan.groups {
         let id = group.steps.start;
+        // A partition starts with nothing of the one before it.
+        if id > 0 && !allocator.host_shares_sram && !context.same_partition(&plan.steps[id - 1], &plan.steps[id]) {
+            while allocator.evict_latest(0) {}
+        }
         match group.run {
             _ if plan.steps[id].engine == Engine::Cpu && !allocator.host_shares_sram => allocator.run_apart(id),
             Run::Resident => allocator.run_whole(id, true, 1),
@@ -107,10 +112,16 @@ impl Allocator<'_> {
     /// With `loads`, inputs are brought into SRAM and stay; without, those outside stream past the engine.
     fn run_whole(&mut self, id: StepId, loads: bool, weight_passes: u64) {
         let (step, now) = (&self.plan.steps[id], self.result.jobs.len());
-        self.result.jobs.push(job(id, [1, 1], step.weight_bytes * weight_passes));
+        let [left_reads, right_reads] = self.costs.operand_reads(step.engine, &step.works[0]);
+        self.result.jobs.push(job(id, [1, 1], repeated(step.weight_bytes * weight_passes, right_reads)));
         for (position, value) in step.distinct_inputs().map(|operand| operand.value).enumerate() {
             if self.stays[value].is_none() {
-                let bytes = self.plan.values[value].bytes;
+                let reads = match position {
+                    0 => left_reads,
+                    1 if step.kernel() == Kernel::Matmul => right_reads,
+                    _ => 1,
+                };
+                let bytes = repeated(self.plan.values[value].bytes, reads);
                 self.result.jobs[now].read_bytes +=
                     if position == 0 { self.traffic(now, bytes, Crossing::Read) } else { bytes };
                 if loads && self.make_room(self.room(value), id + 1) {
@@ -262,6 +273,11 @@ impl Allocator<'_> {
         }
         Some(stay)
     }
+}
+
+/// The cap keeps a job's sum within 64 bits; a program that reaches it is refused as too large.
+fn repeated(bytes: u64, times: u64) -> u64 {
+    bytes.saturating_mul(times).min(3 << 61)
 }
 
 pub(crate) fn job(step: StepId, rows: [u64; 2], weight_bytes: u64) -> Job {

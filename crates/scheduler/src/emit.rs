@@ -53,7 +53,7 @@ pub(crate) fn run(context: &Context<'_>, plan: Plan, allocation: Allocation) -> 
 
 fn price(context: &Context<'_>, plan: &Plan, uses: &Uses, jobs: &mut [Job]) -> Result<(), ScheduleError> {
     let command_cycles = context.chip.array.as_ref().map_or(0.0, |array| array.command_cycles);
-    let mut array_running = false;
+    let mut running: Option<&Step> = None;
     let (mut total_cycles, mut total_bytes) = (0.0, 0.0);
     for job in jobs {
         let step = &plan.steps[job.command.index()];
@@ -61,9 +61,9 @@ fn price(context: &Context<'_>, plan: &Plan, uses: &Uses, jobs: &mut [Job]) -> R
         let setup_cycles =
             if on_array { command_cycles } else { handed_over(plan, uses, step) * context.chip.host.handover_cycles };
         let cycles = context.costs.cycles(step.engine, &step.works, job.rows);
-        job.dispatch = on_array && !array_running;
+        job.dispatch = on_array && !running.is_some_and(|before| context.same_partition(before, step));
         (job.setup_cycles, job.cycles) = (setup_cycles.ceil() as u64, cycles.ceil() as u64);
-        array_running = on_array;
+        running = on_array.then_some(step);
         total_cycles += setup_cycles + cycles;
         total_bytes += job.weight_bytes as f64 + job.read_bytes as f64 + job.write_bytes as f64;
     }

@@ -11,7 +11,7 @@ use crate::{Context, ScheduleError};
 pub(crate) fn fold(context: &Context<'_>, plan: &mut Plan) -> Result<(), ScheduleError> {
     let policy = &context.chip.compiler;
     let among = |step: &Step, operators: &[Operator]| step.operator.is_some_and(|name| operators.contains(&name));
-    merge_steps(plan, |first, _, second, _| {
+    merge_steps(context, plan, |first, _, second, _| {
         if second.operator == Some(Operator::BatchNormalization) && among(first, &policy.fold_batch_norm_into) {
             first.members.push(Member::Folded(second.node()));
             first.outputs = std::mem::take(&mut second.outputs);
@@ -36,7 +36,7 @@ fn pads_map_with_zeros(context: &Context<'_>, step: &Step) -> bool {
 /// Fuses runs of steps by the profile's rules.
 pub(crate) fn run(context: &Context<'_>, plan: &mut Plan) -> Result<(), ScheduleError> {
     let rules: Vec<&FuseRule> = context.chip.compiler.fuse.values().collect();
-    merge_steps(plan, |head, open_stage: usize, tail, link| {
+    merge_steps(context, plan, |head, open_stage: usize, tail, link| {
         let stage = rules.iter().find_map(|rule| stage_for(rule, head, open_stage, tail))?;
         head.members.append(&mut tail.members);
         head.works.append(&mut tail.works);
@@ -71,6 +71,7 @@ fn stage_for(rule: &FuseRule, head: &Step, open_stage: usize, tail: &Step) -> Op
 /// To accept, `merge` leaves the merged step in its first argument and returns a state, which it is given back with
 /// that step next time. The merged step takes the later place, where all its inputs are ready.
 fn merge_steps<S: Copy + Default>(
+    context: &Context<'_>,
     plan: &mut Plan,
     mut merge: impl FnMut(&mut Step, S, &mut Step, ValueId) -> Option<S>,
 ) {
@@ -85,7 +86,7 @@ fn merge_steps<S: Copy + Default>(
             links.filter_map(|operand| Some((uses.private_producer(&plan.values, operand.value)?, operand.value)));
         let Some((earlier, link)) = made.max() else { continue };
         let first = &mut before[earlier];
-        if first.on_host || second.on_host || first.outputs.len() != 1 {
+        if first.on_host || second.on_host || first.outputs.len() != 1 || !context.same_partition(first, second) {
             continue;
         }
         if let Some(state) = states[earlier].and_then(|state| merge(first, state, second, link)) {

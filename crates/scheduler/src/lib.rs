@@ -9,6 +9,7 @@ mod fuse;
 mod layout;
 mod loops;
 mod lower;
+mod partition;
 mod place;
 mod plan;
 mod rescale;
@@ -21,7 +22,8 @@ use npusim_hw::Chip;
 use npusim_ir::{DType, Graph};
 use npusim_timing::{CostModel, Program};
 
-use plan::Plan;
+pub use partition::{GivenPartition, Placement};
+use plan::{Plan, Step};
 use types::Types;
 
 /// Jobs (tiles of commands) in one program.
@@ -35,6 +37,15 @@ pub const PASSES: [&str; 7] = ["lower", "fold", "rescale", "fuse", "layout", "we
 pub struct Options {
     /// Simulate as if the model were converted to this type.
     pub dtype: Option<DType>,
+    /// Where a vendor's compiler put the nodes of this very graph.
+    pub placement: Option<Placement>,
+}
+
+impl Options {
+    /// The placement that a schedule for this chip follows.
+    pub fn placement_on(&self, chip: &Chip) -> Option<&Placement> {
+        self.placement.as_ref().filter(|placement| placement.holds_on(chip))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -51,6 +62,14 @@ struct Context<'a> {
     chip: &'a Chip,
     costs: CostModel<'a>,
     types: Types,
+    placement: Option<&'a Placement>,
+}
+
+impl Context<'_> {
+    /// Whether a given placement has two steps in one partition. Without one, only the host parts steps.
+    fn same_partition(&self, a: &Step, b: &Step) -> bool {
+        self.placement.is_none_or(|placement| placement.nodes[a.node().index()] == placement.nodes[b.node().index()])
+    }
 }
 
 pub fn schedule(graph: &Graph, chip: &Chip, options: &Options) -> Result<Program, ScheduleError> {
@@ -78,8 +97,9 @@ fn run_passes(
     let passes: [Pass; PASSES.len()] =
         [lower::run, fuse::fold, rescale::run, fuse::run, layout::run, weights::run, tile::run];
 
-    let context =
-        Context { graph, chip, costs: CostModel::new(chip), types: Types::choose(graph, chip, options.dtype) };
+    let placement = options.placement_on(chip);
+    let types = Types::choose(graph, chip, options.dtype, placement.and_then(|placement| placement.precision));
+    let context = Context { graph, chip, costs: CostModel::new(chip), types, placement };
     let mut plan = Plan::default();
     for (name, pass) in PASSES.into_iter().zip(passes) {
         pass(&context, &mut plan)?;

@@ -62,7 +62,8 @@ pub(crate) fn work_of(graph: &Graph, node: &Node, dtype: DType) -> Work {
         Op::Concat { .. } | Op::Slice(_) | Op::Pad { .. } | Op::Gather { .. } | Op::Tile(_) | Op::Reshape(_) => {
             over(Kernel::Copy, output)
         }
-        Op::Transpose(_) | Op::DepthToSpace { .. } | Op::SpaceToDepth { .. } => over(Kernel::Transpose, output),
+        Op::Transpose(_) => over(Kernel::Transpose, output),
+        Op::DepthToSpace { .. } | Op::SpaceToDepth { .. } => over(Kernel::Shuffle, output),
         Op::Resize { .. } => over(Kernel::Resize, output),
         Op::Convert(_) => over(Kernel::Convert, output),
         Op::Opaque { .. } => over(Kernel::Unknown, output),

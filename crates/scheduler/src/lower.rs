@@ -7,7 +7,7 @@ use npusim_timing::{Engine, FreeReason, Member, Work};
 use crate::loops::{map_of, rows_of, work_of};
 use crate::place::{Place, operator_of, place};
 use crate::plan::{Operand, Part, Plan, Step, Value, ValueId};
-use crate::{Context, ScheduleError};
+use crate::{Context, ScheduleError, partition};
 
 pub(crate) fn run(context: &Context<'_>, plan: &mut Plan) -> Result<(), ScheduleError> {
     let graph = context.graph;
@@ -16,7 +16,7 @@ pub(crate) fn run(context: &Context<'_>, plan: &mut Plan) -> Result<(), Schedule
     for &input in graph.inputs() {
         values[input.index()] = Some(plan.add_value(Value { is_input: true, ..value_of(context, input) }));
     }
-    for id in graph.node_ids() {
+    for id in execution_order(context) {
         let node = graph.node(id);
         if let Some(reason) = free_reason(context, node) {
             values[node.outputs[0].index()] = values[node.inputs[0].index()];
@@ -38,6 +38,32 @@ pub(crate) fn run(context: &Context<'_>, plan: &mut Plan) -> Result<(), Schedule
     Ok(())
 }
 
+/// The graph's own order, unless the compiler gathers nodes into partitions.
+fn execution_order(context: &Context<'_>) -> Vec<NodeId> {
+    let graph = context.graph;
+    let units = match context.placement {
+        Some(placement) => placement.nodes.iter().map(|partition| partition.map_or(0, |index| index + 1)).collect(),
+        None if context.chip.compiler.partitions => units_by_support(context),
+        None => return graph.node_ids().collect(),
+    };
+    partition::order(graph, &units)
+}
+
+/// For each node, 1 on the accelerator and 0 on the host. A view goes with what it is a view of.
+fn units_by_support(context: &Context<'_>) -> Vec<usize> {
+    let graph = context.graph;
+    let producers = graph.producers();
+    let mut units = Vec::with_capacity(graph.nodes().len());
+    for id in graph.node_ids() {
+        let node = graph.node(id);
+        units.push(match free_reason(context, node) {
+            Some(_) => producers[node.inputs[0].index()].map_or(0, |source| units[source.index()]),
+            None => usize::from(!matches!(place(context, id, operator_of(&node.op)), Place::Host(_))),
+        });
+    }
+    units
+}
+
 fn add_steps(context: &Context<'_>, plan: &mut Plan, id: NodeId, inputs: Vec<Operand>, outputs: Vec<ValueId>) {
     let node = context.graph.node(id);
     let has_array = context.chip.array.is_some();
@@ -46,7 +72,7 @@ fn add_steps(context: &Context<'_>, plan: &mut Plan, id: NodeId, inputs: Vec<Ope
     let engine = if has_array { Engine::Array } else { Engine::Cpu };
     let mut step =
         Step { inputs, outputs, ..Step::new(engine, operator, Member::Node(id), work, rows_of(context.graph, node)) };
-    match (place(context, node, operator), step.inputs.first()) {
+    match (place(context, id, operator), step.inputs.first()) {
         (Place::Host(reason), _) if has_array => {
             (step.engine, step.on_host) = (Engine::Cpu, true);
             plan.host_nodes.push((id, reason));

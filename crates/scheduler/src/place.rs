@@ -1,7 +1,7 @@
 //! Decides where a node runs. Each rule is the profile's own statement of a limit, and gives the user's reason.
 
 use npusim_hw::{Interpolation, Limits, Operator};
-use npusim_ir::{Node, Op, ResizeMode, Unary, Window};
+use npusim_ir::{Node, NodeId, Op, ResizeMode, Unary, Window};
 use npusim_timing::precision_of;
 
 use crate::Context;
@@ -19,7 +19,15 @@ pub(crate) fn operator_of(op: &Op) -> Option<Operator> {
     if matches!(op, Op::Opaque { .. }) { None } else { op.name().parse().ok() }
 }
 
-pub(crate) fn place(context: &Context<'_>, node: &Node, operator: Option<Operator>) -> Place {
+pub(crate) fn place(context: &Context<'_>, id: NodeId, operator: Option<Operator>) -> Place {
+    match context.placement.map(|placement| placement.nodes[id.index()]) {
+        Some(Some(_)) => Place::Main,
+        Some(None) => Place::Host("the vendor's compiler left it on the CPU".into()),
+        None => place_by_support(context, context.graph.node(id), operator),
+    }
+}
+
+fn place_by_support(context: &Context<'_>, node: &Node, operator: Option<Operator>) -> Place {
     let Some(operator) = operator else {
         return Place::Host(format!("npusim does not know {}; timed as one pass over its output", node.op.name()));
     };
@@ -67,6 +75,10 @@ fn broken_limit(context: &Context<'_>, node: &Node, limits: &Limits) -> Option<S
     let single = |what: &str, size: u64, most: Option<u64>| {
         most.filter(|&most| size > most).map(|most| format!("{size} {what}; the accelerator takes at most {most}"))
     };
+    let dtype = context.types.of_node(node);
+    if limits.dtypes.as_ref().is_some_and(|dtypes| !dtypes.contains(&precision_of(dtype))) {
+        return Some(format!("the accelerator has no {} in {dtype}", node.op.name()));
+    }
     let positions = context.graph.shape(node.inputs[0]).iter().skip(2).product();
     let by_operator = match &node.op {
         Op::Unary(Unary::Clip) if limits.zero_only => Some("the accelerator clips only from a minimum of 0".into()),

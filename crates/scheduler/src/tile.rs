@@ -24,7 +24,7 @@ impl Space {
     pub const UNBOUNDED: Self = Self { capacity_bytes: u64::MAX, bank_bytes: None, largest_pool_bytes: u64::MAX };
 
     pub fn of(chip: &Chip) -> Self {
-        let capacity_bytes = chip.memory.sram.kib * 1024;
+        let capacity_bytes = chip.memory.sram.kib * 1024 - chip.staging_bytes();
         let largest_pool_bytes = (capacity_bytes as f64 * chip.memory.sram.largest_pool_share.unwrap_or(1.0)) as u64;
         Self {
             capacity_bytes,

@@ -13,7 +13,8 @@ pub(crate) struct Types {
 }
 
 impl Types {
-    pub fn choose(graph: &Graph, chip: &Chip, forced: Option<DType>) -> Self {
+    /// `compiled` is the type that a vendor's compiler gave the model, if it is a float one.
+    pub fn choose(graph: &Graph, chip: &Chip, forced: Option<DType>, compiled: Option<DType>) -> Self {
         let available = |dtype| match &chip.array {
             Some(array) => array.dtypes.contains_key(&precision_of(dtype)),
             None => chip.host.kernels.contains_key(&precision_of(dtype)),
@@ -22,7 +23,8 @@ impl Types {
         let default =
             chip.array.as_ref().map(|array| array.default_dtype).or(widest_on_cpu).map_or(DType::Fp32, dtype_of);
         let own = main_dtype(graph);
-        let target = forced.or((!available(own)).then_some(default));
+        let compiled = compiled.filter(|&dtype| own.is_float() && available(dtype));
+        let target = forced.or(compiled).or((!available(own)).then_some(default));
         let convert_rest = chip.compiler.float_layers == FloatLayers::Convert;
         let choose = |dtype| match target {
             _ if dtype == DType::Int32 => dtype,

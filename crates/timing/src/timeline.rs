@@ -154,7 +154,7 @@ impl Queues<'_> {
         let mut end_us = write.end_us;
         let mut end_without_weights_us = finish(0.0, 0.0).1.end_us;
 
-        if let Some(bus) = self.rates.bus_gb_per_s {
+        if let Some(bus) = self.rates.shared_gb_per_s() {
             let activations_us = flow_us(job.read_bytes + job.write_bytes, bus);
             let prefetch_end_us = self.bus_free_us.max(weights_start_us) + flow_us(prefetched, bus);
             self.bus_free_us =

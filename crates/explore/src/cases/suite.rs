@@ -7,7 +7,7 @@ use std::sync::Arc;
 use npusim_hw::{Profile, ProfileError, bundled_names};
 use npusim_ir::Graph;
 use npusim_ir::read::{ReadError, ReadOptions, ReadResult, Source};
-use npusim_scheduler::{Options, schedule};
+use npusim_scheduler::{Options, Placement, schedule};
 use npusim_timing::play;
 use serde_json::Value;
 
@@ -153,18 +153,22 @@ struct Loader<'a> {
     published: Cases,
     /// Made when the first model is not at its path.
     index: Option<FileIndex>,
-    /// Each graph with its path, by model and args.
-    graphs: HashMap<(String, String), (String, Arc<Graph>)>,
+    /// By model and args.
+    graphs: HashMap<(String, String), Loaded>,
 }
+
+/// A model's path, its graph, and the placement that its file carries.
+type Loaded = (String, Arc<Graph>, Option<Placement>);
 
 impl Loader<'_> {
     /// `None` if the model is still to be downloaded.
     fn trial(&mut self, case: &Case, chosen: &Chosen) -> ReadResult<Option<Trial>> {
         let cases = self.cases;
-        let options = CaseArgs::parse(&case.args).map_err(|error| cases.fault(case, Field::Args, error))?;
+        let mut options = CaseArgs::parse(&case.args).map_err(|error| cases.fault(case, Field::Args, error))?;
         let profile = chosen.profile.with(&options.settings).map_err(|error| cases.fault(case, Field::Args, error))?;
         let graph = self.graph(case, options.read).map_err(|error| cases.fault(case, Field::Model, error))?;
-        let Some((model_path, graph)) = graph else { return Ok(None) };
+        let Some((model_path, graph, placement)) = graph else { return Ok(None) };
+        options.schedule.placement = placement;
         let program = schedule(&graph, profile.chip(), &options.schedule);
         let program = program.map_err(|error| cases.fault(case, Field::Model, error))?;
         Ok(Some(Trial {
@@ -180,11 +184,14 @@ impl Loader<'_> {
         }))
     }
 
-    fn graph(&mut self, case: &Case, options: ReadOptions) -> ReadResult<Option<(String, Arc<Graph>)>> {
+    fn graph(&mut self, case: &Case, options: ReadOptions) -> ReadResult<Option<Loaded>> {
         let key = (case.model.clone(), case.args.clone());
         if !self.graphs.contains_key(&key) {
             let Some(model) = self.model(case, options)? else { return Ok(None) };
-            self.graphs.insert(key.clone(), (model.source.name.clone(), Arc::new(model.graph()?)));
+            let mut document = model.read()?;
+            let graph = model.take_graph(&mut document)?;
+            let placement = document.placement.map(|file| crate::own_placement(&graph, &file));
+            self.graphs.insert(key.clone(), (model.source.name.clone(), Arc::new(graph), placement));
         }
         Ok(self.graphs.get(&key).cloned())
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Kernel, Precision, one, unity};
+use super::{Cores, Kernel, Precision, one, unity};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -20,6 +20,8 @@ pub struct Array {
     pub modes_at: [u64; 2],
     /// Which operand stays in a systolic array.
     pub dataflow: Option<Dataflow>,
+    /// The cores of a tile array, of which it has `rows` x `cols`.
+    pub cores: Option<Cores>,
     /// The type that a model is converted to when the array lacks the model's own.
     pub default_dtype: Precision,
     /// The types that the array has, each with its cost relative to the fastest. [x]
@@ -37,7 +39,12 @@ pub struct Array {
 impl Array {
     /// Multiply-accumulates per cycle in the fastest type, with every unit busy.
     pub fn peak_macs_per_cycle(&self) -> f64 {
-        (self.rows * self.cols) as f64
+        (self.rows * self.cols) as f64 * self.macs_per_unit()
+    }
+
+    /// A unit is one multiplier, or a whole core of a tile array.
+    pub(crate) fn macs_per_unit(&self) -> f64 {
+        self.cores.as_ref().map_or(1.0, |cores| cores.block.iter().map(|&side| side as f64).product())
     }
 }
 
@@ -46,6 +53,7 @@ impl Array {
 pub enum ArrayKind {
     Mac,
     Systolic,
+    Tile,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -12,6 +12,9 @@ use super::{Arena, Operator, Precision};
 pub struct Compiler {
     /// What becomes of the layers of a quantised model that are in a type the array lacks.
     pub float_layers: FloatLayers,
+    /// Whether nodes are reordered into the fewest partitions: stretches that the accelerator runs without its host.
+    /// Such a compiler also follows a placement that the model's file carries.
+    pub partitions: bool,
     /// Operators whose weights absorb a batch norm that follows them.
     pub fold_batch_norm_into: Vec<Operator>,
     /// Operators that absorb zero padding in front of them.

@@ -33,6 +33,7 @@ pub enum Kernel {
     Copy,
     Resize,
     Transpose,
+    Shuffle,
     Reformat,
     Unknown,
 }
@@ -52,6 +53,7 @@ impl Kernel {
             Self::Norm | Self::Unknown => Self::Lookup,
             Self::Softmax => Self::Norm,
             Self::Reduce => Self::Pool,
+            Self::Shuffle => Self::Transpose,
             Self::Resize | Self::Transpose | Self::Reformat => Self::Copy,
         })
     }
@@ -91,7 +93,8 @@ impl Kernel {
             Self::Convert => "quantise, dequantise and cast",
             Self::Copy => "concatenate, split, slice, pad, tile and gather",
             Self::Resize => "upsampling and resizing",
-            Self::Transpose => "transpose, depth-to-space and space-to-depth",
+            Self::Transpose => "transpose",
+            Self::Shuffle => "depth-to-space and space-to-depth",
             Self::Reformat => "a change of layout that the compiler inserts",
             Self::Unknown => "operators that npusim does not know",
         }

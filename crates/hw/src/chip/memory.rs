@@ -19,8 +19,11 @@ pub struct Memories {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Sram {
-    /// Capacity. [KiB]
+    /// Capacity; in a profile with `per_column`, that of one column. [KiB]
     pub kib: u64,
+    /// Whether each column of the array has `kib` of its own, all of which the array shares.
+    #[serde(default)]
+    pub(crate) per_column: bool,
     /// Equal parts, each of which holds one buffer at a time. Unset, buffers of any size share the memory. [banks]
     pub banks: Option<u64>,
     /// The share of the capacity that its largest pool has; a buffer beyond that goes to external memory. Unset, 1. [x]

@@ -6,6 +6,7 @@
 mod arena;
 mod array;
 mod compiler;
+mod cores;
 mod cost;
 mod host;
 mod kernel;
@@ -21,6 +22,7 @@ use serde::{Deserialize, Serialize};
 pub use arena::{Arena, Scratch};
 pub use array::{Array, ArrayKind, Dataflow, Mode, Stride};
 pub use compiler::{Compiler, FloatLayers, FuseRule, Rescale, Tiling};
+pub use cores::Cores;
 pub use cost::{Area, Energy};
 pub use host::{CpuCost, Host};
 pub use kernel::{Kernel, KernelFormat, Layout, Layouts, Precision};
@@ -54,6 +56,14 @@ pub struct Chip {
     pub energy: Option<Energy>,
     /// Coefficients for a first-order estimate of area. Without them, reports show none.
     pub area: Option<Area>,
+}
+
+impl Chip {
+    /// The part of the SRAM that a tile array keeps for the operands of its products.
+    pub fn staging_bytes(&self) -> u64 {
+        let cores = self.array.as_ref().and_then(|array| array.cores.as_ref());
+        cores.map_or(0, |cores| ((self.memory.sram.kib * 1024) as f64 * cores.staging_share) as u64)
+    }
 }
 
 fn one() -> u64 {

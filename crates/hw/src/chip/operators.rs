@@ -6,6 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
 
+use super::Precision;
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Operators {
@@ -27,6 +29,8 @@ impl Operators {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Limits {
+    /// The types that it runs in. Unset, all that the array has.
+    pub dtypes: Option<Vec<Precision>>,
     /// Largest window `[height, width]`. [positions]
     pub max_window: Option<[u64; 2]>,
     /// Largest stride `[height, width]`. [positions]

@@ -1,6 +1,7 @@
 //! `npusim run`
 
 use std::io::{self, Write};
+use std::path::PathBuf;
 
 use clap::builder::PossibleValuesParser;
 use npusim_explore::{Outcome, PASSES, dump};
@@ -28,6 +29,7 @@ Examples:
   npusim run model.onnx --profile kdp720,stm32n6,amd-stx
   npusim run model.onnx --profile kdp720 --input-shape 1x3x320x320 --set memory.sram.kib=2048
   npusim run model.tflite --profile stm32h747 --max-latency-ms 50 --max-ram-kib 256
+  npusim run model.onnx --profile amd-stx --partition context.json
   npusim run resnet50 --profile kdp520 --output report.html")]
 pub struct Args {
     /// A model, a vendor's report, or a bundled model's name [default: mobilenet-v2]
@@ -36,6 +38,9 @@ pub struct Args {
     hardware: ProfileArgs,
     #[command(flatten)]
     model_args: ModelArgs,
+    /// Follow the placement and precision in AMD's context.json or vitisai_ep_report.json
+    #[arg(long, value_name = "FILE")]
+    partition: Option<PathBuf>,
     #[command(flatten)]
     output: OutputArgs<Format>,
     /// Show the scheduler's plan after this pass, instead of a report
@@ -62,13 +67,20 @@ pub fn execute(args: Args) -> Result {
     if args.model.is_none() {
         stderr::note(format_args!("no model was given, so this is the bundled {DEFAULT_MODEL}"));
     }
-    let model = stand_in::load_model(args.model.as_deref().unwrap_or(DEFAULT_MODEL), &args.model_args)?;
+    let mut model = stand_in::load_model(args.model.as_deref().unwrap_or(DEFAULT_MODEL), &args.model_args)?;
+    if let Some(path) = &args.partition {
+        model.document.chip = model.follow_partitions(path)?.or(model.document.chip.take());
+    }
     let profiles = if named.is_empty() {
         let chosen = stand_in::choose_profiles(&model.document)?;
         chosen.into_iter().map(|profile| args.hardware.changes.apply(profile)).collect::<Result<_>>()?
     } else {
         named
     };
+    if let Some(cpu) = profiles.iter().find(|profile| args.partition.is_some() && profile.chip().array.is_none()) {
+        let problem = format!("{} has no accelerator to run partitions on", cpu.name());
+        return Err(Failure::Usage(format!("{problem}\n  help: leave --partition out, or give --profile amd-stx")));
+    }
     let output = args.output.open(model.inputs(&profiles))?;
     if let Some(pass) = &args.dump {
         return write_dump(&model, &profiles, pass, output);

@@ -38,6 +38,7 @@ pub(crate) fn overview(run: &Run) -> Value {
         "evidence": evidence(run.profile),
         "warnings": run.document.warnings,
         "summary": summary(run),
+        "partitions": super::partitions::json(run),
         "reported": super::reported::figures(run).map(reported_totals),
     })
 }
@@ -51,6 +52,7 @@ fn settings(run: &Run) -> Value {
         "input_shapes": settings.input_shapes().collect::<Vec<_>>(),
         "dims": Value::from_iter(settings.read.dims.iter().cloned()),
         "outputs": settings.read.outputs,
+        "partition": settings.partition,
         "dtype": settings.dtype.map(|dtype| dtype.to_string()),
     })
 }

@@ -3,6 +3,7 @@
 pub mod csv;
 pub mod json;
 pub mod kneron;
+mod partitions;
 pub(crate) mod reported;
 pub mod st;
 pub mod table;

@@ -22,6 +22,7 @@ pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out)?;
     fields(out, &answer(run))?;
     super::reported::write(run, out)?;
+    super::partitions::write(run, out)?;
     write!(out, "\n{}", nodes(run.outcome))?;
     // A long table scrolls the answer away.
     let warning = if summary.fits { "" } else { ", if it fitted" };
@@ -49,6 +50,7 @@ fn answer(run: &Run) -> Vec<(&'static str, String)> {
     let converted = program.converted_from.map(|own| format!(", as if converted from {own}")).unwrap_or_default();
     lines.push(("Type", format!("{}{converted}", program.dtype)));
     lines.extend(super::st::epoch_counts(run).map(|counts| ("Epochs", counts)));
+    lines.extend(super::partitions::headline(run).map(|line| ("Partitions", line)));
     if run.profile.chip().array.is_some() {
         lines.extend(labelled("CPU nodes", host_nodes(summary)));
     }
@@ -56,7 +58,7 @@ fn answer(run: &Run) -> Vec<(&'static str, String)> {
     lines
 }
 
-fn labelled(label: &'static str, lines: Vec<String>) -> impl Iterator<Item = (&'static str, String)> {
+pub(super) fn labelled(label: &'static str, lines: Vec<String>) -> impl Iterator<Item = (&'static str, String)> {
     [label].into_iter().chain(std::iter::repeat("")).zip(lines)
 }
 

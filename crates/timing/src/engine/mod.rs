@@ -4,6 +4,7 @@ mod cpu;
 mod modes;
 mod streams;
 mod systolic;
+mod tile;
 
 use npusim_hw::{ArrayKind, Chip, Kernel};
 
@@ -48,13 +49,14 @@ pub struct CostModel<'a> {
     chip: &'a Chip,
     modes: Option<modes::Modes<'a>>,
     streams: Option<streams::StreamCosts<'a>>,
+    tiles: Option<tile::TileArray<'a>>,
 }
 
 impl<'a> CostModel<'a> {
     pub fn new(chip: &'a Chip) -> Self {
         let fed = chip.streams.as_ref().zip(chip.array.as_ref());
         let streams = fed.map(|(streams, array)| streams::StreamCosts::new(streams, array));
-        Self { chip, modes: chip.array.as_ref().map(modes::Modes::new), streams }
+        Self { chip, modes: chip.array.as_ref().map(modes::Modes::new), streams, tiles: tile::TileArray::new(chip) }
     }
 
     /// Cycles for the rows `[part, whole]` of a command: its head, then the stages fused after it.
@@ -89,6 +91,11 @@ impl<'a> CostModel<'a> {
         streams.map_or(bytes, |streams| (streams.external_bytes(head, bytes, crossing).ceil() as u64).min(3 << 61))
     }
 
+    /// How often a command reads its left and its right operand from external memory. A layer's weights are its right.
+    pub fn operand_reads(&self, engine: Engine, head: &Work) -> [u64; 2] {
+        self.tiles.as_ref().filter(|_| engine == Engine::Array).map_or([1, 1], |tiles| tiles.operand_reads(head))
+    }
+
     fn tally(&self, engine: Engine, works: &[Work], [part, whole]: [u64; 2], tally: &mut impl Tally) {
         let (Engine::Array, Some(streams)) = (engine, &self.streams) else {
             return self.tally_arithmetic(engine, works, [part, whole], tally);
@@ -114,8 +121,14 @@ impl<'a> CostModel<'a> {
                 continue;
             }
             let type_cost = array.dtypes.get(&precision_of(work.dtype)).copied().unwrap_or(1.0);
-            match array.kind {
-                ArrayKind::Systolic if work.kernel.is_product() => systolic::tally(array, work, type_cost, tally),
+            match (array.kind, &self.tiles) {
+                (ArrayKind::Systolic, _) if work.kernel.is_product() => systolic::tally(array, work, type_cost, tally),
+                (_, Some(tiles)) if tile::TileArray::blocks(work) => tiles.tally(work, tally),
+                // Cores take any positions, not strips of a map, and a wider type fills their vectors sooner.
+                (_, Some(_)) => {
+                    let cost = if work.kernel.is_product() { type_cost } else { work.dtype.bytes() as f64 };
+                    modes.tally(&Work { rows: work.positions(), cols: 1, ..*work }, cost, tally);
+                }
                 _ => modes.tally(work, type_cost, tally),
             }
         }

@@ -150,7 +150,7 @@ fn kind_of(command: &Command) -> &'static str {
         Kernel::Pool | Kernel::Reduce => "pool",
         Kernel::Copy | Kernel::Reformat => "copy",
         Kernel::Resize => "resize",
-        Kernel::Transpose => "transpose",
+        Kernel::Transpose | Kernel::Shuffle => "transpose",
         Kernel::Unknown => "custom",
     }
 }
