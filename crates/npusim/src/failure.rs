@@ -9,6 +9,8 @@ use npusim_ir::read::ReadError;
 
 pub type Result<T = ()> = std::result::Result<T, Failure>;
 
+pub const USAGE_STATUS: u8 = 2;
+
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
     /// Bad input; the message has the cause and the remedy.
@@ -28,7 +30,7 @@ impl Failure {
     pub fn exit_code(&self) -> ExitCode {
         ExitCode::from(match self {
             Self::Input(_) | Self::Io(_) => 1,
-            Self::Usage(_) => 2,
+            Self::Usage(_) => USAGE_STATUS,
             Self::Budget(_) => 3,
         })
     }

@@ -32,7 +32,15 @@ Examples:
 Exit status: 0 done, 1 bad input or I/O failure, 2 usage, 3 a budget missed.";
 
 fn main() -> ExitCode {
-    match Cli::parse().command.execute() {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) if error.use_stderr() => {
+            stderr::usage(&error);
+            return ExitCode::from(failure::USAGE_STATUS);
+        }
+        Err(help) => help.exit(),
+    };
+    match cli.command.execute() {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => {
             stderr::error(&failure);

@@ -17,7 +17,7 @@ use crate::stderr;
 #[derive(Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Model options")]
 pub struct ModelArgs {
-    /// Size of an input, such as 1x3x224x224, in the file's own axis order
+    /// Such as 1x3x224x224, in the file's own axis order
     #[arg(long, value_name = "[NAME=]SHAPE", value_parser = parse_input_shape)]
     input_shape: Vec<(Option<String>, Shape)>,
     /// Size of a symbolic dimension
@@ -85,7 +85,7 @@ impl SetArgs {
 #[derive(Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Hardware options")]
 pub struct ProfileArgs {
-    /// A bundled profile (see `npusim profiles`) or a TOML file
+    /// Bundled profiles (see `npusim profiles`) or TOML files
     #[arg(long, short, value_name = "NAME|FILE", value_delimiter = ',')]
     pub profile: Vec<String>,
     #[command(flatten)]

@@ -15,7 +15,7 @@ pub const NO_INPUTS: [&Path; 0] = [];
 #[derive(Args, Clone, Debug)]
 #[command(next_help_heading = "Output options")]
 pub struct OutputArgs<F: ValueEnum + Send + Sync + 'static> {
-    /// Unset, it follows the extension of --output, or is the first of these
+    /// Default: by the extension of --output, else the first
     #[arg(long, short, value_enum, ignore_case = true)]
     format: Option<F>,
     /// Write to this file instead of standard output

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::Write;
 
 use clap::builder::styling::{AnsiColor, Style};
-use npusim_report::text::safe_lines;
+use npusim_report::text::{safe, safe_lines};
 
 pub fn error(message: impl Display) {
     say(AnsiColor::Red.on_default().bold(), "error", message);
@@ -17,6 +17,16 @@ pub fn warning(message: impl Display) {
 /// A choice that npusim made for the user.
 pub fn note(message: impl Display) {
     say(Style::new().bold(), "note", message);
+}
+
+/// The parser's own message, which quotes the arguments; in plain text if one of them is not safe to show.
+pub fn usage(error: &clap::Error) {
+    let is_safe = |argument: &str| safe(argument) == argument;
+    let _ = if std::env::args_os().all(|argument| is_safe(&argument.to_string_lossy())) {
+        error.print()
+    } else {
+        writeln!(anstream::stderr(), "{}", safe_lines(&error.render().to_string()))
+    };
 }
 
 fn say(style: Style, label: &str, message: impl Display) {

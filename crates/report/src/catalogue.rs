@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use npusim_hw::{KeyInfo, Profile, Value};
+use npusim_hw::{KeyInfo, Origin, Profile, Value};
 use npusim_ir::Graph;
 use serde_json::json;
 
@@ -14,7 +14,7 @@ use crate::table::{Table, WIDTH, fields, paragraph};
 use crate::text::{safe, wrap};
 
 /// Wider values, such as lists of operators, continue on further lines.
-const VALUE_WIDTH: usize = 24;
+const VALUE_WIDTH: usize = 30;
 
 pub struct ModelEntry {
     pub name: &'static str,
@@ -58,10 +58,10 @@ fn described(headings: [&str; 4], rows: Vec<[String; 4]>) -> Table {
     table
 }
 
-fn add_wrapped(table: &mut Table, mut cells: [String; 4], column: usize, width: usize) {
+fn add_wrapped<const N: usize>(table: &mut Table, mut cells: [String; N], column: usize, width: usize) {
     for line in wrap(&std::mem::take(&mut cells[column]), width) {
         cells[column] = line;
-        table.row(std::mem::take(&mut cells));
+        table.row(cells.each_mut().map(std::mem::take));
     }
 }
 
@@ -83,31 +83,40 @@ pub fn keys_table(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     paragraph(out, &format!("{}: {}", profile.name(), profile.about().description))?;
     trust(profile).iter().try_for_each(|sentence| paragraph(out, sentence))?;
     let mut sources = Vec::new();
-    let mut table = Table::new(["Key", "Value", "Unit", "Origin"]);
-    for info in profile.keys() {
-        let origin = origin(&info, &mut sources);
-        add_wrapped(&mut table, [info.key, shown(&info.value), info.unit, origin], 1, VALUE_WIDTH);
+    let (mut set, mut defaults) = (Table::new(["Key", "Value", "Origin"]), Table::new(["Key not set", "Default"]));
+    for KeyInfo { key, value, unit, set_by, origin, .. } in profile.keys() {
+        let value = shown(&value, &unit);
+        match set_by {
+            Some(set_by) => {
+                let origin = origin.map_or(set_by.clone(), |origin| cite(&origin, &set_by, &mut sources));
+                add_wrapped(&mut set, [key, value, origin], 1, VALUE_WIDTH);
+            }
+            None => defaults.row([key, value]),
+        }
     }
-    writeln!(out, "\n{table}")?;
+    writeln!(out, "\n{set}")?;
     let notes: Vec<_> = sources.into_iter().enumerate().map(|(at, source)| (format!("[{}]", at + 1), source)).collect();
     fields(out, &notes)?;
-    writeln!(out, "\nChange a value with --set KEY=VALUE. With --format json, each key comes with its meaning.")?;
-    let overrides = Settings::default().arguments([profile]);
-    writeln!(out, "{}", safe(&made_by(profile.name(), &overrides)))
+    writeln!(
+        out,
+        "\n{defaults}\nChange a value with --set KEY=VALUE. With --format json, each key comes with its meaning."
+    )?;
+    writeln!(out, "{}", safe(&made_by(profile.name(), &Settings::default().arguments([profile]))))
 }
 
-/// A value with spaces in its lists, at which it can wrap.
-fn shown(value: &Value) -> String {
-    match value {
-        Value::Null => "unset".into(),
-        Value::Array(items) => format!("[{}]", items.iter().map(shown).collect::<Vec<_>>().join(", ")),
+/// A value and its unit, with spaces in its lists at which it can wrap.
+fn shown(value: &Value, unit: &str) -> String {
+    let text = match value {
+        Value::Null if unit.is_empty() => return "unset".into(),
+        Value::Null => return format!("unset ({unit})"),
+        Value::Array(items) => format!("[{}]", items.iter().map(|item| shown(item, "")).collect::<Vec<_>>().join(", ")),
         other => value_text(other),
-    }
+    };
+    if unit.is_empty() { text } else { format!("{text} {unit}") }
 }
 
-fn origin(info: &KeyInfo, sources: &mut Vec<String>) -> String {
-    let Some(set_by) = &info.set_by else { return "default".into() };
-    let Some(origin) = &info.origin else { return set_by.clone() };
+/// The basis and the number of its note, which is added to `sources` if it is new.
+fn cite(origin: &Origin, set_by: &str, sources: &mut Vec<String>) -> String {
     let range = origin.range.map(|[low, high]| format!("; plausible from {low} to {high}")).unwrap_or_default();
     let source = format!("{set_by}: {}{range}", origin.from);
     let known = sources.iter().position(|known| *known == source).unwrap_or(sources.len());

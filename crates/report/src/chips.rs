@@ -12,7 +12,7 @@ use crate::run::table::overflows;
 use crate::run::{json::overview, reported};
 use crate::sheet::{self, Column, optional, text};
 use crate::table::{Table, fields, paragraph};
-use crate::text::{safe, shell_word, shorten};
+use crate::text::{safe, shorten};
 
 fn made_by(runs: &[Run]) -> String {
     provenance::made_by(&runs[0].source(), &runs[0].settings.arguments(runs.iter().map(|run| run.profile)))
@@ -55,7 +55,11 @@ pub fn table(runs: &[Run], out: &mut dyn Write) -> io::Result<()> {
     writeln!(out)?;
     paragraph(out, LEGEND)?;
     paragraph(out, NOT_INCLUDED)?;
-    writeln!(out, "For one chip's nodes: npusim run {} --profile CHIP", safe(&shell_word(runs[0].model)))?;
+    let too_large_in_float = |run: &Run| !run.outcome.summary.fits && run.outcome.program.dtype.is_float();
+    if runs.iter().any(too_large_in_float) {
+        writeln!(out, "To see whether the model would fit once quantised, add --dtype int8.")?;
+    }
+    writeln!(out, "For one chip's nodes, give it alone as --profile.")?;
     writeln!(out, "{}", safe(&made_by(runs)))
 }
 

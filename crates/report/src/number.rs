@@ -39,9 +39,10 @@ pub fn ms(milliseconds: f64) -> String {
     format!("{} ms", significant(milliseconds, 4))
 }
 
-/// `0.52 s`, `3 min 20 s`, `2 h 18 min`
+/// `520 ms`, `1.52 s`, `3 min 20 s`, `2 h 18 min`
 pub fn duration(seconds: f64) -> String {
     match seconds.round() as u64 {
+        _ if seconds < 1.0 => format!("{} ms", significant(seconds * 1e3, 3)),
         0..60 => format!("{} s", significant(seconds, 3)),
         whole @ 60..3600 => format!("{} min {} s", whole / 60, whole % 60),
         whole => format!("{} h {} min", whole / 3600, whole % 3600 / 60),
@@ -55,7 +56,8 @@ pub fn percent(fraction: f64) -> String {
 
 /// A relative difference as `+12.3%`.
 pub fn signed_percent(fraction: f64) -> String {
-    format!("{:+.1}%", fraction * 100.0)
+    // Rounded first, and 0 added, so that a tiny shortfall is not "-0.0%".
+    format!("{:+.1}%", (fraction * 1000.0).round() / 10.0 + 0.0)
 }
 
 /// `part / whole`, and 0 of nothing.
@@ -73,6 +75,7 @@ mod tests {
         assert_eq!([0.0, 0.012_34, 1.489, 12_345.6].map(|v| significant(v, 3)), ["0", "0.0123", "1.49", "12346"]);
         assert_eq!([1023, 1536, 3 << 20].map(bytes), ["1023 B", "1.50 KiB", "3.00 MiB"]);
         assert_eq!([999, 300_774_272].map(scaled), ["999", "301 M"]);
-        assert_eq!([0.5, 200.0, 8300.0].map(duration), ["0.500 s", "3 min 20 s", "2 h 18 min"]);
+        assert_eq!([0.5, 200.0, 8300.0].map(duration), ["500 ms", "3 min 20 s", "2 h 18 min"]);
+        assert_eq!([-1e-6, -0.036, 0.5].map(signed_percent), ["+0.0%", "-3.6%", "+50.0%"]);
     }
 }

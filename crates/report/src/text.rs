@@ -46,12 +46,17 @@ pub fn shorten_node(name: &str, width: usize) -> String {
     let (path, mark) = name.split_at(name.rfind(':').filter(|&at| !name[at..].contains('/')).unwrap_or(name.len()));
     let path = path.split(';').next().unwrap_or(path);
     let parts: Vec<&str> = path.split('/').filter(|part| !part.is_empty()).collect();
-    let is_repeated = |at: usize| match parts.get(at + 1) {
-        Some(next) => next.strip_prefix(parts[at]).is_some_and(|rest| rest.starts_with('.')),
-        // PyTorch ends a path with the operator, which says no more than the layer's own name does.
-        None => at > 0 && parts[at] == "Conv",
+    let is_repeated = |at: usize| {
+        parts.get(at + 1).and_then(|next| next.strip_prefix(parts[at])).is_some_and(|rest| rest.starts_with('.'))
     };
-    let kept: Vec<&str> = (0..parts.len()).filter(|&at| !is_repeated(at)).map(|at| parts[at]).collect();
+    let mut kept: Vec<&str> = (0..parts.len()).filter(|&at| !is_repeated(at)).map(|at| parts[at]).collect();
+    // PyTorch ends a path with the operator, which a table has a column for.
+    if let [_, .., last] = kept[..] {
+        let is_operator = last.starts_with(char::is_uppercase) && last.chars().all(char::is_alphabetic);
+        if last == "Conv" || (is_operator && kept.join("/").len() + mark.len() > width) {
+            kept.pop();
+        }
+    }
     shorten(&if kept.is_empty() { name.into() } else { kept.join("/") + mark }, width)
 }
 
@@ -107,6 +112,7 @@ mod tests {
         assert_eq!(shorten("abcdefghijklmnop", 9), "abc…lmnop");
         assert_eq!(shorten_node("/features/features.2/conv/conv.0/Conv:branch1", 30), "features.2/conv.0:branch1");
         assert_eq!(shorten_node("net/relu/Relu6;net/conv/Conv2D", 30), "net/relu/Relu6");
+        assert_eq!(shorten_node("/layer1/layer1.0/bn1/BatchNormalization", 20), "layer1.0/bn1");
         assert_eq!(some_of(&["a", "b", "c"], 2), "a, b and 1 more");
         assert_eq!(wrap("aa bb cc dddddd e", 5), ["aa bb", "cc", "dddddd", "e"]);
     }

@@ -3,8 +3,10 @@
 use std::io::{self, Write};
 
 use npusim_explore::identify::is_chip;
+use npusim_hw::Vendor;
 use npusim_ir::read::VendorFigures;
 
+use super::st::Totals;
 use crate::Run;
 use crate::number::{count, signed_percent, significant};
 use crate::table::Table;
@@ -19,6 +21,8 @@ pub fn figures<'a>(run: &Run<'a>) -> Option<&'a VendorFigures> {
 pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
     let Some(theirs) = figures(run) else { return Ok(()) };
     let ours = &run.outcome.summary;
+    let st = (run.profile.about().vendor == Some(Vendor::St)).then(|| Totals::of(run.graph, run.outcome));
+    let weight_bytes = st.map_or(run.outcome.program.stored_weight_bytes, |st| st.weights_bytes);
     let real = |label, theirs: Option<f64>, ours: f64| {
         theirs.map(|theirs| (label, significant(theirs, 4), significant(ours, 4), ours / theirs))
     };
@@ -30,7 +34,8 @@ pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
         real("Time without CPU nodes (ms)", theirs.itc_ms, ours.itc_ms),
         real("FPS without CPU nodes", theirs.itc_ms.map(|ms| 1e3 / ms), 1e3 / ours.itc_ms),
         whole("MACs", theirs.macs, ours.macs),
-        whole("Weights (bytes)", theirs.weight_bytes, run.outcome.program.stored_weight_bytes),
+        st.and_then(|st| whole("macc, as ST counts", theirs.macc, st.macc)),
+        whole("Weights (bytes)", theirs.weight_bytes, weight_bytes),
         whole("Activations (bytes)", theirs.activation_bytes, ours.peak_activation_bytes),
         whole("Read (bytes)", theirs.read_bytes, ours.read_bytes),
         whole("Written (bytes)", theirs.write_bytes, ours.write_bytes),

@@ -117,10 +117,11 @@ fn host_nodes(summary: &Summary) -> Vec<String> {
     let mut lines =
         vec![format!("{nodes}, taking {} ({of_frame}); the accelerator takes {}", ms(host_ms), ms(summary.itc_ms))];
     for ((op, reason), names) in groups.iter().take(REASONS_SHOWN) {
-        lines.push(format!("{} {op}: {reason} ({})", names.len(), some_of(names, 1)));
+        let subject = if reason.contains(op) { String::new() } else { format!("{op}, ") };
+        lines.push(format!("- {subject}{reason}: {}", some_of(names, 1)));
     }
     if let more @ 1.. = groups.len().saturating_sub(REASONS_SHOWN) {
-        lines.push(format!("and {}; --format json lists every node", plural(more, "other reason")));
+        lines.push(format!("- and {}; --format json lists every node", plural(more, "other reason")));
     }
     lines
 }
@@ -128,7 +129,7 @@ fn host_nodes(summary: &Summary) -> Vec<String> {
 fn nodes(outcome: &Outcome) -> Table {
     let slowest_ms = outcome.commands.iter().map(|command| command.runtime_ms).fold(0.0, f64::max);
     // One number of decimals for the column, enough for four digits of the slowest command.
-    let decimals = (3.0 - slowest_ms.log10().floor()).clamp(1.0, 6.0) as usize;
+    let decimals = (3.0 - slowest_ms.log10().floor()).clamp(2.0, 6.0) as usize;
     let traffic = |amount: u64| if amount == 0 { "-".into() } else { bytes(amount) };
     let row = |command: &CommandOutcome| {
         [

@@ -1,0 +1,103 @@
+use npusim_explore::{CommandOutcome, Outcome};
+
+/// The result of one simulation. Fields have the names and meanings of those in `npusim run --format json`.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Estimate {
+    /// The time of one frame, host nodes included.
+    pub latency_ms: f64,
+    /// The time without host nodes, and without work outside the graph.
+    pub itc_ms: f64,
+    /// 1000 over `latency_ms`.
+    pub fps: f64,
+    /// The share of the array's peak that is used, from 0 to 1. `None` on a chip that is only a CPU.
+    pub utilisation: Option<f64>,
+    /// Weights fetched in one frame.
+    pub weight_bytes: u64,
+    /// Activations read from external memory.
+    pub read_bytes: u64,
+    /// Activations written to external memory.
+    pub write_bytes: u64,
+    /// The most that activations need at one time.
+    pub peak_activation_bytes: u64,
+    /// Whether the model fits the chip's memories. If not, the times are those it would have if it did.
+    pub fits: bool,
+    /// The memories that are too small.
+    pub overflows: Vec<Overflow>,
+    /// The nodes that the accelerator leaves to its CPU.
+    pub host_nodes: Vec<HostNode>,
+    /// The fused backend nodes, in execution order.
+    pub commands: Vec<Command>,
+}
+
+/// One fused backend node, its tiles summed.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Command {
+    /// Its first node's name, or what the compiler inserted it for.
+    pub name: String,
+    /// Its operators, such as `Conv+Relu`.
+    pub op: String,
+    /// The graph's nodes in it; none if the compiler inserted it.
+    pub nodes: Vec<String>,
+    /// Cycles of its engine's arithmetic.
+    pub mac_cycles: u64,
+    /// Its share of the frame.
+    pub runtime_ms: f64,
+}
+
+/// A node that runs on the accelerator's host.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct HostNode {
+    /// The node's name.
+    pub name: String,
+    /// Its operator.
+    pub op: String,
+    /// Why the accelerator cannot run it.
+    pub reason: String,
+}
+
+/// A memory that is too small.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Overflow {
+    /// Its name under `memory` in the profile.
+    pub memory: String,
+    /// What the model needs of it.
+    pub needed_bytes: u64,
+    /// What it holds.
+    pub capacity_bytes: u64,
+}
+
+impl Estimate {
+    pub(crate) fn new(Outcome { summary, commands, program, .. }: Outcome) -> Self {
+        let overflows = program.overflows.iter().map(|overflow| Overflow {
+            memory: overflow.memory.to_string(),
+            needed_bytes: overflow.needed_bytes,
+            capacity_bytes: overflow.capacity_bytes,
+        });
+        let host_node = |npusim_explore::HostNode { name, op, reason }| HostNode { name, op, reason };
+        let command = |CommandOutcome { name, op, nodes, mac_cycles, runtime_ms, .. }| Command {
+            name,
+            op,
+            nodes,
+            mac_cycles,
+            runtime_ms,
+        };
+        Self {
+            latency_ms: summary.latency_ms,
+            itc_ms: summary.itc_ms,
+            fps: summary.fps,
+            utilisation: summary.utilisation,
+            weight_bytes: summary.weight_bytes,
+            read_bytes: summary.read_bytes,
+            write_bytes: summary.write_bytes,
+            peak_activation_bytes: summary.peak_activation_bytes,
+            fits: summary.fits,
+            overflows: overflows.collect(),
+            host_nodes: summary.host_nodes.into_iter().map(host_node).collect(),
+            commands: commands.into_iter().map(command).collect(),
+        }
+    }
+}

@@ -1,0 +1,9 @@
+//! The `npusim` binary, run as users run it. One test binary, since each costs a link.
+
+mod choices;
+mod formats;
+mod hostile;
+mod listings;
+mod outputs;
+mod sandbox;
+mod statuses;
