@@ -20,8 +20,9 @@ pub fn write_compact(out: &mut dyn Write, value: &impl Serialize) -> io::Result<
     write_escaped(out, &serde_json::to_string(value)?)
 }
 
-/// The characters escaped here can only be inside strings, where an escape reads back as the same text.
-fn write_escaped(out: &mut dyn Write, json: &str) -> io::Result<()> {
+/// Writes JSON, or TOML with double-quoted strings, escaping what a terminal or an HTML parser would act on.
+/// Those characters can only be inside strings, where an escape reads back as the same text.
+pub fn write_escaped(out: &mut dyn Write, json: &str) -> io::Result<()> {
     let mut done = 0;
     for (at, character) in json.char_indices().filter(|&(_, c)| c == '<' || (c != '\n' && is_active(c))) {
         write!(out, "{}\\u{:04x}", &json[done..at], character as u32)?;

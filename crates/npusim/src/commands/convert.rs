@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use npusim_ir::read::to_toml;
+use npusim_report::json::write_escaped;
 use npusim_report::provenance::{Settings, made_by};
 use npusim_report::text::safe;
 
@@ -36,5 +37,5 @@ pub fn execute(args: Args) -> Result {
     }
     args.model_args.note_unused_dtype();
     let made_by = made_by(model.name(), &Settings { dtype: None, ..model.settings.clone() }.arguments([]));
-    output.write(|out| write!(out, "# {}\n{}", safe(&made_by), to_toml(&model.graph)))
+    output.write(|out| write_escaped(out, &format!("# {}\n{}", safe(&made_by), to_toml(&model.graph))))
 }

@@ -49,7 +49,8 @@ fn an_st_report_runs_on_that_family_beside_its_own_figures() {
         --------------------------------------------------------------\n\
         0   x (Input)       [b:1,c:10]\n\
         1   fc (Dense)      [b:1,c:5]   55/220      55    x\n\
-        --------------------------------------------------------------\n";
+        --------------------------------------------------------------\n\
+        model/c-model: macc=55/55\n";
     sandbox.write("pasted", report);
     let run = sandbox.json("run pasted");
     let chips = each(&run["runs"], "profile");
