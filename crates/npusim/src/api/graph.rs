@@ -35,7 +35,7 @@ impl Graph {
         let dtype = options.dtype.as_deref().map(parse_dtype).transpose().map_err(Error::new)?;
         let mut document = model.read().map_err(Error::new)?;
         let graph = model.take_graph(&mut document).map_err(Error::new)?;
-        Ok(Self { graph, options: Options { dtype }, warnings: document.warnings })
+        Ok(Self { graph, options: Options { dtype, ..Options::default() }, warnings: document.warnings })
     }
 
     /// Multiply-accumulates of its convolutions and matrix products.
