@@ -39,7 +39,11 @@ fn probes() -> Vec<Graph> {
     probes.push(small_graph("[1, 64, 1024, 1024]", &["op = 'conv', channels = 64", "op = 'conv', channels = 64"]));
     probes.push(small_graph("[1, 8192]", &["op = 'dense', features = 1024"]));
     probes.push(small_graph("[1, 4, 4]", &["op = 'lstm', hidden = 64"]));
-    let often_on_the_host = ["op = 'resize', scale = 2, mode = 'linear'", "op = 'tile', repeats = [1, 2, 1, 1]"];
+    let often_on_the_host = [
+        "op = 'resize', scale = 2, mode = 'linear'",
+        "op = 'tile', repeats = [1, 2, 1, 1]",
+        "op = 'space_to_depth', block = 2",
+    ];
     probes.push(small_graph("[1, 8, 16, 16]", &often_on_the_host));
     probes.extend((0..12).map(random::graph));
     probes.extend(["mobilenet-v2", "yolov3-tiny", "resnet50", "transformer-encoder"].map(bundled_model));
