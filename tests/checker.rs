@@ -160,7 +160,7 @@ fn check_roofline(graph: &Graph, profile: &Profile, outcome: &Outcome) -> Checke
     let traffic = [
         (Channel::Rdma, summary.read_bytes),
         (Channel::Wdma, summary.write_bytes),
-        (Channel::Getw, summary.weight_bytes),
+        (Channel::Getw, if outcome.program.streaming.weights_in_place { 0 } else { summary.weight_bytes }),
     ];
     for (channel, bytes) in traffic {
         ensure!(

@@ -46,7 +46,8 @@ fn probes() -> Vec<Graph> {
     ];
     probes.push(small_graph("[1, 8, 16, 16]", &often_on_the_host));
     probes.extend((0..12).map(random::graph));
-    probes.extend(["mobilenet-v2", "yolov3-tiny", "resnet50", "transformer-encoder"].map(bundled_model));
+    probes
+        .extend(["mobilenet-vww", "mobilenet-v2", "yolov3-tiny", "resnet50", "transformer-encoder"].map(bundled_model));
     probes
 }
 

@@ -31,7 +31,8 @@ fn totals(graph: &Graph) -> Totals {
 fn report(graph: &Graph) -> String {
     let ((profile, outcome), mut text) = (simulated(graph), Vec::new());
     let (document, settings) = (&Document::default(), &Settings::default());
-    st::write(&Run { model: "test", graph, document, profile: &profile, settings, outcome: &outcome }, &mut text).unwrap();
+    st::write(&Run { model: "test", graph, document, profile: &profile, settings, outcome: &outcome }, &mut text)
+        .unwrap();
     String::from_utf8(text).unwrap()
 }
 

@@ -121,6 +121,19 @@ fn classifier() -> Bytes {
 }
 
 #[test]
+fn pruned_weights_are_told_from_dense_ones_and_placeholders() {
+    let sparsity_pct = |zeros: usize| {
+        let mut model = Fixture::new(&[1, 2, 2, 10], INT8);
+        let weights = model.tensor(&[10, 1, 1, 10], INT8);
+        model.tensors[weights as usize].push((2, Int(1)));
+        model.buffers.push(vec![(0, Field::Bytes((0..100).map(|index| u8::from(index >= zeros)).collect()))]);
+        model.op("CONV_2D", &[0, weights], vec![(1, Int(1)), (2, Int(1))], &[]);
+        model.read().unwrap().graph.unwrap().nodes()[0].sparsity_pct
+    };
+    assert_eq!([10, 50, 93, 100].map(sparsity_pct), [0, 50, 93, 0]);
+}
+
+#[test]
 fn a_model_is_read_resized_and_cut() {
     let with = |options| read(&classifier(), "test", &options);
     assert_graph(with(ReadOptions::default()), "Conv 1x5x6x4, Clip 1x5x6x4, Reshape 1x120", 120 * 9);

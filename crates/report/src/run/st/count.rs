@@ -73,7 +73,7 @@ pub fn layer_counts(graph: &Graph, outcome: &Outcome) -> Vec<LayerCount> {
             // A folded batch norm leaves a bias behind, even where the layer had none.
             let gains_bias = stage == 0 && command.members.iter().any(folds_norm);
             let biases = if gains_bias { command.works[0].out_channels } else { graph.node_biases(node) };
-            layer.macc += macc(graph, node, dtype, biases, stage > 0);
+            layer.macc = layer.macc.saturating_add(macc(graph, node, dtype, biases, stage > 0));
             let is_new = |id: TensorId| !std::mem::replace(&mut counted[id.index()], true);
             layer.arrays.extend(stored(graph, node, dtype, biases, is_new));
         }

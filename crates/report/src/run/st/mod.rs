@@ -82,7 +82,7 @@ fn model_summary(run: &Run, model: &CModel, totals: Totals) -> Vec<Field> {
     }
     let parameters = model.counts.iter().map(LayerCount::parameters).sum();
     fields.extend([
-        field("params #", format!("{} items ({})", count(parameters), kib(weights_bytes))),
+        field("params #", format!("{} items ({})", count(parameters), rounded(weights_bytes))),
         field("macc", count(macc)),
         field("weights (ro)", format!("{} (1 segment)", size(weights_bytes))),
         field("activations (rw)", format!("{} (1 segment) *", size(activations_bytes))),
@@ -149,12 +149,14 @@ fn quoted_list<'a>(names: impl Iterator<Item = &'a str>) -> String {
     format!("[{}]", names.map(|name| format!("'{name}'")).collect::<Vec<_>>().join(", "))
 }
 
-fn kib(bytes: u64) -> String {
-    format!("{:.2} KiB", bytes as f64 / 1024.0)
+/// With two decimals, as ST prints it.
+fn rounded(bytes: u64) -> String {
+    let kib = bytes as f64 / 1024.0;
+    if kib < 1024.0 { format!("{kib:.2} KiB") } else { format!("{:.2} MiB", kib / 1024.0) }
 }
 
 fn size(bytes: u64) -> String {
-    format!("{} B ({})", count(bytes), kib(bytes))
+    format!("{} B ({})", count(bytes), rounded(bytes))
 }
 
 /// A type in C, and in ST's `fmt` column.
