@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 
 use crate::error::{Fault, nearest};
-use crate::layer::Layer;
+use crate::layer::{Layer, bundled_names};
 use crate::validate::validate;
 use crate::{About, Basis, Chip, Origin, ProfileError, Rates, keys, tree};
 
@@ -157,6 +157,13 @@ impl Profile {
             Some(path) => path.display().to_string(),
             None => layer.label.clone(),
         })
+    }
+
+    /// The nearest bundled profile among this one and those that it extends: the chip that it is a variant of.
+    pub fn bundled_base(&self) -> Option<&str> {
+        let mut layers = self.layers.iter().rev();
+        let is_bundled = |layer: &&Layer| layer.path.is_none() && bundled_names().any(|name| name == layer.label);
+        layers.find(is_bundled).map(|layer| layer.label.as_str())
     }
 
     /// The files that it was read from, the base first.

@@ -91,6 +91,11 @@ fn leave_one_out_note(fit: &Calibration<'_>) -> String {
             "{meaning} Those fits started from the middle of each range, since the present values may already have \
              been fitted to these cases."
         ),
+        LeaveOneOut::Withheld => {
+            "There is no leave-one-out error: values outside this fit were already fitted to these \
+             cases, so it would flatter. Fit those too, or use new measurements."
+                .into()
+        }
         LeaveOneOut::TooFewCases => format!(
             "There are too few cases for a leave-one-out error, which takes {MIN_CASES_TO_LEAVE_OUT}. The error after \
              the fit says little about other models."

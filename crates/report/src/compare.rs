@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use npusim_explore::compare::{Comparison, Difference, Measure, Mismatch, Pair, Unmatched};
-use npusim_ir::read::VendorCommand;
+use npusim_explore::compare::{Comparison, Difference, Measure, Mismatch, Pair, Reference, Unmatched};
+use npusim_ir::read::{VendorCommand, VendorFigures};
 use serde_json::{Value, json};
 
 use crate::Run;
@@ -12,13 +12,29 @@ use crate::json::SCHEMA;
 use crate::number::{count, signed_percent, significant};
 use crate::provenance::{self, VERSION, value_text};
 use crate::run::json::overview;
+use crate::run::st;
 use crate::table::{Table, paragraph};
-use crate::text::{plural, shorten};
+use crate::text::{plural, shorten_node};
 
-const NAME_WIDTH: usize = 36;
+const NAME_WIDTH: usize = 34;
 const UNMATCHED_NAME_WIDTH: usize = 44;
 /// Rows of each list, unless all are asked for.
 const SHOWN: usize = 15;
+
+/// The run's figures, counted as the reference counts them.
+pub fn our_figures(run: &Run, reference: &Reference) -> VendorFigures {
+    let mut figures = run.outcome.figures();
+    if reference.run.is_none() && reference.chip.as_ref().is_some_and(|chip| chip.starts_with("stm32")) {
+        let totals = st::Totals::of(run.graph, run.outcome);
+        figures.macc = Some(totals.macc);
+        figures.weight_bytes = Some(totals.weights_bytes);
+        figures.activation_bytes = Some(totals.activations_bytes);
+        for (command, layer) in figures.commands.iter_mut().zip(st::layer_counts(run.graph, run.outcome)) {
+            (command.macc, command.weight_bytes) = (Some(layer.macc), Some(layer.rom_bytes()));
+        }
+    }
+    figures
+}
 
 pub fn write_table(run: &Run, comparison: &Comparison<'_>, all: bool, out: &mut dyn Write) -> io::Result<()> {
     let reference = comparison.reference;
@@ -72,6 +88,7 @@ fn figure(measure: Measure, value: f64) -> String {
 fn relative(difference: Difference) -> String {
     match difference.relative() {
         Some(0.0) => "=".into(),
+        Some(share) if share >= 9.0 => format!("{:.0}x", share + 1.0),
         Some(share) => signed_percent(share),
         None => "from 0".into(),
     }
@@ -96,7 +113,7 @@ fn write_pairs(pairs: &[Pair<'_>], sides: [&str; 2], shown: usize, out: &mut dyn
     let is_given = |&measure: &Measure| rows.iter().any(|(_, differences)| find(differences, measure).is_some());
     let measures: Vec<Measure> = Measure::OF_COMMANDS.into_iter().filter(is_given).collect();
     let differs = |(pair, differences): &&(&Pair<'_>, Vec<Difference>)| {
-        pair.ours.len() != pair.theirs.len() || differences.iter().any(|it| it.ours != it.theirs)
+        pair.ours.len() != pair.theirs.len() || differences.iter().any(|it| !it.is_nil())
     };
     let listed: Vec<_> = rows.iter().filter(|row| shown == usize::MAX || differs(row)).collect();
     if listed.is_empty() {
@@ -128,7 +145,7 @@ fn pair_name(pair: &Pair<'_>) -> String {
         (1, 1) => String::new(),
         (theirs, ours) => format!(" ({theirs} v {ours})"),
     };
-    shorten(&named.name, NAME_WIDTH.saturating_sub(counts.len())) + &counts
+    shorten_node(&named.name, NAME_WIDTH.saturating_sub(counts.len())) + &counts
 }
 
 fn write_unmatched(unmatched: &[Unmatched<'_>], sides: [&str; 2], shown: usize, out: &mut dyn Write) -> io::Result<()> {
@@ -142,13 +159,14 @@ fn write_unmatched(unmatched: &[Unmatched<'_>], sides: [&str; 2], shown: usize, 
     let mut table = Table::new(["Not matched", "Only in", ">ms", "Why"]);
     for ((ours, why), mut commands) in kinds {
         commands.sort_by(|a, b| b.runtime_ms.unwrap_or(0.0).total_cmp(&a.runtime_ms.unwrap_or(0.0)));
-        let (listed, rest) = commands.split_at(shown_of_kind.min(commands.len()));
+        let (listed, rest) =
+            commands.split_at(if commands.len() - 1 <= shown_of_kind { commands.len() } else { shown_of_kind });
         let mut row = |name: String, commands: &[&VendorCommand]| {
             let ms = commands.iter().filter_map(|command| command.runtime_ms).reduce(|sum, ms| sum + ms);
             let side = sides[usize::from(ours)].to_lowercase();
             table.row([name, side, ms.map_or("-".into(), |ms| significant(ms, 3)), reason(why).into()]);
         };
-        listed.iter().for_each(|command| row(shorten(&command.name, UNMATCHED_NAME_WIDTH), &[command]));
+        listed.iter().for_each(|command| row(shorten_node(&command.name, UNMATCHED_NAME_WIDTH), &[command]));
         if !rest.is_empty() {
             row(format!("and {} more (--all)", rest.len()), rest);
         }

@@ -2,14 +2,15 @@
 
 use std::io::{self, Write};
 
-use npusim_explore::{Errors, Score, Suite, Trial};
+use npusim_explore::{Case, Errors, Score, Suite, Trial};
 use serde_json::{Value, json};
 
 use crate::json::SCHEMA;
 use crate::number::{percent, signed_percent, significant};
 use crate::provenance::{VERSION, made_by};
+use crate::sheet::{self, Column, optional, text};
 use crate::table::{Table, paragraph};
-use crate::text::{csv_cell, plural, shorten};
+use crate::text::{plural, shorten};
 
 const CASE_WIDTH: usize = 46;
 
@@ -146,31 +147,23 @@ pub fn write_json(validation: Validation<'_>, out: &mut dyn Write) -> io::Result
 
 /// The columns of a cases file, with the results beside them. A case without its model has no result.
 pub fn write_csv(validation: Validation<'_>, out: &mut dyn Write) -> io::Result<()> {
-    const HEADER: &str = "profile,model,args,metric,reference_ms,predicted_ms,error_pct,fitted,role,kind,tool,source,published,made_by\n";
     let suite = validation.suite;
-    let made_by = made_by(&suite.name, validation.arguments);
-    out.write_all(HEADER.as_bytes())?;
-    let mut writer = csv::Writer::from_writer(Vec::new());
+    let columns: [Column<(&Case, Option<&Trial>)>; 13] = [
+        ("profile", |(case, trial)| text(trial.map_or(&case.profile, |trial| trial.profile.label()))),
+        ("model", |(case, _)| text(&case.model)),
+        ("args", |(case, _)| text(&case.args)),
+        ("metric", |(case, _)| case.metric.to_string()),
+        ("reference_ms", |(case, _)| case.reference_ms.to_string()),
+        ("predicted_ms", |(_, trial)| optional(trial.map(|trial| trial.predicted_ms))),
+        ("error_pct", |(_, trial)| optional(trial.map(Trial::error_pct))),
+        ("fitted", |(_, trial)| optional(trial.map(|trial| trial.fitted))),
+        ("role", |(case, _)| if case.scored { "scored" } else { "context" }.into()),
+        ("kind", |(case, _)| case.kind.to_string()),
+        ("tool", |(case, _)| text(&case.tool)),
+        ("source", |(case, _)| text(&case.source)),
+        ("published", |(case, _)| text(&case.published)),
+    ];
     let run = suite.trials.iter().map(|trial| (&trial.case, Some(trial)));
-    for (case, trial) in run.chain(suite.missing.iter().map(|case| (case, None))) {
-        let text = |text: &str| csv_cell(text).into_owned();
-        let result = |of: fn(&Trial) -> String| trial.map(of).unwrap_or_default();
-        writer.write_record([
-            text(trial.map_or(&case.profile, |trial| trial.profile.label())),
-            text(&case.model),
-            text(&case.args),
-            case.metric.to_string(),
-            case.reference_ms.to_string(),
-            result(|trial| trial.predicted_ms.to_string()),
-            result(|trial| trial.error_pct().to_string()),
-            result(|trial| trial.fitted.to_string()),
-            if case.scored { "scored" } else { "context" }.into(),
-            case.kind.to_string(),
-            text(&case.tool),
-            text(&case.source),
-            text(&case.published),
-            text(&made_by),
-        ])?;
-    }
-    out.write_all(&writer.into_inner().map_err(|error| error.into_error())?)
+    let rows = run.chain(suite.missing.iter().map(|case| (case, None)));
+    sheet::write(out, &columns, rows, &made_by(&suite.name, validation.arguments))
 }

@@ -63,8 +63,27 @@ pub enum LeaveOneOut {
     AsFitted,
     /// Each fit started from scratch, because the present values may have been fitted to the case left out.
     FromScratch,
+    /// It would flatter: values outside this fit were fitted to the same cases.
+    Withheld,
     TooFewCases,
     Skipped,
+}
+
+impl LeaveOneOut {
+    fn choose(profile: &Profile, trials: &[&Trial], parameters: &[Parameter], options: FitOptions) -> Self {
+        let seen = trials.iter().any(|trial| trial.fitted);
+        if options.skip_leave_one_out {
+            Self::Skipped
+        } else if trials.len() < MIN_CASES_TO_LEAVE_OUT {
+            Self::TooFewCases
+        } else if seen && parameter::has_other_fitted_values(profile, parameters) {
+            Self::Withheld
+        } else if !options.from_scratch && (seen || parameters.iter().any(|it| it.was_fitted_by_user(profile))) {
+            Self::FromScratch
+        } else {
+            Self::AsFitted
+        }
+    }
 }
 
 /// Errors on one set of cases.
@@ -96,13 +115,11 @@ pub fn calibrate<'a>(
     let fitted = problem.solve()?;
     let verdicts = verdict::judge(&problem, &fitted)?;
 
-    let seen_before =
-        trials.iter().any(|trial| trial.fitted) || parameters.iter().any(|it| it.was_fitted_by_user(profile));
-    let (leave_one_out, fold_centre) = match () {
-        () if options.skip_leave_one_out => (LeaveOneOut::Skipped, None),
-        () if trials.len() < MIN_CASES_TO_LEAVE_OUT => (LeaveOneOut::TooFewCases, None),
-        () if seen_before && !options.from_scratch => (LeaveOneOut::FromScratch, Some(&middles)),
-        () => (LeaveOneOut::AsFitted, Some(centre)),
+    let leave_one_out = LeaveOneOut::choose(profile, &trials, parameters, options);
+    let fold_centre = match leave_one_out {
+        LeaveOneOut::AsFitted => Some(centre),
+        LeaveOneOut::FromScratch => Some(&middles),
+        LeaveOneOut::Withheld | LeaveOneOut::TooFewCases | LeaveOneOut::Skipped => None,
     };
     let left_out_ms = fold_centre.map(|centre| leave_out(parameters, &subjects, centre)).transpose()?;
 

@@ -129,7 +129,7 @@ impl Parameter {
 
     /// Whether the present value comes from a fit in one of the user's files, whose cases we cannot know.
     pub(super) fn was_fitted_by_user(&self, profile: &Profile) -> bool {
-        self.was_fitted && profile.files().any(|file| self.set_by.as_deref().map(Path::new) == Some(file))
+        self.was_fitted && self.set_by.as_deref().is_some_and(|setter| is_file_of(profile, setter))
     }
 
     pub(super) fn middle(&self) -> f64 {
@@ -158,4 +158,16 @@ impl Parameter {
 
 fn is_fitted(info: &KeyInfo) -> bool {
     info.origin.as_ref().is_some_and(|origin| origin.basis == Basis::Fitted)
+}
+
+fn is_file_of(profile: &Profile, label: &str) -> bool {
+    profile.files().any(|file| file == Path::new(label))
+}
+
+/// Whether this chip has fitted values beside `parameters`. Those that it inherits from another chip were fitted to
+/// that one's cases, and do not count.
+pub(super) fn has_other_fitted_values(profile: &Profile, parameters: &[Parameter]) -> bool {
+    let is_own = |setter: &str| is_file_of(profile, setter) || profile.bundled_base() == Some(setter);
+    let is_other = |info: &KeyInfo| parameters.iter().all(|parameter| parameter.key != info.key);
+    profile.keys().iter().any(|info| is_fitted(info) && is_other(info) && info.set_by.as_deref().is_some_and(is_own))
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 use std::sync::Arc;
 
-use npusim_hw::{Profile, ProfileError, bundled_names};
+use npusim_hw::{Profile, ProfileError};
 use npusim_ir::Graph;
 use npusim_ir::read::{ReadError, ReadOptions, ReadResult, Source};
 use npusim_scheduler::{Options, Placement, schedule};
@@ -142,7 +142,7 @@ fn is(profile: &Profile, identity: &str) -> bool {
 /// A profile and the files that it extends, up to the first bundled one. What that extends is another chip.
 fn own_lineage(profile: &Profile) -> Vec<String> {
     let mut lineage: Vec<String> = profile.lineage().collect();
-    let first_bundled = lineage.iter().position(|name| bundled_names().any(|bundled| bundled == name));
+    let first_bundled = lineage.iter().position(|name| Some(name.as_str()) == profile.bundled_base());
     lineage.truncate(first_bundled.map_or(lineage.len(), |place| place + 1));
     lineage
 }

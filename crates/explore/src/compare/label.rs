@@ -4,6 +4,13 @@ use npusim_ir::read::VendorCommand;
 
 /// Kneron's compiler names what it makes after a source node, followed by one of these.
 const COMPILER_MARKS: [&str; 3] = ["_KNOPT_", "_KNX_", "_KNERON_"];
+/// How ST's tools end the names of the C layers that they add.
+const ST_ENDINGS: [(&str, Role); 4] = [
+    ("_pad_before", Role::Part),
+    ("_conversion", Role::Reformat),
+    ("_to_chlast", Role::Reformat),
+    ("_to_chfirst", Role::Reformat),
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Label<'a> {
@@ -34,7 +41,8 @@ impl<'a> Label<'a> {
 
     fn of_node(name: &'a str) -> Self {
         let Some(at) = COMPILER_MARKS.iter().filter_map(|mark| name.find(mark)).min() else {
-            return Self { owner: name, role: Role::Part };
+            let made = ST_ENDINGS.iter().find_map(|&(end, role)| Some(Self { owner: name.strip_suffix(end)?, role }));
+            return made.unwrap_or(Self { owner: name, role: Role::Part });
         };
         let (owner, made) = name.split_at(at);
         let forked = owner.strip_suffix("_split");

@@ -5,7 +5,9 @@ mod nodes;
 mod pairing;
 mod reference;
 
-use npusim_hw::{Profile, bundled_names};
+use std::cmp::Reverse;
+
+use npusim_hw::Profile;
 use npusim_ir::Graph;
 use npusim_ir::read::{VendorCommand, VendorFigures};
 
@@ -15,11 +17,14 @@ pub use pairing::{Mismatch, Pair, Unmatched};
 pub use reference::Reference;
 
 use crate::Outcome;
+use crate::identify::is_chip;
 
 /// Below this [`resemblance`], a report is of another model.
 const SAME_MODEL: f64 = 0.5;
 /// Tools count operations differently, but not by more than this factor.
 const SAME_WORK: f64 = 1.25;
+/// Counts this close are of the same model, however its nodes are named.
+const EQUAL_WORK: f64 = 1.02;
 
 /// A figure that both sides may give. It is shown by the name of its JSON field.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
@@ -47,9 +52,19 @@ pub struct Difference {
 }
 
 impl Difference {
+    /// Whether they agree but for the last digits, which a trip through JSON may change.
+    pub fn is_nil(self) -> bool {
+        (self.ours - self.theirs).abs() <= 1e-12 * self.theirs.abs()
+    }
+
     /// As a share of theirs; `None` where only theirs is 0.
     pub fn relative(self) -> Option<f64> {
-        if self.ours == self.theirs { Some(0.0) } else { (self.theirs != 0.0).then(|| self.ours / self.theirs - 1.0) }
+        if self.is_nil() { Some(0.0) } else { (self.theirs != 0.0).then(|| self.ours / self.theirs - 1.0) }
+    }
+
+    /// A key that sorts by size, as the bits of floats that are not negative do.
+    fn size_key(&self) -> u64 {
+        if self.is_nil() { 0 } else { (self.ours - self.theirs).abs().to_bits() }
     }
 }
 
@@ -73,7 +88,8 @@ pub fn compare<'a>(
     reference: &'a Reference,
 ) -> Comparison<'a> {
     let theirs = &reference.figures;
-    let (our_nodes, their_nodes) = (NodeMap::new(graph, &ours.commands), NodeMap::new(graph, &theirs.commands));
+    let (our_nodes, their_nodes) =
+        (NodeMap::new(graph, &ours.commands, None), NodeMap::new(graph, &theirs.commands, reference.graph.as_ref()));
     // The Neural-ART's epochs name no node.
     let names_nodes = theirs.commands.iter().any(|command| command.weight_bytes.is_some() || command.index.is_none());
     let (mut pairs, mut unmatched) = if names_nodes {
@@ -81,9 +97,7 @@ pub fn compare<'a>(
     } else {
         Default::default()
     };
-    // The bits of floats that are not negative sort as the floats do.
-    let gaps = |pair: &Pair<'_>| pair.differences().iter().map(|it| (it.ours - it.theirs).abs().to_bits()).collect();
-    pairs.sort_by_cached_key(|pair| std::cmp::Reverse::<Vec<u64>>(gaps(pair)));
+    pairs.sort_by_cached_key(|pair| Reverse(Vec::from_iter(pair.differences().iter().map(Difference::size_key))));
     unmatched.sort_by_key(|alone| (alone.ours, alone.why));
 
     let totals = totals(ours, theirs);
@@ -186,8 +200,8 @@ fn totals(ours: &VendorFigures, theirs: &VendorFigures) -> Vec<Difference> {
 /// Silent for a profile that is no bundled chip and extends none, since that could describe anything.
 fn other_chip(profile: &Profile, reference: &Reference) -> Option<String> {
     let chip = reference.chip.as_deref()?;
-    let base = profile.lineage().find(|name| bundled_names().any(|bundled| bundled == name))?;
-    (!base.contains(chip) && !profile.name().to_lowercase().contains(chip))
+    let base = profile.bundled_base()?;
+    (!is_chip(chip, base) && !is_chip(chip, profile.name()))
         .then(|| format!("the report is for {chip}, and the profile for {base}"))
 }
 
@@ -198,6 +212,7 @@ fn other_model(totals: &[Difference], resemblance: Option<f64>) -> Option<String
         (Some(ratio), _) if ratio.max(ratio.recip()) > SAME_WORK => Some(format!(
             "the report counts {ratio:.2} times this model's operations, so it seems to be of another model or input size"
         )),
+        (Some(ratio), _) if ratio.max(ratio.recip()) < EQUAL_WORK => None,
         (_, Some(share)) if share < SAME_MODEL => Some(format!(
             "only {:.0}% of the nodes correspond, so the report seems to be of another model",
             share * 100.0

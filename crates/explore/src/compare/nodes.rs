@@ -9,8 +9,9 @@ use npusim_ir::{Graph, NodeId};
 use super::label::{Label, Role};
 
 /// Kinds of node, each with the words that exporters put in their names. The first kind with a word in a name is its
-/// kind, so that `max_pooling` is no `pad`, nor `MatMul` a `Mul`.
-const KINDS: [&[&str]; 12] = [
+/// kind, so that a conversion is no `conv`, nor `MatMul` a `mul`.
+const KINDS: [&[&str]; 13] = [
+    &["conversion", "convert"],
     &["norm"],
     &["relu", "clip", "sigmoid", "tanh", "swish", "silu", "gelu", "activation"],
     &["softmax"],
@@ -42,14 +43,28 @@ pub(super) struct NodeMap<'a> {
 }
 
 impl<'a> NodeMap<'a> {
-    pub fn new(graph: &Graph, commands: &'a [VendorCommand]) -> Self {
+    /// `reported` is the report's own graph, where it has one.
+    pub fn new(graph: &Graph, commands: &'a [VendorCommand], reported: Option<&Graph>) -> Self {
         let sources = source_nodes(commands);
         let share = |nodes: &HashMap<&str, NodeId>| {
             sources.iter().filter(|name| nodes.contains_key(*name)).count() as f64 / sources.len().max(1) as f64
         };
-        let (named, placed) = (by_name(graph, commands), by_structure(graph, &sources));
-        let (nodes, by) =
-            if share(&named) >= share(&placed) { (named, MatchedBy::Name) } else { (placed, MatchedBy::Structure) };
+        let named = by_name(graph, commands);
+        let mut placed = match reported {
+            Some(reported) => by_operator(graph, reported, commands),
+            None => by_kind(graph, &sources),
+        };
+        let by = if share(&named) >= share(&placed) { MatchedBy::Name } else { MatchedBy::Structure };
+        // Where the two ways never disagree, each fills the other's gaps.
+        let agree = named.iter().all(|(name, id)| placed.get(name).is_none_or(|other| other == id));
+        let nodes = match by {
+            _ if agree => {
+                placed.extend(named);
+                placed
+            }
+            MatchedBy::Name => named,
+            MatchedBy::Structure => placed,
+        };
         Self { found: share(&nodes), nodes, by }
     }
 
@@ -68,7 +83,7 @@ impl<'a> NodeMap<'a> {
 /// From 0 to 1, how surely a report's commands are of this graph: the lesser of the share of the report's nodes that
 /// are found in the graph, and the share of the graph's convolutions and products that are found in the report.
 pub fn resemblance(graph: &Graph, commands: &[VendorCommand]) -> f64 {
-    NodeMap::new(graph, commands).resemblance(graph)
+    NodeMap::new(graph, commands, None).resemblance(graph)
 }
 
 /// Each once, in execution order where the report gives that.
@@ -102,7 +117,19 @@ fn by_name<'a>(graph: &Graph, commands: &'a [VendorCommand]) -> HashMap<&'a str,
     names.filter_map(|name| Some((name, spelled(name).or_else(|| without_kind(name))?))).collect()
 }
 
-fn by_structure<'a>(graph: &Graph, sources: &[&'a str]) -> HashMap<&'a str, NodeId> {
+/// By structure, for a report whose own graph tells each node's operator.
+fn by_operator<'a>(graph: &Graph, reported: &Graph, commands: &'a [VendorCommand]) -> HashMap<&'a str, NodeId> {
+    let mut operators: HashMap<&str, [Vec<NodeId>; 2]> = HashMap::new();
+    for (side, graph) in [reported, graph].into_iter().enumerate() {
+        graph.node_ids().for_each(|id| operators.entry(graph.node(id).op.name()).or_default()[side].push(id));
+    }
+    let equally_many = operators.into_values().filter(|[theirs, ours]| theirs.len() == ours.len());
+    let twins: HashMap<NodeId, NodeId> = equally_many.flat_map(|[theirs, ours]| theirs.into_iter().zip(ours)).collect();
+    by_name(reported, commands).into_iter().filter_map(|(name, id)| Some((name, *twins.get(&id)?))).collect()
+}
+
+/// By structure, for a report that has only names.
+fn by_kind<'a>(graph: &Graph, sources: &[&'a str]) -> HashMap<&'a str, NodeId> {
     let mut kinds: [(Vec<&str>, Vec<NodeId>); KINDS.len()] = Default::default();
     for &name in sources {
         if let Some(kind) = kind_of(name) {

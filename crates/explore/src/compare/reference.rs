@@ -1,5 +1,6 @@
 //! What a simulation is set beside: a vendor's report, or the JSON of an earlier run.
 
+use npusim_ir::Graph;
 use npusim_ir::read::{ReadError, ReadOptions, ReadResult, Source, VendorCommand, VendorFigures};
 use serde::Deserialize;
 use serde_json::Value;
@@ -16,6 +17,8 @@ pub struct Reference {
     /// The chip or family that a report names, or the profile that a run was given.
     pub chip: Option<String>,
     pub figures: VendorFigures,
+    /// The graph that a report describes, where it has the shapes.
+    pub graph: Option<Graph>,
     /// An earlier run's JSON, without its commands.
     pub run: Option<Value>,
     pub warnings: Vec<String>,
@@ -38,7 +41,7 @@ impl Reference {
                 .at(&source.name)
         })?;
         let (format, chip, warnings) = (document.format, document.chip, document.warnings);
-        Ok(Self { name: source.name.clone(), format, chip, figures, run: None, warnings })
+        Ok(Self { name: source.name.clone(), format, chip, figures, graph: document.graph, run: None, warnings })
     }
 
     fn of_run(name: &str, text: &str) -> ReadResult<Self> {
@@ -59,6 +62,7 @@ impl Reference {
             format: "earlier run",
             chip: json["settings"]["profile"].as_str().map(Into::into),
             figures: summary.figures(commands),
+            graph: None,
             run: Some(json),
             warnings: Vec::new(),
         })

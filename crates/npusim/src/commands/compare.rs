@@ -45,7 +45,7 @@ pub fn execute(args: Args) -> Result {
 
     let outcome = model.simulate(&profile)?;
     let run = model.run(&profile, &outcome);
-    let ours = outcome.figures();
+    let ours = report::our_figures(&run, &reference);
     let comparison = compare(&model.graph, &profile, &ours, &reference);
     let unsaid = reference.warnings.iter().filter(|warning| !model.document.warnings.contains(warning));
     for warning in unsaid.chain(&comparison.warnings) {
