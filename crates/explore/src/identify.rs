@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use npusim_hw::{Profile, ProfileError, bundled_names, unalias};
 use npusim_ir::read::{Document, Placement, ReadOptions, VendorFigures};
-use npusim_ir::{Graph, Node, Op};
+use npusim_ir::{Graph, Node, Op, Shape, Tensor};
 use npusim_models::MODELS;
 
 use crate::Model;
@@ -55,6 +55,16 @@ pub fn bundled_model(document: &Document) -> Option<(&'static npusim_models::Mod
         Some((model, agreement(&graph)?))
     });
     candidates.max_by_key(|&(_, agreement)| agreement)
+}
+
+/// The sizes that a file's partitions give for the graph's inputs, where those differ from the graph's own.
+pub fn other_input_shapes(document: &Document, graph: &Graph) -> Vec<(Option<String>, Shape)> {
+    let stated = || document.placement.iter().flat_map(|file| &file.partitions).flat_map(|partition| &partition.inputs);
+    let other_shape = |input: &Tensor| {
+        let shape = stated().filter(|(name, _)| *name == input.name).find_map(|(_, shape)| shape.clone())?;
+        (shape != input.file_shape()).then(|| (Some(input.name.clone()), shape))
+    };
+    graph.inputs().iter().filter_map(|&id| other_shape(graph.tensor(id))).collect()
 }
 
 fn placement_agrees(placement: &Placement, graph: &Graph) -> bool {

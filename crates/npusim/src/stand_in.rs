@@ -1,7 +1,7 @@
 //! What `run` chooses when the user gives only a file: a model for a report without shapes, and the chips.
 
 use npusim_explore::Model;
-use npusim_explore::identify::{bundled_model, is_chip, profiles_of, real_chips};
+use npusim_explore::identify::{bundled_model, is_chip, other_input_shapes, profiles_of, real_chips};
 use npusim_hw::{Profile, bundled_names};
 use npusim_ir::read::Document;
 use npusim_report::number::scaled;
@@ -28,9 +28,13 @@ pub fn load_model(name: &str, args: &ModelArgs) -> Result<LoadedModel> {
         "this {format} holds no layer shapes, so npusim simulates the bundled {}, which has {agreement}",
         bundled.name
     ));
-    let model = Model::bundled(bundled, given.options);
+    let mut model = Model::bundled(bundled, given.options);
+    if model.options.input_shapes.is_empty() {
+        model.options.input_shapes = other_input_shapes(&document, &model.graph()?);
+    }
     document.graph = Some(model.graph()?);
     let mut loaded = LoadedModel::new(model, document, args)?;
+    loaded.settings.read = loaded.model.options.clone();
     loaded.settings.matched_report = Some(file);
     warn_of_another_size(&loaded);
     Ok(loaded)
