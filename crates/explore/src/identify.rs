@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use npusim_hw::{Profile, ProfileError, bundled_names, unalias};
+use npusim_hw::{Profile, ProfileError, Vendor, bundled_names, unalias};
 use npusim_ir::read::{Document, Placement, ReadOptions, VendorFigures};
 use npusim_ir::{Graph, Node, Op, Shape, Tensor};
 use npusim_models::MODELS;
@@ -25,6 +25,16 @@ pub fn is_chip(chip: &str, profile_name: &str) -> bool {
 /// The bundled profiles of a chip or family; none if npusim has none.
 pub fn profiles_of(chip: &str) -> Result<Vec<Profile>, ProfileError> {
     bundled_names().filter(|name| is_chip(chip, name)).map(Profile::load).collect()
+}
+
+/// The vendor whose toolchain wrote a file; `None` for a model.
+pub fn toolchain(document: &Document) -> Option<Vendor> {
+    match document.format.split(' ').next()? {
+        "Kneron" => Some(Vendor::Kneron),
+        "ST" => Some(Vendor::St),
+        "Vitis" => Some(Vendor::Amd),
+        _ => None,
+    }
 }
 
 /// The bundled profiles of chips that exist, as against templates for new designs.

@@ -16,7 +16,7 @@ use clap::Parser;
 
 /// A fast, cycle-approximate NPU performance simulator
 #[derive(Parser)]
-#[command(name = "npusim", version, after_help = EXAMPLES)]
+#[command(name = "npusim", bin_name = "npusim", version, after_help = EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
     command: commands::Command,

@@ -1,7 +1,7 @@
 //! What `run` chooses when the user gives only a file: a model for a report without shapes, and the chips.
 
 use npusim_explore::Model;
-use npusim_explore::identify::{bundled_model, is_chip, other_input_shapes, profiles_of, real_chips};
+use npusim_explore::identify::{bundled_model, is_chip, other_input_shapes, profiles_of, real_chips, toolchain};
 use npusim_hw::{Profile, bundled_names};
 use npusim_ir::read::Document;
 use npusim_report::number::scaled;
@@ -59,8 +59,10 @@ fn unmatched(file: &str, document: &Document) -> Failure {
     let profile = bundled_names().find(|name| is_chip(chip, name)).unwrap_or("PROFILE");
     let (command, flag) = if document.placement.is_some() { ("run", "--partition") } else { ("compare", "--against") };
     let word = shell_word(file);
+    let is_summary = document.figures.as_ref().is_some_and(|figures| figures.commands.is_empty());
+    let why = if is_summary { "nor any nodes to know its model by" } else { "and no bundled model has its nodes" };
     Failure::Input(format!(
-        "{file}: this {} holds no layer shapes, and no bundled model has its nodes\n  \
+        "{file}: this {} holds no layer shapes, {why}\n  \
          help: give the model that it was made from:\n    \
          npusim {command} MODEL --profile {profile} {flag} {word}\n  \
          or see what it holds:\n    \
@@ -69,17 +71,27 @@ fn unmatched(file: &str, document: &Document) -> Failure {
     ))
 }
 
-/// The profiles of the chip or family that the file names, or else of every real chip.
+/// The profiles of the chip or family that the file names, or else of its toolchain, or else of every real chip.
 pub fn choose_profiles(document: &Document) -> Result<Vec<Profile>> {
-    let Some(chip) = &document.chip else {
-        stderr::note("no --profile was given, so every real chip gets a row");
-        return Ok(real_chips()?);
+    let named = document.chip.as_deref().map(profiles_of).transpose()?.unwrap_or_default();
+    let vendor = toolchain(document);
+    let cause = match &document.chip {
+        Some(chip) if named.is_empty() => format!("the file is for {chip}, which has no profile"),
+        Some(chip) => format!("the file is for {chip}"),
+        None if vendor.is_some() => format!("this {} names no chip", document.format),
+        None => "no --profile was given".into(),
     };
-    let profiles = profiles_of(chip)?;
+    let (profiles, which) = match vendor {
+        _ if !named.is_empty() => (named, "each part of that family"),
+        None => (real_chips()?, "every real chip"),
+        Some(_) => {
+            let chips = real_chips()?.into_iter().filter(|profile| profile.about().vendor == vendor);
+            (chips.collect(), "each of that vendor's chips")
+        }
+    };
     match &profiles[..] {
-        [] => stderr::note(format_args!("the file is for {chip}, which has no profile, so every real chip gets a row")),
-        [only] => stderr::note(format_args!("the file is for {chip}, so the profile is {}", only.name())),
-        _ => stderr::note(format_args!("the file is for {chip}, so each part of that family gets a row")),
+        [only] => stderr::note(format_args!("{cause}, so the profile is {}", only.name())),
+        _ => stderr::note(format_args!("{cause}, so {which} gets a row")),
     }
-    Ok(if profiles.is_empty() { real_chips()? } else { profiles })
+    Ok(profiles)
 }

@@ -12,7 +12,7 @@ use crate::run::table::overflows;
 use crate::run::{json::overview, reported};
 use crate::sheet::{self, Column, optional, text};
 use crate::table::{Table, fields, paragraph};
-use crate::text::{safe, shorten};
+use crate::text::{plural, safe, shorten};
 
 fn made_by(runs: &[Run]) -> String {
     provenance::made_by(&runs[0].source(), &runs[0].settings.arguments(runs.iter().map(|run| run.profile)))
@@ -42,16 +42,13 @@ pub fn table(runs: &[Run], out: &mut dyn Write) -> io::Result<()> {
         ]);
     }
     write!(out, "\n{table}")?;
-    let notes: Vec<(&str, String)> = runs.iter().flat_map(notes).collect();
-    if !notes.is_empty() {
-        writeln!(out)?;
-        fields(out, &notes)?;
-    }
-    // A report that names only a family counts for a plain CPU core.
-    let reported = runs.iter().filter(|run| reported::figures(run).is_some());
+    write_notes(runs, "Does not fit", |run| (!run.outcome.summary.fits).then(|| overflows(run.outcome)), out)?;
+    // A report that names only a family counts for a plain CPU core; one that names no chip belongs to no row.
+    let reported = runs.iter().filter(|run| run.document.chip.is_some() && reported::figures(run).is_some());
     if let Some(run) = reported.min_by_key(|run| run.profile.chip().array.is_some()) {
         reported::write(run, out)?;
     }
+    write_notes(runs, "Caveats", caveats, out)?;
     writeln!(out)?;
     paragraph(out, LEGEND)?;
     paragraph(out, NOT_INCLUDED)?;
@@ -66,11 +63,21 @@ pub fn table(runs: &[Run], out: &mut dyn Write) -> io::Result<()> {
 const LEGEND: &str = "Host is the share of time in nodes that the accelerator leaves to its CPU. The error band is the \
     mean leave-one-out error against the evidence: a board, or a vendor's evaluator.";
 
-fn notes<'a>(run: &Run<'a>) -> impl Iterator<Item = (&'a str, String)> + use<'a> {
-    let overflow = (!run.outcome.summary.fits).then(|| overflows(run.outcome));
-    let labels = [run.profile.name()].into_iter().chain(std::iter::repeat(""));
-    let caveat = run.profile.about().evidence.as_ref().and_then(|evidence| evidence.caveat.clone());
-    labels.zip([overflow, caveat, extrapolation(run.profile)].into_iter().flatten())
+/// A titled list of the chips that have a note; nothing if none has.
+fn write_notes(runs: &[Run], title: &str, note: fn(&Run) -> Option<String>, out: &mut dyn Write) -> io::Result<()> {
+    let notes: Vec<_> = runs.iter().filter_map(|run| Some((format!("  {}", run.profile.name()), note(run)?))).collect();
+    if notes.is_empty() {
+        return Ok(());
+    }
+    writeln!(out, "\n{title}")?;
+    fields(out, &notes)
+}
+
+fn caveats(run: &Run) -> Option<String> {
+    let evidence = run.profile.about().evidence.as_ref()?;
+    let caveats: Vec<String> = evidence.caveat.clone().into_iter().chain(extrapolation(run.profile)).collect();
+    let cases = plural(evidence.cases as usize, "case");
+    (!caveats.is_empty()).then(|| format!("{cases} ({}). {}", evidence.source, caveats.join(" ")))
 }
 
 /// Each entry of `runs` is that chip's own `run --format json`, without `commands`.

@@ -90,3 +90,31 @@ fn a_report_that_matches_nothing_gets_the_command_to_type() {
     sandbox.write("pasted", &kneron_report("kdp720", &names[..names.len() / 2]));
     sandbox.check("run pasted", 1, "npusim compare MODEL --profile kdp720 --against pasted");
 }
+
+#[test]
+fn a_report_that_names_no_chip_runs_on_its_vendors() {
+    let sandbox = Sandbox::new();
+    let report = kneron_report("kdp720", &node_fields(&sandbox, "iresnet18", "name"));
+    sandbox.write("pasted", report.split_once("\n\n").unwrap().1);
+    assert_eq!(each(&sandbox.json("run pasted")["runs"], "profile"), ["kdp520", "kdp530", "kdp720"]);
+}
+
+#[test]
+fn a_context_is_matched_by_its_tensors_and_gives_the_input_size() {
+    let sandbox = Sandbox::new();
+    let graph = sandbox.json("inspect mobilenet-v2");
+    let tensors: Vec<_> = each(&graph["nodes"], "outputs").iter().map(|outputs| &outputs[0]).collect();
+    let context = |tensors: &[_]| {
+        let parameters = json!({"deviceName": "stx", "inputShapes": [{"shapes": ["1", "3", "96", "96"]}]});
+        let partition =
+            json!({"id": "p", "device": "VAIML", "inputs": ["input"], "nodes": tensors, "vaimlParam": parameters});
+        json!({"metaDef": [partition]}).to_string()
+    };
+    sandbox.write("pasted", &context(&tensors));
+    let run = sandbox.json("run pasted");
+    assert_eq!([&run["model"], &run["profile"]], ["mobilenet-v2", "amd-stx"]);
+    assert_eq!(run["summary"]["macs"], sandbox.json("inspect mobilenet-v2 --input-shape 1x3x96x96")["macs"]);
+
+    sandbox.write("pasted", &context(&tensors[..10]));
+    sandbox.check("run pasted", 1, "npusim run MODEL --profile amd-stx --partition pasted");
+}

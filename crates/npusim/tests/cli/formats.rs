@@ -46,7 +46,7 @@ fn every_format_says_what_made_it() {
     let sandbox = Sandbox::new();
     let arguments = "--profile kdp720 --set clock_mhz=350 --input-shape 1x3x16x16 --dtype int8";
     let line = format!("made by npusim {} from net.toml with {arguments}", env!("CARGO_PKG_VERSION"));
-    for format in ["table", "csv", "kneron", "trace"] {
+    for format in ["table", "csv", "kneron", "st", "trace"] {
         assert_has(&sandbox.stdout(&format!("run net.toml {arguments} --format {format}")), &line);
     }
     assert_eq!(sandbox.json(&format!("run net.toml {arguments}"))["settings"]["arguments"], arguments);
@@ -70,7 +70,9 @@ fn the_table_starts_with_the_answer_and_fits_100_columns() {
             assert!(line.chars().count() <= 100, "{line}");
         }
     }
-    assert_has(&sandbox.stdout(RUN), "as if converted from fp32 CPU nodes 1, taking");
+    for part in ["as if converted from fp32", "CPU nodes 1, taking", "no Softmax: scores"] {
+        assert_has(&sandbox.stdout(RUN), part);
+    }
 }
 
 #[test]

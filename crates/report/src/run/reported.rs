@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use npusim_explore::identify::is_chip;
+use npusim_explore::identify::{is_chip, toolchain};
 use npusim_hw::Vendor;
 use npusim_ir::read::VendorFigures;
 
@@ -13,7 +13,10 @@ use crate::table::Table;
 
 /// The file's figures, unless they are for another chip than the one simulated.
 pub fn figures<'a>(run: &Run<'a>) -> Option<&'a VendorFigures> {
-    let same_chip = run.document.chip.as_ref().is_none_or(|chip| is_chip(chip, run.profile.name()));
+    let same_chip = match &run.document.chip {
+        Some(chip) => is_chip(chip, run.profile.name()),
+        None => toolchain(run.document) == run.profile.about().vendor,
+    };
     run.document.figures.as_ref().filter(|_| same_chip)
 }
 

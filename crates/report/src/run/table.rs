@@ -25,8 +25,7 @@ pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
     super::partitions::write(run, out)?;
     write!(out, "\n{}", nodes(run.outcome))?;
     // A long table scrolls the answer away.
-    let warning = if summary.fits { "" } else { ", if it fitted" };
-    writeln!(out, "\nTotal of {}: {}{warning}", plural(run.outcome.commands.len(), "command"), speed(summary))?;
+    writeln!(out, "\nTotal of {}: {}", plural(run.outcome.commands.len(), "command"), speed(summary))?;
     if summary.time.outside_ms == 0.0 {
         paragraph(out, NOT_INCLUDED)?;
     }
@@ -63,7 +62,8 @@ pub(super) fn labelled(label: &'static str, lines: Vec<String>) -> impl Iterator
 }
 
 fn speed(summary: &Summary) -> String {
-    format!("{} FPS, {} a frame", significant(summary.fps, 4), ms(summary.latency_ms))
+    let condition = if summary.fits { "" } else { ", if it fitted" };
+    format!("{} FPS, {} a frame{condition}", significant(summary.fps, 4), ms(summary.latency_ms))
 }
 
 /// The parts that round to 1% or more, largest first.
