@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use npusim_hw::Profile;
 use npusim_ir::Graph;
 use npusim_ir::read::nearest;
-use npusim_timing::{CostModel, Engine, Term};
+use npusim_timing::{CostModel, Crossing, Engine, Term};
 
 use crate::{Error, Outcome};
 
@@ -26,6 +26,8 @@ pub struct Arithmetic {
     pub transfers: [u64; 3],
     /// The weight channel's time, hidden or not.
     pub weights_ms: f64,
+    /// The bytes of its input map, and the traffic that reading them causes, where that is more.
+    pub reread_bytes: Option<[u64; 2]>,
 }
 
 /// The tiles of a command that are equal in size.
@@ -40,7 +42,7 @@ pub struct Tiles {
 }
 
 impl Arithmetic {
-    pub fn of(profile: &Profile, outcome: &Outcome, command: usize) -> Self {
+    pub fn of(graph: &Graph, profile: &Profile, outcome: &Outcome, command: usize) -> Self {
         let (program, rates, costs) = (&outcome.program, profile.rates(), CostModel::new(profile.chip()));
         let (engine, works) = (program.commands[command].engine, &program.commands[command].works);
         let clock_mhz = if engine == Engine::Cpu { rates.host_mhz() } else { rates.clock_mhz };
@@ -59,7 +61,13 @@ impl Arithmetic {
                 *count += u64::from(bytes > 0);
             }
         }
-        Self { tiles: by_rows.into_values().rev().collect(), ..sum }
+        let first_node = program.commands[command].members.iter().find_map(|member| member.node());
+        let reread_bytes = first_node.and_then(|id| graph.node(id).inputs.first()).and_then(|&input| {
+            let bytes = graph.shape(input).elements() * works[0].dtype.bytes();
+            let traffic = costs.external_bytes(engine, &works[0], bytes, Crossing::Read);
+            (bytes < traffic && traffic <= outcome.commands[command].read_bytes).then_some([bytes, traffic])
+        });
+        Self { tiles: by_rows.into_values().rev().collect(), reread_bytes, ..sum }
     }
 
     /// The label of the largest term of the largest tile.

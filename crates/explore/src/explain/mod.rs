@@ -120,7 +120,7 @@ pub fn explain(baseline: Baseline<'_>) -> Explanation {
     Explanation { hotspots: hotspots(baseline), upgrades, changes, sizing, range }
 }
 
-fn hotspots(Baseline { profile, outcome, .. }: Baseline<'_>) -> Vec<Hotspot> {
+fn hotspots(Baseline { graph, profile, outcome, .. }: Baseline<'_>) -> Vec<Hotspot> {
     let runtime_ms = |command: usize| outcome.commands[command].runtime_ms;
     let mut order: Vec<usize> = (0..outcome.commands.len()).collect();
     order.retain(|&command| runtime_ms(command) > 0.0);
@@ -128,7 +128,7 @@ fn hotspots(Baseline { profile, outcome, .. }: Baseline<'_>) -> Vec<Hotspot> {
     let hotspot = |command: usize| {
         let parts = outcome.commands[command].time.parts();
         let (part, part_ms) = parts.into_iter().max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default();
-        Hotspot { command, part, part_ms, main_term: Arithmetic::of(profile, outcome, command).main_term() }
+        Hotspot { command, part, part_ms, main_term: Arithmetic::of(graph, profile, outcome, command).main_term() }
     };
     order.into_iter().take(MAX_HOTSPOTS).map(hotspot).collect()
 }

@@ -18,6 +18,9 @@ const MAX_STEP: u64 = 32;
 /// Larger inputs are tried up to this many times the side.
 const MAX_GROWTH: u64 = 2;
 
+/// Between two sizes lies a cliff if time grows by this many times as much as the MACs do.
+const CLIFF: f64 = 1.25;
+
 #[derive(Clone, Debug)]
 pub enum Sizing {
     /// The model has no image to resize, or none that was tried spills.
@@ -44,6 +47,14 @@ pub struct SizePoint {
 }
 
 impl Sizing {
+    /// The largest size that does not spill, and a larger one whose time is out of proportion to its MACs.
+    pub fn cliff(&self) -> Option<[&SizePoint; 2]> {
+        let Self::Limit { now, below, above } = self else { return None };
+        let rate = |point: &SizePoint| point.prediction.macs as f64 * point.prediction.fps;
+        let beyond = [above, now].into_iter().find(|point| point.spills && rate(below) > rate(point) * CLIFF)?;
+        Some([below, beyond])
+    }
+
     pub(super) fn change(&self) -> Option<ModelChange> {
         let Self::Limit { now, below, .. } = self else { return None };
         now.spills.then(|| ModelChange { edit: Edit::Resize(below.clone()), prediction: below.prediction })

@@ -36,7 +36,8 @@ pub fn execute(args: Args) -> Result {
     let outcome = model.simulate(&profile)?;
     let run = model.run(&profile, &outcome);
     if let Some(name) = &args.node {
-        let arithmetic = Arithmetic::of(&profile, &outcome, find_command(&model.graph, &outcome, name)?);
+        let command = find_command(&model.graph, &outcome, name)?;
+        let arithmetic = Arithmetic::of(&model.graph, &profile, &outcome, command);
         return output.write(|out| match format {
             TableOrJson::Table => node::write(&run, &arithmetic, out),
             TableOrJson::Json => json::write_node(&run, &arithmetic, out),

@@ -1,6 +1,7 @@
 //! The `npusim` binary, run as users run it. One test binary, since each costs a link.
 
 mod choices;
+mod explain;
 mod formats;
 mod hostile;
 mod listings;

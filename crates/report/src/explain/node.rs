@@ -6,10 +6,14 @@ use npusim_explore::explain::{Arithmetic, Tiles};
 use npusim_hw::Channel;
 use npusim_timing::{Term, Work};
 
+use super::sentences::host_reason;
 use crate::Run;
 use crate::number::{count, percent, share, significant};
-use crate::table::{Table, WIDTH, fields, paragraph};
+use crate::table::{Table, fields, paragraph};
 use crate::text::{plural, wrap};
+
+/// Leaves room for a label and a result on the same line.
+const SUM_WIDTH: usize = 54;
 
 pub fn write(run: &Run, arithmetic: &Arithmetic, out: &mut dyn Write) -> io::Result<()> {
     let (sum, command) = (&run.outcome.commands[arithmetic.command], &run.outcome.program.commands[arithmetic.command]);
@@ -21,12 +25,13 @@ pub fn write(run: &Run, arithmetic: &Arithmetic, out: &mut dyn Write) -> io::Res
     let mut facts = vec![("Operators", sum.op.clone())];
     facts.extend((!sum.nodes.is_empty()).then(|| ("Nodes", sum.nodes.join(", "))));
     facts.push(("Work", work(&command.works[0])));
+    facts.extend(host_reason(run, command).map(|reason| ("On the host", reason.into())));
     writeln!(out)?;
     fields(out, &facts)?;
 
     let mut table = Table::new(["Cycles", "", ">"]);
     arithmetic.tiles.iter().for_each(|tiles| tile_rows(&mut table, tiles, sum.tiles > 1));
-    table.row(["mac_cycles", "", &cycles]);
+    table.row(["mac_cycles", if sum.tiles > 1 { "all tiles" } else { "the sum, rounded up" }, &cycles]);
     write!(out, "\n{table}")?;
     transfers(run, arithmetic, out)?;
     times(run, arithmetic, out)?;
@@ -60,7 +65,7 @@ fn tile_rows(table: &mut Table, tiles: &Tiles, is_tiled: bool) {
     }
     for term in &tiles.terms {
         let indent = if is_tiled { "  " } else { "" };
-        wrapped_row(table, format!("{indent}{}", term.label), &product(term), figure(term.cycles()));
+        wrapped_row(table, format!("{indent}{}", term.label), &product(term), figure(&format!("{:.2}", term.cycles())));
     }
     if is_tiled {
         let sum = format!("{} x {} (the sum, rounded up)", count(tiles.count), count(tiles.cycles));
@@ -75,7 +80,8 @@ fn product(term: &Term) -> String {
         factors.extend(term.factors.last());
     }
     // No-break spaces keep each factor on one line.
-    let factor = |(name, value): &(&str, f64)| format!("{} {name}", figure(*value)).replace(' ', "\u{a0}");
+    let factor =
+        |(name, value): &(&str, f64)| format!("{} {name}", figure(&significant(*value, 9))).replace(' ', "\u{a0}");
     factors.into_iter().map(factor).collect::<Vec<_>>().join(" x ")
 }
 
@@ -101,6 +107,10 @@ fn transfers(run: &Run, arithmetic: &Arithmetic, out: &mut dyn Write) -> io::Res
         text += if streams { ", during compute" } else { ", while the engine waits" };
         if channel == Channel::Getw && streaming.prefetch_bytes > 0 {
             text += &format!("; up to {} B may come earlier", count(streaming.prefetch_bytes));
+        }
+        if let (Channel::Rdma, Some([map, traffic])) = (channel, arithmetic.reread_bytes) {
+            let (map, times) = (count(map), figure(&significant(traffic as f64 / map as f64, 6)));
+            text += &format!("; its {map} B map costs {times}x that, in repeated passes and part-used bursts");
         }
         wrapped_row(&mut table, name.into(), &text, us(time_ms));
         moved_bytes += bytes;
@@ -136,21 +146,20 @@ fn times(run: &Run, arithmetic: &Arithmetic, out: &mut dyn Write) -> io::Result<
 
 /// A row whose middle cell takes as many lines as it needs, with the result on the last.
 fn wrapped_row(table: &mut Table, mut label: String, text: &str, mut result: String) {
-    let lines = wrap(text, WIDTH / 2);
+    let lines = wrap(text, SUM_WIDTH);
     for (index, line) in lines.iter().enumerate() {
         let result = if index + 1 == lines.len() { std::mem::take(&mut result) } else { String::new() };
         table.row([std::mem::take(&mut label), line.replace('\u{a0}', " "), result]);
     }
 }
 
-/// `1,234.5`, with the decimals that a product needs to come out right.
-fn figure(value: f64) -> String {
-    let digits = significant(value, 7);
-    let (whole, decimals) = digits.split_once('.').unwrap_or((&digits, ""));
+/// `1234.50` as `1,234.5`.
+fn figure(digits: &str) -> String {
+    let (whole, decimals) = digits.split_once('.').unwrap_or((digits, ""));
     let whole = whole.parse().map_or(whole.into(), count);
     format!("{whole}.{}", decimals.trim_end_matches('0')).trim_end_matches('.').into()
 }
 
 fn us(milliseconds: f64) -> String {
-    format!("{:.3} µs", milliseconds * 1e3)
+    format!("{} µs", figure(&format!("{:.3}", milliseconds * 1e3)))
 }

@@ -2,20 +2,20 @@
 
 use std::collections::BTreeMap;
 
+use npusim_explore::CommandOutcome;
 use npusim_explore::explain::{
     ChannelEdit, Edit, Explanation, Hotspot, ModelChange, Prediction, Range, Rounding, SizePoint, Sizing, Upgrade,
 };
 use npusim_hw::Value;
 use npusim_ir::DType;
 use npusim_ir::read::ReadOptions;
+use npusim_timing::{Command, Engine, Work};
 
 use crate::Run;
-use crate::number::{bytes, ms, percent, share, signed_percent, significant};
+use crate::number::{bytes, ms, percent, scaled, share, signed_percent, significant};
 use crate::provenance::{Settings, value_text};
+use crate::run::table::overflows;
 use crate::text::{plural, shell_word};
-
-/// A step between two sizes is a cliff if time grows this many times as much as the MACs do.
-const CLIFF: f64 = 1.25;
 
 /// The answer, in a few sentences: the time, its main part, a cliff, and the best change of each kind.
 pub fn headline(run: &Run, explanation: &Explanation) -> Vec<String> {
@@ -26,13 +26,17 @@ pub fn headline(run: &Run, explanation: &Explanation) -> Vec<String> {
         let part_share = percent(share(part_ms, summary.latency_ms));
         lines[0] += &format!(" The largest part, {part_share}, is {part}: {}.", part_meaning(run, part));
     }
-    lines.extend(run.outcome.program.overflows.iter().map(|overflow| {
-        let (needed, capacity) = (bytes(overflow.needed_bytes), bytes(overflow.capacity_bytes));
-        format!("It does not fit: it needs {needed} of {}, and the chip has {capacity}.", overflow.memory)
-    }));
+    lines.extend((!summary.fits).then(|| format!("It does not fit: {}.", overflows(run.outcome))));
     lines.extend(sizing(&explanation.sizing));
-    lines.extend(explanation.changes.first().map(|change| {
-        format!("Best change to the model: {}, for {}.", change_title(change), gain(run, &change.prediction))
+    // Any smaller input is faster, so it leads only where it does more than save MACs.
+    let leads = |change: &&ModelChange| {
+        !matches!(change.edit, Edit::Resize(_))
+            || explanation.sizing.cliff().is_some()
+            || makes_fit(run, &change.prediction)
+    };
+    lines.extend(explanation.changes.iter().enumerate().find(|(_, change)| leads(change)).map(|(rank, change)| {
+        let scope = if rank > 0 { " at this input size" } else { "" };
+        format!("Best change to the model{scope}: {}, for {}.", change_title(change), gain(run, &change.prediction))
     }));
     lines.extend(explanation.upgrades.first().map(|upgrade| {
         format!("Best change to the chip: double the {}, for {}.", resource(upgrade), gain(run, &upgrade.prediction))
@@ -69,24 +73,43 @@ pub fn part_meaning(run: &Run, part: &str) -> &'static str {
 /// Why a command is slow.
 pub fn hotspot_reason(run: &Run, hotspot: &Hotspot) -> String {
     let (sum, program) = (&run.outcome.commands[hotspot.command], &run.outcome.program);
-    let term = &hotspot.main_term;
+    let command = &program.commands[hotspot.command];
+    let (work, term) = (&command.works[0], &hotspot.main_term);
     match hotspot.part {
-        "compute" => format!("{} MACs", crate::number::scaled(sum.macs)),
-        "padding" => format!("array {} busy ({term})", percent(share(sum.time.compute_ms, sum.compute_ms))),
+        "compute" if command.engine == Engine::Cpu => {
+            format!("{} MACs at {:.1} cycles each", scaled(sum.macs), share(sum.mac_cycles as f64, sum.macs as f64))
+        }
+        "compute" => format!("{} MACs, array {} busy", scaled(sum.macs), busy(sum)),
+        "padding" => {
+            let Work { kernel, rows, cols, out_channels, .. } = work;
+            let channels = format!("{} to {out_channels} channels", work.in_channels * work.groups);
+            format!("array {} busy: {kernel}, {channels}, {rows}x{cols} map; most cycles go to '{term}'", busy(sum))
+        }
+        "streams" => format!("{} paced by '{term}'", work.kernel),
         "weights" => format!("waits for {} of weights", bytes(sum.weight_bytes)),
-        "spill" => format!("moves {} off and on chip", bytes(sum.read_bytes + sum.write_bytes)),
-        "streams" => format!("paced by {term}"),
+        "spill" => {
+            let moves =
+                [("reads", sum.read_bytes), ("writes", sum.write_bytes)].into_iter().filter(|moved| moved.1 > 0);
+            let moves: Vec<String> = moves.map(|(verb, moved)| format!("{verb} {}", bytes(moved))).collect();
+            format!("{} off chip", moves.join(", "))
+        }
         "setup" => "set-up outlasts its work".into(),
-        "host" => {
-            let head = program.commands[hotspot.command].members.iter().filter_map(|member| member.node());
-            let reason = head.filter_map(|node| program.host_nodes.iter().find(|(id, _)| *id == node)).next();
-            reason.map_or("on the host".into(), |(_, reason)| format!("host: {reason}"))
-        }
-        part => {
-            let values = crate::number::scaled(program.commands[hotspot.command].works[0].outputs());
-            format!("{} {values} values", if part == "reformat" { "inserted pass over" } else { "no MACs, but" })
-        }
+        "host" => host_reason(run, command).map_or("on the host".into(), |reason| format!("on the host: {reason}")),
+        "reformat" => format!("inserted {} of {} values", sum.op, scaled(work.outputs())),
+        _ => format!("{} makes {} values", sum.op, scaled(work.outputs())),
     }
+}
+
+/// Why the accelerator left a command to its host.
+pub(super) fn host_reason<'a>(run: &Run<'a>, command: &Command) -> Option<&'a str> {
+    let mut nodes = command.members.iter().filter_map(|member| member.node());
+    let (_, reason) = nodes.find_map(|node| run.outcome.program.host_nodes.iter().find(|(id, _)| *id == node))?;
+    Some(reason)
+}
+
+/// The share of a command's cycles that its MACs would take at the array's peak.
+fn busy(sum: &CommandOutcome) -> String {
+    percent(share(sum.time.compute_ms, sum.compute_ms))
 }
 
 /// "12.3 ms (1.25x as fast)", and whether that makes the model fit.
@@ -161,10 +184,12 @@ pub fn change_detail(run: &Run, change: &ModelChange) -> String {
         }
         Edit::Align { rounding, layers, .. } => {
             let after = if *rounding == Rounding::Up { "Zero weights keep the results" } else { "Retrain afterwards" };
-            format!("Edit {}; depthwise layers and joins follow. MACs {macs}. {after}.", channel_edits(layers))
+            format!("Change {}. Depthwise layers and joins follow. MACs {macs}. {after}.", channel_edits(layers))
         }
         Edit::Quantise { .. } => "Check the accuracy afterwards.".into(),
-        Edit::Resize(_) => format!("The largest size that does not spill. MACs {macs}. Export again at that size."),
+        Edit::Resize(_) => {
+            format!("The largest size whose activations stay on chip. MACs {macs}. Export again at that size.")
+        }
     }
 }
 
@@ -191,32 +216,32 @@ pub fn sizing(sizing: &Sizing) -> Option<String> {
         true => format!("Activations outgrow the SRAM at {}, which costs {}.", size(now), ms(now.spill_ms)),
         false => format!("Activations outgrow the SRAM at {}.", size(now)),
     };
+    let cliff = sizing.cliff().map(|[below, beyond]| {
+        let (fast, slow) = (&below.prediction, &beyond.prediction);
+        let (time, macs) = (slow.latency_ms / fast.latency_ms, share(slow.macs as f64, fast.macs as f64));
+        format!(
+            "{} is the largest input that does not spill, and takes {}; {} takes {}, {time:.1}x the time for \
+             {macs:.1}x the MACs.",
+            size(below),
+            ms(fast.latency_ms),
+            size(beyond),
+            ms(slow.latency_ms)
+        )
+    });
     Some(match sizing {
         Sizing::NoSpill => return None,
         Sizing::Fixed { now, reason } => format!("{} The model cannot be resized: {reason}.", cost(now)),
+        Sizing::AlwaysSpills { now, smallest } if smallest.size == now.size => cost(now),
         Sizing::AlwaysSpills { now, smallest } => format!("{} They still do at {}.", cost(now), size(smallest)),
-        Sizing::Limit { now, below, above } => {
-            let (fast, slow) = (&below.prediction, &above.prediction);
-            let (time, macs) = (slow.latency_ms / fast.latency_ms, share(slow.macs as f64, fast.macs as f64));
-            let (last, next) = (size(below), size(above));
-            let step = if fast.fits && !slow.fits {
-                format!("{last} is the largest input that fits, and {next} does not.")
-            } else {
-                format!(
-                    "{last} is the largest input that does not spill ({}), and {next} takes {}: {time:.1}x the time \
-                     for {macs:.1}x the MACs.",
-                    ms(fast.latency_ms),
-                    ms(slow.latency_ms)
-                )
-            };
-            match (now.spills, time >= macs * CLIFF) {
-                (true, true) => format!("The input is past a cliff. {} {step}", cost(now)),
-                (true, false) => format!("{} {step}", cost(now)),
-                (false, true) => format!("A cliff lies ahead: {step}"),
-                (false, false) if !slow.fits => format!("Room to grow: {step}"),
-                (false, false) => return None,
+        Sizing::Limit { now, below, above } => match (now.spills, cliff) {
+            (true, Some(cliff)) => format!("The input is past a cliff. {} {cliff}", cost(now)),
+            (true, None) => format!("{} They stay on chip up to {}.", cost(now), size(below)),
+            (false, Some(cliff)) => format!("A cliff lies ahead, where activations outgrow the SRAM: {cliff}"),
+            (false, None) if now.prediction.fits && !above.prediction.fits => {
+                format!("It fits up to {}, and not at {}.", size(below), size(above))
             }
-        }
+            (false, None) => return None,
+        },
     })
 }
 
@@ -242,12 +267,17 @@ fn size(point: &SizePoint) -> String {
     format!("{}x{}", point.size[0], point.size[1])
 }
 
-/// "5 layers (24 to 16 in 2, 40 to 32 in 3)"
+/// "24 channels to 16 in a, b; 40 to 32 in c"
 fn channel_edits(layers: &[ChannelEdit]) -> String {
-    let mut counts = BTreeMap::new();
-    layers.iter().for_each(|layer| *counts.entry((layer.from, layer.to)).or_insert(0) += 1);
-    let edits: Vec<String> = counts.iter().map(|((from, to), count)| format!("{from} to {to} in {count}")).collect();
-    format!("the output channels of {} ({})", plural(layers.len(), "layer"), some_of(&edits))
+    const LISTED: usize = 4;
+    let mut by_size: BTreeMap<_, Vec<String>> = BTreeMap::new();
+    layers.iter().for_each(|layer| by_size.entry((layer.from, layer.to)).or_default().push(layer.node.clone()));
+    if layers.len() <= LISTED {
+        let edit = |((from, to), nodes): (_, Vec<String>)| format!("from {from} to {to} in {}", nodes.join(", "));
+        return format!("the output channels {}", by_size.into_iter().map(edit).collect::<Vec<_>>().join("; "));
+    }
+    let sizes: Vec<String> = by_size.keys().map(|(from, to)| format!("{from} to {to}")).collect();
+    format!("the output channels of {}, which --format json lists: {}", plural(layers.len(), "layer"), some_of(&sizes))
 }
 
 /// The first few, and how many more.

@@ -11,6 +11,9 @@ use crate::provenance::trust;
 use crate::table::{Table, WIDTH, paragraph};
 use crate::text::{safe, shell_word, shorten, wrap};
 
+const NAME_WIDTH: usize = 32;
+const REASON_WIDTH: usize = 44;
+
 pub fn write(run: &Run, explanation: &Explanation, out: &mut dyn Write) -> io::Result<()> {
     sentences::headline(run, explanation).iter().try_for_each(|line| paragraph(out, line))?;
     time(run, out)?;
@@ -42,12 +45,11 @@ fn hotspots(run: &Run, explanation: &Explanation, out: &mut dyn Write) -> io::Re
     let mut table = Table::new(["Slowest nodes", ">time", ">share", "why"]);
     for hotspot in &explanation.hotspots {
         let command = &run.outcome.commands[hotspot.command];
-        table.row([
-            shorten(&command.name, 32),
-            ms(command.runtime_ms),
-            percent(share(command.runtime_ms, run.outcome.summary.latency_ms)),
-            shorten(&sentences::hotspot_reason(run, hotspot), 45),
-        ]);
+        let frame_share = percent(share(command.runtime_ms, run.outcome.summary.latency_ms));
+        let mut cells = [shorten(&command.name, NAME_WIDTH), ms(command.runtime_ms), frame_share];
+        for line in wrap(&sentences::hotspot_reason(run, hotspot), REASON_WIDTH) {
+            table.row(std::mem::take(&mut cells).into_iter().chain([shorten(&line, REASON_WIDTH)]));
+        }
     }
     let name = shell_word(&run.outcome.commands[worst.command].name);
     writeln!(out, "\n{table}For the arithmetic, add --node {}", safe(&name))
