@@ -60,6 +60,10 @@ fn multiples(chip: &Chip) -> impl Iterator<Item = u64> {
         for mode in array.modes.values() {
             sizes.extend([mode.in_channels, mode.out_channels.saturating_mul(array.rows) / array.modes_at[0]]);
         }
+        if let Some(cores) = &array.cores {
+            let [_, depth, width] = cores.block;
+            sizes.extend([depth, width, width.saturating_mul(array.cols)]);
+        }
         if array.kind == ArrayKind::Systolic {
             sizes.extend([array.rows, array.cols]);
         }

@@ -62,7 +62,8 @@ pub(super) fn upgrades(baseline: Baseline<'_>) -> Vec<Upgrade> {
 /// Whether a key sizes a part of the chip. Keys end in their units, so this holds for mechanisms yet to come.
 fn is_resource(key: &str) -> bool {
     let is_capacity = ["clock_mhz", "kib", "gb_per_s", "_per_cycle"].iter().any(|unit| key.ends_with(unit));
-    ["array.rows", "array.cols", "streams.word_bytes"].contains(&key) || (is_capacity && !key.starts_with("compiler."))
+    let is_policy = key.starts_with("compiler.") || key.contains("planning");
+    ["array.rows", "array.cols", "streams.word_bytes"].contains(&key) || (is_capacity && !is_policy)
 }
 
 pub(super) fn range(baseline: Baseline<'_>) -> Option<Range> {

@@ -108,6 +108,10 @@ pub enum Edit {
 pub fn explain(baseline: Baseline<'_>) -> Explanation {
     let of_hardware = || (hardware::upgrades(baseline), hardware::range(baseline));
     let of_model = || {
+        // A vendor's placement is of this very graph, and does not say how its compiler would place another.
+        if baseline.options.placement_on(baseline.profile.chip()).is_some() {
+            return (Vec::new(), Sizing::NoSpill);
+        }
         let sizing = size::study(baseline);
         let mut changes = replace::changes(baseline);
         changes.extend(channels::changes(baseline));

@@ -23,7 +23,7 @@ const CLIFF: f64 = 1.25;
 
 #[derive(Clone, Debug)]
 pub enum Sizing {
-    /// The model has no image to resize, or none that was tried spills.
+    /// No size that was tried spills, or the model has no image that can be resized.
     NoSpill,
     /// It spills, and cannot be resized.
     Fixed { now: SizePoint, reason: String },

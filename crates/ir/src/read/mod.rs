@@ -98,7 +98,8 @@ impl Source {
     }
 
     pub fn read(&self, options: &ReadOptions) -> ReadResult<Document> {
-        self.read_as_written(options).or_else(|error| self.read_in_proportion(options).ok_or(error))
+        let document = self.read_as_written(options).or_else(|error| self.read_in_proportion(options).ok_or(error))?;
+        Ok(Document { graph: document.graph.map(canonicalise), ..document })
     }
 
     /// A model that refuses the given input shapes, read at its own and then resized.
@@ -126,8 +127,7 @@ impl Source {
                 }
             }
         };
-        let document = document.map_err(|error| error.at(&self.name))?;
-        Ok(Document { graph: document.graph.map(canonicalise), ..document })
+        document.map_err(|error| error.at(&self.name))
     }
 }
 

@@ -1,12 +1,14 @@
 //! `npusim explain`
 
+use std::path::PathBuf;
+
 use npusim_explore::explain::{Arithmetic, find_command};
 use npusim_report::explain::{json, node, table};
 
 use crate::failure::Result;
 use crate::options::{ModelArgs, ProfileArgs};
 use crate::output::{OutputArgs, TableOrJson};
-use crate::simulation::LoadedModel;
+use crate::stand_in;
 
 /// Say where a model's time goes, and what a change to it or to the chip would gain
 #[derive(clap::Args)]
@@ -15,7 +17,7 @@ Examples:
   npusim explain mobilenet-v2 --profile kdp720
   npusim explain resnet8 --profile stm32n6 --node stem")]
 pub struct Args {
-    /// A model, a vendor's report with shapes, or a bundled model's name
+    /// A model, a vendor's report, or a bundled model's name
     model: String,
     /// Show the arithmetic behind the command that has this name or holds this node
     #[arg(long, value_name = "NAME")]
@@ -24,6 +26,9 @@ pub struct Args {
     hardware: ProfileArgs,
     #[command(flatten)]
     model_args: ModelArgs,
+    /// Follow the placement and precision in AMD's context.json or vitisai_ep_report.json
+    #[arg(long, value_name = "FILE")]
+    partition: Option<PathBuf>,
     #[command(flatten)]
     output: OutputArgs<TableOrJson>,
 }
@@ -31,7 +36,10 @@ pub struct Args {
 pub fn execute(args: Args) -> Result {
     let format = args.output.format()?;
     let profile = args.hardware.load_one()?;
-    let model = LoadedModel::load(&args.model, &args.model_args)?;
+    let mut model = stand_in::load_model(&args.model, &args.model_args)?;
+    if let Some(path) = &args.partition {
+        model.follow_partitions(path)?;
+    }
     let output = args.output.open(model.inputs([&profile]))?;
     let outcome = model.simulate(&profile)?;
     let run = model.run(&profile, &outcome);

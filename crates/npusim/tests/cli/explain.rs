@@ -193,7 +193,11 @@ fn a_dense_layer_on_a_whole_map_cannot_be_resized() {
     let model = r#"
         format = 1
         inputs = [{ shape = [1, 3, 256, 256], dtype = "int8" }]
-        nodes = [{ op = "conv", channels = 32 }, { op = "max_pool", kernel = 3, stride = 16 }, { op = "dense", features = 2, name = "fc" }]"#;
+        nodes = [
+          { op = "conv", channels = 32 },
+          { op = "average_pool", kernel = 16 },
+          { op = "dense", features = 2, name = "fc" },
+        ]"#;
     let report = json("explain", model, "-p stm32u575");
     assert_eq!(report["input_size"]["cannot_resize"], "the weights of node 'fc' tie it to one size");
     assert!(headline(&report).contains("cannot be resized"));

@@ -145,6 +145,8 @@ pub fn resource(upgrade: &Upgrade) -> &str {
         "dma.getw.gb_per_s" => "weight bandwidth",
         "dma.bus.gb_per_s" => "bus bandwidth",
         "dma.prefetch_kib" => "weight prefetch buffer",
+        "array.cores.local_kib" => "cores' local memory",
+        "array.cores.stream_bytes_per_cycle" => "cores' stream width",
         "streams.cache_kib" => "cache",
         "streams.word_bytes" => "SRAM word",
         "streams.results_per_cycle" => "result stream",

@@ -57,6 +57,9 @@ fn hotspots(run: &Run, explanation: &Explanation, out: &mut dyn Write) -> io::Re
 
 fn changes(run: &Run, explanation: &Explanation, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "\nChanges to the model, each simulated alone")?;
+    if explanation.changes.is_empty() && run.settings.partition.is_some() {
+        return writeln!(out, "The partitions hold only for this graph: leave --partition out to try changes.");
+    }
     if explanation.changes.is_empty() {
         return writeln!(out, "None of those tried gains {:.0}%.", NEGLIGIBLE * 100.0);
     }
