@@ -45,6 +45,8 @@ fn probes() -> Vec<Graph> {
         "op = 'space_to_depth', block = 2",
     ];
     probes.push(small_graph("[1, 8, 16, 16]", &often_on_the_host));
+    probes.push(small_graph("[1, 16, 20, 20]", &["op = 'depth_to_space', block = 2"]));
+    probes.push(small_graph("[4000, 4000]", &["op = 'dense', features = 4000"]));
     probes.extend((0..12).map(random::graph));
     probes
         .extend(["mobilenet-vww", "mobilenet-v2", "yolov3-tiny", "resnet50", "transformer-encoder"].map(bundled_model));

@@ -109,9 +109,9 @@ pub enum Bound {
 pub struct TimeSplit {
     /// Convolutions and products at the array's peak rate; on a CPU, all their time.
     pub compute_ms: f64,
-    /// The rest of their cycles: part-filled lanes, dropped stride positions, halos and start-up.
+    /// The rest of their cycles: part-filled lanes, dropped stride positions, halos, start-up and slow kernels.
     pub padding_ms: f64,
-    /// Other operators of the model on the main engine.
+    /// Other operators of the model on the main engine, and curves fused into a product.
     pub vector_ms: f64,
     /// The array waiting for its on-chip streams, where the profile has `[streams]`.
     pub streams_ms: f64,

@@ -32,6 +32,7 @@ pub fn simulate(graph: &Graph, profile: &Profile, options: &Options) -> Result<O
         sum.time.weights_ms += at.weight_stall_us / US_PER_MS;
         let Command { engine, works, .. } = &program.commands[job.command.index()];
         sum.time.streams_ms += costs.stream_wait_cycles(*engine, works, job.rows) / rates.clock_mhz / US_PER_MS;
+        sum.time.vector_ms += costs.fused_curve_cycles(*engine, works, job.rows) / rates.clock_mhz / US_PER_MS;
         times.push(*at);
     });
     for (sum, command) in commands.iter_mut().zip(&program.commands) {
@@ -101,14 +102,14 @@ fn split(command: &Command, sum: &CommandOutcome, ideal_ms: Option<f64>) -> Time
     }
     let mut time = sum.time;
     time.spill_ms = (sum.runtime_ms - sum.compute_ms - time.setup_ms - time.weights_ms).max(0.0);
-    let working_ms = (sum.compute_ms - time.streams_ms).max(0.0);
+    let working_ms = (sum.compute_ms - time.streams_ms - time.vector_ms).max(0.0);
     if sum.macs > 0 {
         time.compute_ms = ideal_ms.map_or(working_ms, |ideal_ms| ideal_ms.min(working_ms));
         time.padding_ms = working_ms - time.compute_ms;
     } else if command.members.iter().all(|member| matches!(member, Member::Rescale(_) | Member::Reformat { .. })) {
         time.reformat_ms = working_ms;
     } else {
-        time.vector_ms = working_ms;
+        time.vector_ms += working_ms;
     }
     time
 }

@@ -75,12 +75,24 @@ impl<'a> CostModel<'a> {
 
     /// The part of [`CostModel::cycles`] in which the array waits for its streams.
     pub fn stream_wait_cycles(&self, engine: Engine, works: &[Work], rows: [u64; 2]) -> f64 {
+        if let Some(tiles) = self.tiles.as_ref().filter(|_| engine == Engine::Array) {
+            return tiles.wait_cycles(&works[0]);
+        }
         if self.streams.is_none() {
             return 0.0;
         }
         let mut arithmetic_cycles = 0.0;
         self.tally_arithmetic(engine, works, rows, &mut arithmetic_cycles);
         self.cycles(engine, works, rows) - arithmetic_cycles
+    }
+
+    /// The part of [`CostModel::cycles`] that an array spends on the curves fused after a command's head.
+    pub fn fused_curve_cycles(&self, engine: Engine, works: &[Work], rows: [u64; 2]) -> f64 {
+        let mut cycles = 0.0;
+        for curve in works[1..].iter().filter(|work| engine == Engine::Array && work.kernel == Kernel::Lookup) {
+            self.tally_arithmetic(engine, &[*curve], rows, &mut cycles);
+        }
+        cycles
     }
 
     /// The traffic that a map of `bytes` in external memory causes, as a command's first input or as its result.

@@ -24,6 +24,8 @@ struct Product {
     operand_bytes: [f64; 2],
     element_bytes: f64,
     block_cycles: f64,
+    /// Which of a core's two kernels runs it.
+    kernel: &'static str,
 }
 
 /// How one side of the results is dealt out.
@@ -56,7 +58,19 @@ impl<'a> TileArray<'a> {
 
     pub fn tally(&self, work: &Work, tally: &mut impl Tally) {
         let product = self.product(work);
-        self.tally_blocked(&product, &self.cheapest(&product), work.groups, tally);
+        let blocking = self.cheapest(&product);
+        self.tally_arithmetic(&product, &blocking, work.groups, tally);
+        let waiting = [("groups", work.groups as f64), ("cycles", self.starved_cycles(&product, &blocking))];
+        tally.add(&"cores", "waiting for operands", &waiting);
+    }
+
+    /// The cycles in which the cores wait for the SRAM to feed them.
+    pub fn wait_cycles(&self, work: &Work) -> f64 {
+        if !Self::blocks(work) {
+            return 0.0;
+        }
+        let product = self.product(work);
+        work.groups as f64 * self.starved_cycles(&product, &self.cheapest(&product))
     }
 
     /// How often the left and the right operand are read from external memory.
@@ -72,6 +86,8 @@ impl<'a> TileArray<'a> {
         let fresh_positions: u64 = (0..2).map(|axis| work.stride[axis].min(work.window[axis])).product();
         let line_bytes = [work.in_channels * fresh_positions, work.depth()].map(|count| count as f64 * element_bytes);
         let is_convolution = work.kernel == Kernel::Conv || work.cols > 1;
+        let (kernel, kernel_cost) =
+            if is_convolution { ("convolution", self.cores.conv_cost) } else { ("product", 1.0) };
         let type_cost = self.array.dtypes.get(&precision_of(work.dtype)).copied().unwrap_or(1.0);
         Product {
             blocks: [m.div_ceil(block_m), n.div_ceil(block_n)],
@@ -79,28 +95,42 @@ impl<'a> TileArray<'a> {
             line_bytes,
             operand_bytes: [m as f64 * line_bytes[0], n as f64 * line_bytes[1]],
             element_bytes,
-            block_cycles: type_cost * if is_convolution { self.cores.conv_cost } else { 1.0 },
+            block_cycles: type_cost * kernel_cost,
+            kernel,
         }
     }
 
-    fn tally_blocked(&self, product: &Product, blocking: &Blocking, groups: u64, tally: &mut impl Tally) {
+    fn tally_arithmetic(&self, product: &Product, blocking: &Blocking, groups: u64, tally: &mut impl Tally) {
         let groups = ("groups", groups as f64);
-        let [m, n] = blocking.sides;
-        let rows = ("row blocks per core", m.blocks_per_core as f64);
-        let cols = ("column blocks per core", n.blocks_per_core as f64);
-        let multiply = [("depth blocks", product.depth_blocks as f64), ("cycles per block", product.block_cycles)];
-        let accumulate = [("depth tiles", blocking.depth_tiles as f64), ("cycles", self.cores.accumulate_cycles)];
-        let busy_cycles = rows.1 * cols.1 * (multiply[0].1 * multiply[1].1 + accumulate[0].1 * accumulate[1].1);
-        tally.add(&"cores", "multiply", &[groups, rows, cols, multiply[0], multiply[1]]);
-        tally.add(&"cores", "partial sums", &[groups, rows, cols, accumulate[0], accumulate[1]]);
+        let rows = ("row blocks per core", blocking.sides[0].blocks_per_core as f64);
+        let cols = ("column blocks per core", blocking.sides[1].blocks_per_core as f64);
+        let depth = ("depth blocks", product.depth_blocks as f64);
+        let depth_tiles = ("depth tiles", blocking.depth_tiles as f64);
+        tally.add(&"cores", product.kernel, &[groups, rows, cols, depth, ("cycles per block", product.block_cycles)]);
+        tally.add(
+            &"cores",
+            "partial sums",
+            &[groups, rows, cols, depth_tiles, ("cycles", self.cores.accumulate_cycles)],
+        );
+    }
 
-        // Each operand passes through a core once for each tile along the other side.
-        let fed_bytes = |side: usize| {
+    fn busy_cycles(&self, product: &Product, blocking: &Blocking) -> f64 {
+        let mut cycles = 0.0;
+        self.tally_arithmetic(product, blocking, 1, &mut cycles);
+        cycles
+    }
+
+    /// Each operand passes through a core once for each tile along the other side, on a stream of its own.
+    fn feed_cycles(&self, product: &Product, blocking: &Blocking) -> f64 {
+        let bytes = |side: usize| {
             let lines = blocking.sides[side].blocks_per_core as f64 * self.block_lines(side);
             lines * product.line_bytes[side] * blocking.sides[1 - side].tiles as f64
         };
-        let feed_cycles = fed_bytes(0).max(fed_bytes(1)) / self.cores.stream_bytes_per_cycle;
-        tally.add(&"cores", "waiting for operands", &[groups, ("cycles", (feed_cycles - busy_cycles).max(0.0))]);
+        bytes(0).max(bytes(1)) / self.cores.stream_bytes_per_cycle
+    }
+
+    fn starved_cycles(&self, product: &Product, blocking: &Blocking) -> f64 {
+        (self.feed_cycles(product, blocking) - self.busy_cycles(product, blocking)).max(0.0)
     }
 
     /// Rows of cores share M and columns share N, but columns may join the rows where N is narrow.
@@ -112,8 +142,7 @@ impl<'a> TileArray<'a> {
         for across in std::iter::successors(Some(cols), |&across| (across > 1).then_some(across / 2)) {
             for m in sides(product.blocks[0], rows * (cols / across)) {
                 for blocking in sides(product.blocks[1], across).map_while(|n| self.fit(product, [m, n])) {
-                    let mut cycles = 0.0;
-                    self.tally_blocked(product, &blocking, 1, &mut cycles);
+                    let cycles = self.busy_cycles(product, &blocking).max(self.feed_cycles(product, &blocking));
                     let read = |side: usize| product.operand_bytes[side] * blocking.reads[side] as f64;
                     let dram_cycles = (read(0) + read(1)) / bytes_per_cycle;
                     let cost = (cycles.max(dram_cycles), cycles + dram_cycles);
