@@ -127,6 +127,13 @@ fn a_file_sets_the_precision_of_a_float_model() {
 }
 
 #[test]
+fn a_file_gives_the_array_no_type_that_it_lacks() {
+    let graph = small_graph(MAP, &["op = 'conv', channels = 8, name = 'a'"]);
+    let options = Options { dtype: Some(DType::Fp32), placement: Some(own_placement(&graph, &file(&["a"]))) };
+    assert_eq!(run(&graph, &[], &options).summary.host_nodes[0].reason, "the accelerator has no fp32 arithmetic");
+}
+
+#[test]
 fn a_file_for_another_model_shows_the_mismatch() {
     let mut resized = file(&["a b c d e f g"]);
     resized.partitions[0].outputs = vec![("g".into(), Some(Shape::from([1, 512])))];

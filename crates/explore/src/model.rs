@@ -5,6 +5,9 @@ use std::path::Path;
 use npusim_ir::Graph;
 use npusim_ir::read::{Document, ReadError, ReadOptions, ReadResult, Source, nearest};
 use npusim_models::MODELS;
+use npusim_scheduler::Placement;
+
+use crate::own_placement;
 
 #[derive(Clone, Debug)]
 pub struct Model {
@@ -40,6 +43,14 @@ impl Model {
     /// The graph alone; an error if the file has none.
     pub fn graph(&self) -> ReadResult<Graph> {
         self.take_graph(&mut self.read()?)
+    }
+
+    /// The graph, with the placement that its file carries.
+    pub(crate) fn placed_graph(&self) -> ReadResult<(Graph, Option<Placement>)> {
+        let mut document = self.read()?;
+        let graph = self.take_graph(&mut document)?;
+        let placement = document.placement.map(|file| own_placement(&graph, &file));
+        Ok((graph, placement))
     }
 
     /// Takes the graph out of what was read from this model; an error if there is none.

@@ -20,7 +20,10 @@ pub(crate) fn operator_of(op: &Op) -> Option<Operator> {
 }
 
 pub(crate) fn place(context: &Context<'_>, id: NodeId, operator: Option<Operator>) -> Place {
-    match context.placement.map(|placement| placement.nodes[id.index()]) {
+    // No file can give the array arithmetic in a type that the user asked for and it lacks.
+    let has_type =
+        || context.chip.array.iter().any(|array| array.dtypes.contains_key(&precision_of(context.types.main)));
+    match context.placement.filter(|_| has_type()).map(|placement| placement.nodes[id.index()]) {
         Some(Some(_)) => Place::Main,
         Some(None) => Place::Host("the vendor's compiler left it on the CPU".into()),
         None => place_by_support(context, context.graph.node(id), operator),

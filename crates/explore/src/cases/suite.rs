@@ -188,9 +188,7 @@ impl Loader<'_> {
         let key = (case.model.clone(), case.args.clone());
         if !self.graphs.contains_key(&key) {
             let Some(model) = self.model(case, options)? else { return Ok(None) };
-            let mut document = model.read()?;
-            let graph = model.take_graph(&mut document)?;
-            let placement = document.placement.map(|file| crate::own_placement(&graph, &file));
+            let (graph, placement) = model.placed_graph()?;
             self.graphs.insert(key.clone(), (model.source.name.clone(), Arc::new(graph), placement));
         }
         Ok(self.graphs.get(&key).cloned())

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use npusim_hw::{Chip, RateKey, Rates};
 use npusim_ir::Graph;
-use npusim_scheduler::schedule;
+use npusim_scheduler::{Options, Placement, schedule};
 use npusim_timing::{Overflow, Program, play};
 use rayon::prelude::*;
 
@@ -24,7 +24,7 @@ const MAX_BATCH_DESIGNS: usize = 1 << 16;
 const CHUNK_DESIGNS: usize = 64;
 
 /// Each model at one input size, or why it cannot take that size.
-type Graphs = Vec<Result<Graph, Arc<str>>>;
+type Graphs = Vec<Result<(Graph, Option<Placement>), Arc<str>>>;
 
 /// What the designs of a group share: for each model its program, or why there is none.
 type Programs = Vec<Result<Scheduled, Arc<str>>>;
@@ -119,8 +119,9 @@ impl Sweep {
         if let Some(digit) = self.digits.iter().find(|digit| Target::of(&self.setting(digit).name) == Target::Dtype) {
             options.dtype = parse_dtype(&self.level(digit, design).to_string()).ok();
         }
-        let scheduled = |graph: &Result<Graph, Arc<str>>| {
-            let (chip, graph) = (chip.as_ref().map_err(Arc::clone)?, graph.as_ref().map_err(Arc::clone)?);
+        let scheduled = |graph: &Result<(Graph, Option<Placement>), Arc<str>>| {
+            let (chip, (graph, placement)) = (chip.as_ref().map_err(Arc::clone)?, graph.as_ref().map_err(Arc::clone)?);
+            let options = Options { placement: placement.clone(), ..options };
             let program = schedule(graph, chip, &options).map_err(cause)?;
             let misfit = program.overflows.first().map(misfit);
             Ok(Scheduled { footprint: Footprint::of(chip, &program), rates: Rates::of(chip), misfit, program })

@@ -5,6 +5,7 @@ use std::ops::Range;
 use npusim_hw::{Profile, RateKey};
 use npusim_ir::Graph;
 use npusim_ir::read::ReadResult;
+use npusim_scheduler::Placement;
 
 use super::space::Space;
 use super::{Aggregate, Axis, Constraint, Level, MODEL, Measure, Metric, Objective, PROFILE, Results, Setting};
@@ -109,7 +110,7 @@ impl Sweep {
     }
 
     /// A model at a design's input size.
-    pub(super) fn read(&self, model: &Model, design: u128) -> ReadResult<Graph> {
+    pub(super) fn read(&self, model: &Model, design: u128) -> ReadResult<(Graph, Option<Placement>)> {
         let mut model = model.clone();
         let options = &mut model.options;
         for digit in self.digits.iter().filter(|digit| digit.stage == Stage::Read) {
@@ -121,7 +122,7 @@ impl Sweep {
                 options.input_shapes.push((name, shape));
             }
         }
-        model.graph()
+        model.placed_graph()
     }
 
     /// Refuses values that no design could have. One that only conflicts with others gets a row with its reason.

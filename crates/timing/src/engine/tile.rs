@@ -88,7 +88,9 @@ impl<'a> TileArray<'a> {
         let is_convolution = work.kernel == Kernel::Conv || work.cols > 1;
         let (kernel, kernel_cost) =
             if is_convolution { ("convolution", self.cores.conv_cost) } else { ("product", 1.0) };
-        let type_cost = self.array.dtypes.get(&precision_of(work.dtype)).copied().unwrap_or(1.0);
+        // A given partition may hold a layer in a type that the array lacks, which its compiler converts.
+        let dtypes = &self.array.dtypes;
+        let type_cost = dtypes.get(&precision_of(work.dtype)).unwrap_or(&dtypes[&self.array.default_dtype]);
         Product {
             blocks: [m.div_ceil(block_m), n.div_ceil(block_n)],
             depth_blocks: work.in_channels.div_ceil(block_k) * work.window_area(),
