@@ -11,7 +11,7 @@ use npusim_report::Run;
 use npusim_report::provenance::Settings;
 use npusim_report::text::safe;
 
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::options::ModelArgs;
 use crate::stderr;
 
@@ -56,6 +56,20 @@ impl LoadedModel {
         self.options.placement = Some(placement);
         self.settings.partition = Some(path.display().to_string());
         Ok(file.chip)
+    }
+
+    /// Refuses `--partition` on a chip that is only a CPU, and warns on one whose compiler writes no such file.
+    pub fn check_partitions_suit(&self, profile: &Profile) -> Result {
+        let Some(file) = &self.settings.partition else { return Ok(()) };
+        let (chip, name) = (profile.chip(), profile.name());
+        if chip.array.is_none() {
+            let help = "help: leave --partition out, or give --profile amd-stx";
+            return Err(Failure::Usage(format!("{name} has no accelerator to run partitions on\n  {help}")));
+        }
+        if !chip.compiler.partitions {
+            stderr::warning(format_args!("{file} is from another compiler, and overrides what {name} supports"));
+        }
+        Ok(())
     }
 
     /// The path or bundled name.

@@ -40,6 +40,7 @@ pub fn execute(args: Args) -> Result {
     if let Some(path) = &args.partition {
         model.follow_partitions(path)?;
     }
+    model.check_partitions_suit(&profile)?;
     let output = args.output.open(model.inputs([&profile]))?;
     let outcome = model.simulate(&profile)?;
     let run = model.run(&profile, &outcome);

@@ -77,10 +77,7 @@ pub fn execute(args: Args) -> Result {
     } else {
         named
     };
-    if let Some(cpu) = profiles.iter().find(|profile| args.partition.is_some() && profile.chip().array.is_none()) {
-        let problem = format!("{} has no accelerator to run partitions on", cpu.name());
-        return Err(Failure::Usage(format!("{problem}\n  help: leave --partition out, or give --profile amd-stx")));
-    }
+    profiles.iter().try_for_each(|profile| model.check_partitions_suit(profile))?;
     let output = args.output.open(model.inputs(&profiles))?;
     if let Some(pass) = &args.dump {
         return write_dump(&model, &profiles, pass, output);

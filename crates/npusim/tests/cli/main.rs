@@ -6,5 +6,6 @@ mod formats;
 mod hostile;
 mod listings;
 mod outputs;
+mod partitions;
 mod sandbox;
 mod statuses;

@@ -135,7 +135,7 @@ impl<'a> TileArray<'a> {
         (self.feed_cycles(product, blocking) - self.busy_cycles(product, blocking)).max(0.0)
     }
 
-    /// Rows of cores share M and columns share N, but columns may join the rows where N is narrow.
+    /// Rows of cores share M and columns share N, but columns may join the rows, as a narrow N needs.
     fn cheapest(&self, product: &Product) -> Blocking {
         let (rows, cols) = (self.array.rows, self.array.cols);
         let port_bytes_per_cycle = cols as f64 * self.cores.stream_bytes_per_cycle;
