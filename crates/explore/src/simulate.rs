@@ -26,7 +26,7 @@ pub fn simulate(graph: &Graph, profile: &Profile, options: &Options) -> Result<O
         sum.write_bytes += job.write_bytes;
         sum.compute_ms += at.compute_us / US_PER_MS;
         sum.read_ms += at.read.duration_us() / US_PER_MS;
-        sum.write_ms += at.write.duration_us() / US_PER_MS;
+        sum.write_ms += at.write_us / US_PER_MS;
         sum.runtime_ms += at.whole.duration_us() / US_PER_MS;
         sum.time.setup_ms += at.setup.duration_us() / US_PER_MS;
         sum.time.weights_ms += at.weight_stall_us / US_PER_MS;

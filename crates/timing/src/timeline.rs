@@ -42,6 +42,8 @@ pub struct JobTimes {
     pub compute_us: f64,
     /// The weight channel's time without pauses.
     pub weights_us: f64,
+    /// The write channel's time without pauses; a streamed write spans the whole of the engine's work.
+    pub write_us: f64,
     /// The part of `whole` that would go if weights took no time.
     pub weight_stall_us: f64,
 }
@@ -176,6 +178,7 @@ impl Queues<'_> {
             write: if job.write_bytes == 0 { Span::lasting(end_us, 0.0) } else { write },
             compute_us,
             weights_us: transfer_us(job.weight_bytes, getw),
+            write_us: transfer_us(job.write_bytes, wdma),
             weight_stall_us: end_us - end_without_weights_us,
         }
     }
