@@ -14,6 +14,9 @@ use crate::table::{Table, paragraph};
 use crate::text::plural;
 use crate::validate::case_label;
 
+/// A mean error above this, on the fitted cases themselves, has a cause that is not being fitted.
+const POOR_FIT_PCT: f64 = 15.0;
+
 pub fn write_table(fit: &Calibration<'_>, arguments: &str, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "{}\n{}\n{}", value_table(fit), case_table(fit), error_table(fit))?;
     let open = fit.values.iter().filter(|value| !matches!(value.verdict, Verdict::Determined { .. })).count();
@@ -24,7 +27,12 @@ pub fn write_table(fit: &Calibration<'_>, arguments: &str, out: &mut dyn Write) 
             plural(fit.values.len(), "value")
         )
     });
-    let notes = [Some(leave_one_out_note(fit)), undetermined, Some(made_by(&fit.suite.name, arguments))];
+    let poor = (fit.errors().after.mean_pct > POOR_FIT_PCT).then(|| {
+        "These values do not explain the times. A board often differs in its clock (--set clock_mhz=N), its \
+         bandwidth (--fit 'dma.*.gb_per_s') or a fixed cost outside the graph (--fit host.extra_ms=0.1:20)."
+            .to_owned()
+    });
+    let notes = [Some(leave_one_out_note(fit)), poor.or(undetermined), Some(made_by(&fit.suite.name, arguments))];
     notes.iter().flatten().try_for_each(|note| paragraph(out, note))
 }
 

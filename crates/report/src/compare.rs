@@ -104,7 +104,7 @@ fn match_summary(comparison: &Comparison<'_>) -> String {
     } else {
         String::new()
     };
-    format!("Matched by {by}: {matched} of the {}'s {all}.{fused}", comparison.reference.format)
+    format!("Matched by {by}: {} of the {}'s {all}.{fused}", count(matched as u64), comparison.reference.format)
 }
 
 fn write_pairs(pairs: &[Pair<'_>], sides: [&str; 2], shown: usize, out: &mut dyn Write) -> io::Result<()> {

@@ -151,6 +151,15 @@ impl Columns {
         Ok(Self { header: header.clone(), fields, time: times.swap_remove(0) })
     }
 
+    /// A warning for each column that its author may expect to change the simulation.
+    pub fn ignored_options(&self) -> Vec<String> {
+        let warning = |option: &str| {
+            let name = &self.header.names()[self.header.column(option)?];
+            Some(format!("column '{name}' is ignored; to apply it, write --{option} VALUE in a column called args"))
+        };
+        ["input-shape", "dim", "outputs", "dtype", "set"].into_iter().filter_map(warning).collect()
+    }
+
     fn index(&self, field: Field) -> Option<usize> {
         self.fields.iter().find(|(known, _)| *known == field).map(|&(_, index)| index)
     }
@@ -209,9 +218,10 @@ impl Columns {
         let unit = match (unit, self.time.unit) {
             ("", Some(unit)) => unit,
             ("", None) => {
-                if warnings.is_empty() {
-                    let name = &self.header.names()[index];
-                    warnings.push(format!("column '{name}' names no unit, so its times are taken as milliseconds"));
+                let name = &self.header.names()[index];
+                let warning = format!("column '{name}' names no unit, so its times are taken as milliseconds");
+                if !warnings.contains(&warning) {
+                    warnings.push(warning);
                 }
                 Unit::Time(1.0)
             }

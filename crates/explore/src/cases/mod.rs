@@ -89,7 +89,7 @@ impl Cases {
                 .remedy("save it as CSV, starting with a header such as: model,latency_ms")
         })?;
         let columns = Columns::of(table.header())?;
-        let mut warnings = Vec::new();
+        let mut warnings = columns.ignored_options();
         let rows = table.rows().take(MAX_CASES + 1).map(|row| columns.case(&row, &mut warnings));
         let rows = rows.collect::<ReadResult<Vec<Case>>>()?;
         match rows.len() {

@@ -46,6 +46,17 @@ fn saved_and_typed_forms_give_the_same_case() {
 }
 
 #[test]
+fn what_is_assumed_or_ignored_is_said_once() {
+    let report =
+        desk().write("c.csv", "model,Input shape,time\na.toml,1x16x8x8,1\nb.toml,,2").json("validate c.csv -p kdp720");
+    let warnings = [
+        "column 'Input shape' is ignored; to apply it, write --input-shape VALUE in a column called args",
+        "column 'time' names no unit, so its times are taken as milliseconds",
+    ];
+    assert_eq!(report["warnings"], json!(warnings));
+}
+
+#[test]
 fn a_bad_file_names_its_row_and_column() {
     let desk = desk();
     for (text, message) in [
