@@ -137,7 +137,10 @@ fn a_file_gives_the_array_no_type_that_it_lacks() {
 fn a_file_for_another_model_shows_the_mismatch() {
     let mut resized = file(&["a b c d e f g"]);
     resized.partitions[0].outputs = vec![("g".into(), Some(Shape::from([1, 512])))];
+    let mut for_the_cpu = file(&["a"]);
+    (for_the_cpu.partitions[0].on_accelerator, for_the_cpu.partitions[0].device) = (false, "CONCAT".into());
     let cases = [
+        (for_the_cpu, r#"no partition for the NPU, only for "CONCAT""#),
         (file(&["a b x y"]), r#"lacks 2 of its 4 nodes ("x", "y"), and it does not name 5 of the model's 7 ("c", "#),
         (resized, r#""g" is 1x512 in it, and 1x2048 in the model"#),
         (file(&[]), "holds no partition"),

@@ -38,8 +38,10 @@ pub fn given_placement(graph: &Graph, file: &read::Placement) -> ReadResult<(Pla
     let known = source_names(graph);
     let names = file.partitions.iter().flat_map(|partition| &partition.nodes).map(String::as_str);
     let names: Vec<&str> = names.filter(|name| known.contains(name) || !is_added_by_runtime(name)).collect();
-    if names.is_empty() {
-        return Err(ReadError::new("it holds no partition, so the compiler left every node to the CPU")
+    if !file.partitions.iter().any(|partition| partition.on_accelerator) {
+        let devices: Vec<&str> = file.partitions.iter().map(|partition| partition.device.as_str()).collect();
+        let others = if devices.is_empty() { String::new() } else { format!(", only for {}", first_few(&devices)) };
+        return Err(ReadError::new(format!("it holds no partition for the NPU{others}"))
             .remedy("leave --partition out to see what the profile's operator support gives"));
     }
     let unknown: Vec<&str> = names.iter().copied().filter(|name| !known.contains(name)).collect();

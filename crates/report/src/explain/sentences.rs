@@ -58,7 +58,7 @@ pub fn part_meaning(run: &Run, part: &str) -> &'static str {
     match part {
         "compute" if run.profile.chip().array.is_none() => "convolutions and matrix products",
         "compute" => "convolutions and products at the array's peak rate",
-        "padding" => "MACs left idle by part-filled blocks, halos, start-up and slow kernels",
+        "padding" => "MACs idle in part-filled blocks, halos and slow kernels",
         "streams" => "the array waiting for its on-chip streams",
         "vector" => "other operators, such as pooling, sums and activations",
         "reformat" => "rescales and changes of layout that the compiler inserts",
