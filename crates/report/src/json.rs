@@ -17,7 +17,16 @@ pub fn write(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
 
 /// As [`write`], on one line and with no line end.
 pub fn write_compact(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
-    write_escaped(out, &serde_json::to_string(value)?)
+    Ok(value.serialize(&mut serde_json::Serializer::with_formatter(out, Escaping))?)
+}
+
+/// Escapes strings as they pass, so that a large value is never held as text.
+struct Escaping;
+
+impl serde_json::ser::Formatter for Escaping {
+    fn write_string_fragment<W: Write + ?Sized>(&mut self, mut out: &mut W, fragment: &str) -> io::Result<()> {
+        write_escaped(&mut out, fragment)
+    }
 }
 
 /// Writes JSON, or TOML with double-quoted strings, escaping what a terminal or an HTML parser would act on.

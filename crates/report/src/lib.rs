@@ -7,6 +7,7 @@ pub mod catalogue;
 pub mod chips;
 pub mod compare;
 pub mod explain;
+mod html;
 pub mod inspect;
 pub mod json;
 pub mod number;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use npusim_explore::FIRST_ORDER;
 use npusim_explore::sweep::{Constraint, Merged, Objective, merge};
 use npusim_ir::read::Source;
-use npusim_report::sweep::{SweepReport, write_csv, write_json, write_table};
+use npusim_report::sweep::{SweepReport, write_csv, write_html, write_json, write_table};
 
 use crate::failure::Result;
 use crate::output::{Output, OutputArgs};
@@ -45,6 +45,7 @@ pub enum Format {
     Table,
     Csv,
     Json,
+    Html,
 }
 
 pub fn execute(args: Args) -> Result {
@@ -74,5 +75,6 @@ pub fn write(output: Output, format: Format, report: &SweepReport) -> Result {
         Format::Table => write_table(out, report),
         Format::Csv => write_csv(out, report),
         Format::Json => write_json(out, report),
+        Format::Html => write_html(out, report),
     })
 }

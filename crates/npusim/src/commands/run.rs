@@ -58,6 +58,7 @@ enum Format {
     Csv,
     Kneron,
     St,
+    Html,
     Trace,
 }
 
@@ -86,7 +87,7 @@ pub fn execute(args: Args) -> Result {
     let outcomes = profiles.iter().map(|profile| simulate(&model, profile)).collect::<Result<Vec<_>>>()?;
     let runs: Vec<Run> = profiles.iter().zip(&outcomes).map(|(profile, outcome)| model.run(profile, outcome)).collect();
     match (&runs[..], format) {
-        ([run], _) => output.write(|out| write_one(run, format, out)),
+        ([run], _) => output.write(|out| write_one(&model, run, format, out)),
         (_, Format::Table) => output.write(|out| chips::table(&runs, out)),
         (_, Format::Json) => output.write(|out| chips::json(&runs, out)),
         (_, Format::Csv) => output.write(|out| chips::csv(&runs, out)),
@@ -99,13 +100,14 @@ fn simulate(model: &LoadedModel, profile: &Profile) -> Result<Outcome> {
     model.simulate(profile).map_err(|error| Failure::Input(format!("{} on {}: {error}", model.name(), profile.name())))
 }
 
-fn write_one(run: &Run, format: Format, out: &mut dyn Write) -> io::Result<()> {
+fn write_one(model: &LoadedModel, run: &Run, format: Format, out: &mut dyn Write) -> io::Result<()> {
     match format {
         Format::Table => run::table::write(run, out),
         Format::Json => run::json::write(run, out),
         Format::Csv => run::csv::write(run, out),
         Format::Kneron => run::kneron::write(run, out),
         Format::St => run::st::write(run, out),
+        Format::Html => run::html::write(run, &model.explain(run.profile, run.outcome), out),
         Format::Trace => run::trace::write(run, out),
     }
 }

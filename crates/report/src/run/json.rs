@@ -114,7 +114,7 @@ fn time_split(time: &TimeSplit) -> Value {
 }
 
 #[derive(Serialize)]
-struct CommandJson<'a> {
+pub(super) struct CommandJson<'a> {
     name: &'a str,
     op: &'a str,
     nodes: &'a [String],
@@ -135,7 +135,7 @@ struct CommandJson<'a> {
 }
 
 impl<'a> CommandJson<'a> {
-    fn new((outcome, command): (&'a CommandOutcome, &Command)) -> Self {
+    pub(super) fn new((outcome, command): (&'a CommandOutcome, &Command)) -> Self {
         Self {
             name: &outcome.name,
             op: &outcome.op,

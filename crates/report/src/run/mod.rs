@@ -1,6 +1,7 @@
 //! The writers of one simulation. Each is a `write(&Run, &mut dyn Write)`.
 
 pub mod csv;
+pub mod html;
 pub mod json;
 pub mod kneron;
 mod partitions;

@@ -32,7 +32,7 @@ pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "{}", safe(&run.made_by()))
 }
 
-fn answer(run: &Run) -> Vec<(&'static str, String)> {
+pub(super) fn answer(run: &Run) -> Vec<(&'static str, String)> {
     let Outcome { summary, program, .. } = run.outcome;
     let mut lines = vec![("Speed", speed(summary))];
     if let (Some(utilisation), Some(tops)) = (summary.utilisation, summary.peak_tops) {

@@ -11,7 +11,7 @@ use crate::json::write_compact;
 
 /// In the order that the viewer shows them.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Track {
+pub(super) enum Track {
     Setup = 1,
     Array,
     Cpu,
@@ -21,7 +21,7 @@ enum Track {
 }
 
 impl Track {
-    fn name(self) -> &'static str {
+    pub(super) fn name(self) -> &'static str {
         match self {
             Self::Setup => "Set-up",
             Self::Array => "Array",
@@ -68,11 +68,11 @@ pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
 }
 
 /// Perfetto counts nanoseconds, and drops a slice that rounding makes overlap its neighbour.
-fn to_whole_ns(microseconds: f64) -> f64 {
+pub(super) fn to_whole_ns(microseconds: f64) -> f64 {
     (microseconds * 1e3).round() / 1e3
 }
 
-fn slices(outcome: &Outcome, job: &Job, times: &JobTimes) -> impl Iterator<Item = (Track, Span, Value)> {
+pub(super) fn slices(outcome: &Outcome, job: &Job, times: &JobTimes) -> impl Iterator<Item = (Track, Span, Value)> {
     let command = job.command.index();
     let engine = if outcome.program.commands[command].engine == Engine::Cpu { Track::Cpu } else { Track::Array };
     let work = json!({"op": outcome.commands[command].op, "cycles": job.cycles, "compute_us": times.compute_us});
@@ -93,7 +93,7 @@ fn sram_steps(outcome: &Outcome) -> impl Iterator<Item = (f64, u64)> {
     starts.zip(sram_bytes_per_job(outcome)).chain(end)
 }
 
-fn sram_bytes_per_job(outcome: &Outcome) -> Vec<u64> {
+pub(super) fn sram_bytes_per_job(outcome: &Outcome) -> Vec<u64> {
     let mut changes = vec![(0, 0); outcome.times.len() + 1];
     for buffer in &outcome.program.buffers {
         changes[buffer.jobs.start].0 += buffer.bytes;

@@ -1,6 +1,7 @@
 //! The rows of a sweep, or of several merged.
 
 mod csv;
+mod html;
 mod json;
 mod table;
 
@@ -12,6 +13,7 @@ use npusim_explore::sweep::{Level, MODEL, PROFILE, Results, Target};
 use rayon::prelude::*;
 
 pub use self::csv::write_csv;
+pub use self::html::write_html;
 pub use self::json::write_json;
 pub use self::table::write_table;
 use crate::text::shell_word;
@@ -41,23 +43,51 @@ impl SweepReport {
 
     /// The command that repeats a row; for an aggregate, that of its first model.
     pub fn command(&self, row: usize) -> String {
-        let text = |name| self.results.setting(name).map_or("MODEL".into(), |setting| setting.level(row).to_string());
-        let model = self.aggregated_models.first().cloned().unwrap_or_else(|| text(MODEL));
-        let mut words = vec![format!("npusim run {} --profile {}", shell_word(&model), shell_word(&text(PROFILE)))];
-        words.extend((!self.shared_arguments.is_empty()).then(|| self.shared_arguments.clone()));
-        for setting in self.results.settings.iter().filter(|setting| ![MODEL, PROFILE].contains(&&*setting.name)) {
-            let (key, level) = (&setting.name, setting.level(row));
-            let (flag, value) = match Target::of(key) {
-                _ if *level == Level::Text("".into()) => continue,
-                Target::Input => ("--input-shape", level.to_string()),
-                Target::Dim(name) => ("--dim", format!("{name}={level}")),
-                Target::Dtype => ("--dtype", level.to_string()),
-                Target::Hardware => ("--set", format!("{key}={level}")),
-            };
-            words.push(format!("{flag} {}", shell_word(&value)));
-        }
-        words.join(" ")
+        let words = self.command_parts().into_iter().map(|part| match part {
+            CommandPart::Shared(words) => words,
+            CommandPart::Setting(index) => {
+                let setting = &self.results.settings[index];
+                shell_words(&setting.name, setting.level(row))
+            }
+        });
+        words.filter(|words| !words.is_empty()).collect::<Vec<_>>().join(" ")
     }
+
+    fn command_parts(&self) -> Vec<CommandPart> {
+        let settings = &self.results.settings;
+        let named = |name: &str| match settings.iter().position(|setting| setting.name == name) {
+            Some(index) => CommandPart::Setting(index),
+            None => CommandPart::Shared(shell_words(name, &Level::Text(name.to_uppercase().into()))),
+        };
+        let aggregated = self.aggregated_models.first().map(|model| CommandPart::Shared(shell_word(model).into()));
+        let model = aggregated.unwrap_or_else(|| named(MODEL));
+        let [program, shared] = ["npusim run", &self.shared_arguments].map(|words| CommandPart::Shared(words.into()));
+        let varied = (0..settings.len()).filter(|&index| ![MODEL, PROFILE].contains(&&*settings[index].name));
+        [program, model, named(PROFILE), shared].into_iter().chain(varied.map(CommandPart::Setting)).collect()
+    }
+}
+
+/// A piece of the command that repeats a row.
+#[derive(serde::Serialize)]
+#[serde(untagged)]
+enum CommandPart {
+    Shared(String),
+    /// The [`shell_words`] of the setting at this place.
+    Setting(usize),
+}
+
+/// What gives a setting this level in a `run` command; nothing for a blank.
+fn shell_words(key: &str, level: &Level) -> String {
+    let (flag, value) = match Target::of(key) {
+        _ if *level == Level::Text("".into()) => return String::new(),
+        _ if key == MODEL => return shell_word(&level.to_string()).into(),
+        _ if key == PROFILE => ("--profile", level.to_string()),
+        Target::Input => ("--input-shape", level.to_string()),
+        Target::Dim(name) => ("--dim", format!("{name}={level}")),
+        Target::Dtype => ("--dtype", level.to_string()),
+        Target::Hardware => ("--set", format!("{key}={level}")),
+    };
+    format!("{flag} {}", shell_word(&value))
 }
 
 /// Writes rows in order, spelled by all threads: for a sweep over rates, that costs as much as simulating them.

@@ -43,7 +43,7 @@ fn fastest_first(results: &Results) -> Vec<usize> {
     front
 }
 
-fn summary(report: &SweepReport, on_front: usize) -> Vec<(&str, String)> {
+pub(super) fn summary(report: &SweepReport, on_front: usize) -> Vec<(&str, String)> {
     let results = &report.results;
     let stopped = if report.interrupted { " before the sweep was stopped" } else { "" };
     let points = format!("{}{stopped}, {} on the front (*)", count(report.rows_judged as u64), count(on_front as u64));

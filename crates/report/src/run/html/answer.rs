@@ -1,0 +1,86 @@
+//! The top of the page: the figures, what qualifies them, and where the time goes.
+
+use maud::{Markup, html};
+use npusim_explore::Outcome;
+use npusim_explore::explain::Explanation;
+
+use crate::Run;
+use crate::explain::sentences;
+use crate::html::{alert, facts, tile};
+use crate::number::{bytes, ms, percent, scaled, share, significant};
+use crate::provenance::{error_band, evidence_kind, extrapolation};
+use crate::run::table::{answer, overflows};
+use crate::text::plural;
+
+/// Lines of the terminal's answer that the tiles and the bar show here.
+const SHOWN_OTHERWISE: [&str; 4] = ["Speed", "Utilisation", "Work", "Time"];
+
+/// A share of the frame on the host from which that is the first thing to know.
+const NOTABLE_HOST_SHARE: f64 = 0.1;
+
+pub(super) fn section(run: &Run, explanation: &Explanation) -> Markup {
+    let notice = extrapolation(run.profile);
+    let mut lines = answer(run);
+    lines.retain(|(label, text)| !SHOWN_OTHERWISE.contains(label) && Some(text) != notice.as_ref());
+    lines.extend(explanation.range.iter().map(|range| ("Range", sentences::range(range))));
+    let host_share = share(run.outcome.summary.time.host_ms, run.outcome.summary.latency_ms);
+    html! {
+        section #answer {
+            (tiles(run))
+            @if !run.outcome.summary.fits {
+                (alert(true, "Does not fit.", &format!("{}. Times are as if it did.", overflows(run.outcome))))
+            }
+            @if let Some(notice) = &notice { (alert(false, "Not the validated chip.", notice)) }
+            @if host_share >= NOTABLE_HOST_SHARE {
+                (alert(false, "Partly on the host.", &format!("CPU nodes take {} of the frame.", percent(host_share))))
+            }
+            @for warning in &run.document.warnings { (alert(false, "Warning:", warning)) }
+            (time_bar(run))
+            (facts(&lines))
+        }
+    }
+}
+
+fn tiles(run: &Run) -> Markup {
+    let Outcome { summary, program, commands, .. } = run.outcome;
+    let condition = if summary.fits { "a frame" } else { "a frame, if it fitted" };
+    let (error, basis) = match &run.profile.about().evidence {
+        None => ("unknown".into(), "not validated".into()),
+        Some(evidence) if evidence.leave_one_out_pct.is_none() => ("unknown".into(), error_band(run.profile)),
+        Some(_) if extrapolation(run.profile).is_some() => ("unknown".into(), "extrapolated".into()),
+        Some(_) => (error_band(run.profile), format!("leave-one-out; {}", evidence_kind(run.profile))),
+    };
+    html! {
+        div.tiles {
+            (tile("Latency", &ms(summary.latency_ms), condition))
+            (tile("Speed", &format!("{} FPS", significant(summary.fps, 4)), &plural(commands.len(), "command")))
+            (tile("Mean error", &error, &basis))
+            (tile("Work", &scaled(summary.macs), &format!("MACs, in {}", program.dtype)))
+            @if let (Some(utilisation), Some(tops)) = (summary.utilisation, summary.peak_tops) {
+                (tile("Utilisation", &percent(utilisation), &format!("of {} TOPS", significant(tops, 3))))
+            }
+            (tile("Activations", &bytes(summary.peak_activation_bytes), "at the peak"))
+        }
+    }
+}
+
+fn time_bar(run: &Run) -> Markup {
+    let parts = sentences::time_parts(run);
+    let part_share = |part_ms: f64| share(part_ms, run.outcome.summary.latency_ms);
+    let hint = |part: &str, part_ms: f64| format!("{}: {}", ms(part_ms), sentences::part_meaning(run, part));
+    html! {
+        div.split {
+            @for &(part, part_ms) in &parts {
+                i style=(format!("flex:{:.4};background:var(--{part})", part_share(part_ms))) title=(hint(part, part_ms)) {}
+            }
+        }
+        div.legend {
+            @for &(part, part_ms) in &parts {
+                span.swatch title=(hint(part, part_ms)) {
+                    i style={ "background:var(--" (part) ")" } {}
+                    (part) " " (percent(part_share(part_ms)))
+                }
+            }
+        }
+    }
+}

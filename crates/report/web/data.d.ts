@@ -1,0 +1,73 @@
+// The JSON that each page carries, as src/run/html/data.rs and src/sweep/html/data.rs write it.
+
+interface RunData {
+  latency_ms: number;
+  commands: Command[];
+  /** A label for each command. */
+  short_names: string[];
+  /** In execution order, each starting where the one before ends. */
+  jobs: Slice[];
+  tracks: Track[];
+  sram: { capacity_bytes: number; bytes_per_job: number[] };
+  roofline: Roofline;
+}
+
+interface Command {
+  name: string;
+  op: string;
+  nodes: string[];
+  tiles: number;
+  macs: number;
+  mac_cycles: number;
+  runtime_ms: number;
+  bound: string;
+  utilisation: number | null;
+  weight_bytes: number;
+  read_bytes: number;
+  write_bytes: number;
+  in_layout: string;
+  out_layout: string;
+}
+
+/** A stretch of one queue's time, of which `busy_us` is not spent waiting. */
+type Slice = [start_us: number, end_us: number, busy_us: number, command: number, bytes: number];
+
+interface Track {
+  name: string;
+  /** A colour's name in the style sheet; without one, a slice takes that of its command's bound. */
+  colour: string | null;
+  slices: Slice[];
+}
+
+interface Roofline {
+  peak_gmacs: number;
+  slopes: { name: string; gb_per_s: number }[];
+  x_title: string;
+  /** `macs_per_byte` is null for a command that moves no bytes. */
+  points: { command: number; macs_per_byte: number | null; gmacs: number }[];
+}
+
+interface SweepData {
+  settings: Setting[];
+  measures: Measure[];
+  objectives: { column: string; maximise: boolean }[];
+  /** What `rows.reason` points into. That of a feasible row is empty. */
+  reasons: string[];
+  rows: { pareto: number[]; reason: number[] };
+  /** The parts of a row's command: text that all rows share, or a place in `settings`. */
+  command: (string | number)[];
+}
+
+interface Setting {
+  name: string;
+  is_workload: boolean;
+  levels: { text: string; number: number | null; words: string }[];
+  /** For each row, its place in `levels`. */
+  choices: number[];
+}
+
+interface Measure {
+  name: string;
+  higher_is_better: boolean;
+  values: (number | null)[];
+}
