@@ -1,6 +1,6 @@
 //! The invariants, on every bundled model and profile and on random ones.
 
-use npusim_explore::Options;
+use npusim_explore::{Options, Outcome};
 use npusim_hw::{Profile, RateKey, Value, bundled_names};
 use npusim_ir::DType;
 use npusim_models::MODELS;
@@ -43,7 +43,8 @@ fn every_bundled_model_on_every_profile() {
 fn the_checker_sees_faults() {
     let (graph, profile) = (bundled_model("mobilenet-v2"), Profile::load("kdp720").unwrap());
     let sound = checked(&graph, &profile, &Options::default());
-    let faults: [(&str, fn(&mut npusim_explore::Outcome)); 6] = [
+    type Spoil = fn(&mut Outcome);
+    let faults: [(&str, Spoil); 6] = [
         ("accounted for 0 times", |outcome| outcome.program.free_nodes.clear()),
         ("runs before its input", |outcome| outcome.program.jobs.swap(0, 1)),
         ("bytes live", |outcome| outcome.program.buffers[0].bytes = 1 << 20),
@@ -68,8 +69,7 @@ proptest! {
         profile in any::<u64>(),
         dtype in prop::option::weighted(0.2, prop::sample::select(vec![DType::Int8, DType::Int16, DType::Bf16])),
     ) {
-        let mut options = Options::default();
-        options.dtype = dtype;
+        let options = Options { dtype, ..Options::default() };
         checked(&random::graph(graph), &random::profile(profile), &options);
     }
 }

@@ -54,8 +54,7 @@ fn probes() -> Vec<Graph> {
 }
 
 fn result(graph: &Graph, profile: &Profile, dtype: Option<DType>) -> (Summary, Vec<CommandOutcome>) {
-    let mut options = Options::default();
-    options.dtype = dtype;
+    let options = Options { dtype, ..Options::default() };
     let outcome = simulate(graph, profile, &options).unwrap();
     (outcome.summary, outcome.commands)
 }

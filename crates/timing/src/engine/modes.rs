@@ -8,7 +8,7 @@ use crate::Work;
 
 pub(super) struct Modes<'a> {
     /// For each kernel class, the modes that serve it or else its nearest fallback.
-    by_kernel: [Vec<(&'a String, &'a Mode)>; Kernel::COUNT],
+    by_kernel: [Vec<(&'a str, &'a Mode)>; Kernel::COUNT],
     pixel_scale: f64,
     channel_scale: f64,
 }
@@ -17,7 +17,7 @@ impl<'a> Modes<'a> {
     pub fn new(array: &'a Array) -> Self {
         let mut by_kernel: [Vec<_>; Kernel::COUNT] = Default::default();
         for (name, mode) in &array.modes {
-            mode.kernels.iter().for_each(|&kernel| by_kernel[kernel as usize].push((name, mode)));
+            mode.kernels.iter().for_each(|&kernel| by_kernel[kernel as usize].push((name.as_str(), mode)));
         }
         for kernel in Kernel::iter() {
             let served = kernel.lineage().find(|&class| !by_kernel[class as usize].is_empty());
@@ -41,7 +41,7 @@ impl<'a> Modes<'a> {
         }
     }
 
-    fn tally_in(&self, name: &String, mode: &Mode, work: &Work, type_cost: f64, tally: &mut impl Tally) {
+    fn tally_in(&self, name: &str, mode: &Mode, work: &Work, type_cost: f64, tally: &mut impl Tally) {
         let (strips, rows) = self.strips(mode, work);
         // A mode built for channels apart spreads groups over its lanes; any other takes them one by one.
         let channelwise = work.in_channels == 1 && mode.kernels.contains(&work.kernel);
@@ -58,9 +58,13 @@ impl<'a> Modes<'a> {
         let starts = ("starts per pass", mode.max_rows.map_or(1.0, |most| (rows / most as f64).ceil()));
         let row_cycles = ("cycles per row", mode.cycles_per_row * split_cost * type_cost);
 
-        tally.add(name, "rows", &[strips, out_blocks, in_blocks, windows, ("rows", rows), row_cycles]);
-        tally.add(name, "start-up", &[strips, out_blocks, in_blocks, windows, starts, ("cycles", mode.startup_cycles)]);
-        tally.add(name, "drain", &[strips, out_blocks, ("cycles", mode.drain_cycles)]);
+        tally.add(&name, "rows", &[strips, out_blocks, in_blocks, windows, ("rows", rows), row_cycles]);
+        tally.add(
+            &name,
+            "start-up",
+            &[strips, out_blocks, in_blocks, windows, starts, ("cycles", mode.startup_cycles)],
+        );
+        tally.add(&name, "drain", &[strips, out_blocks, ("cycles", mode.drain_cycles)]);
     }
 
     /// How many strips cover the map, and the rows in each.
