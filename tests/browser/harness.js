@@ -134,7 +134,7 @@ export async function ink(page, id) {
     const data = copy?.getImageData(0, 0, canvas.width, canvas.height).data ?? [];
     const vivid = [];
     for (let at = 0; at < data.length; at += 4) {
-      // The roofline's orange key is no datum; every chart's main colour has more blue than red.
+      // Each chart's main colour is blue or teal. That leaves out the roofline's orange slope.
       if (data[at + 3] > 90 && data[at + 2] - data[at] > 60) vivid.push(at / 4);
     }
     const middle = vivid[vivid.length >> 1];

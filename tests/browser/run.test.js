@@ -16,7 +16,7 @@ import {
 const MOBILENET = ["run", "mobilenet-v2", "--profile", "kdp720"];
 const CHARTS = ["timeline", "sram", "roofline"];
 
-for (const profile of ["kdp720", "stm32n6", "stm32h747", "systolic"]) {
+for (const profile of ["kdp720", "stm32n6", "stm32h747", "amd-stx", "systolic"]) {
   test(`on ${profile}, the page has the JSON's answer and every chart has its commands`, async () => {
     const args = ["run", "resnet8", "--profile", profile];
     /** @type {{ summary: { latency_ms: number }, commands: Command[] }} */

@@ -11,7 +11,7 @@ use crate::{CommandOutcome, Outcome};
 pub struct Roofline {
     /// The main engine's best rate in the simulated type.
     pub peak_gmacs: f64,
-    /// All channels together. `None` where no traffic takes time of its own: on a CPU, its cycles cover its loads.
+    /// All channels together. `None` where no point uses one, as on a CPU whose own memories hold the model.
     pub all_gb_per_s: Option<f64>,
     /// The weights' channel, where that alone is slower.
     pub weights_gb_per_s: Option<f64>,
@@ -22,7 +22,7 @@ pub struct Roofline {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct RooflinePoint {
     pub command: usize,
-    /// Per byte on the channels or, without any, per byte of operands. Infinite if it moves none.
+    /// Per byte on the channels or, if none is used, per byte of operands. Infinite if it moves none.
     pub macs_per_byte: f64,
     pub gmacs: f64,
 }
@@ -34,12 +34,13 @@ impl Roofline {
         let rate = |channel| Some(rates.channel(channel).gb_per_s).filter(|rate| rate.is_finite() && carries(channel));
         let [rdma, wdma, getw] = [Channel::Rdma, Channel::Wdma, Channel::Getw].map(rate);
         let channels = [rdma, wdma, getw].into_iter().flatten().reduce(|a, b| a + b);
-        let all_gb_per_s = channels.map(|sum| sum.min(rates.bus_gb_per_s.unwrap_or(sum)));
-
         let traffic = |sum: &CommandOutcome| -> u64 {
             let moved = [(rdma, sum.read_bytes), (wdma, sum.write_bytes), (getw, sum.weight_bytes)];
             moved.into_iter().filter_map(|(rate, bytes)| rate.map(|_| bytes)).sum()
         };
+        let has_traffic = outcome.commands.iter().any(|sum| sum.macs > 0 && traffic(sum) > 0);
+        let all_gb_per_s = channels.filter(|_| has_traffic).map(|sum| sum.min(rates.bus_gb_per_s.unwrap_or(sum)));
+
         let point = |(index, (sum, command)): (usize, (&CommandOutcome, &Command))| {
             let bytes = match all_gb_per_s {
                 Some(_) => traffic(sum),

@@ -1,6 +1,7 @@
 // Each command's rate of arithmetic against its MACs per byte, under the limits of the chip.
 
 import { Chart, nearestMark } from "./chart.js";
+import { byId, element } from "./dom.js";
 import { figure } from "./format.js";
 import { extent, logScale } from "./scale.js";
 
@@ -19,7 +20,7 @@ function drawRoofs(chart, { box, x, y }, { peak_gmacs: peak, slopes }, [low, hig
     align: "right",
     colour: "text",
   });
-  slopes.forEach(({ name, gb_per_s }, index) => {
+  slopes.forEach(({ gb_per_s }, index) => {
     const { colour, dash } = index ? { colour: "weights", dash: [5, 4] } : { colour: "text", dash: [] };
     chart.line(
       [low, peak / gb_per_s].map((at) => [x(at), y(at * gb_per_s)]),
@@ -27,15 +28,6 @@ function drawRoofs(chart, { box, x, y }, { peak_gmacs: peak, slopes }, [low, hig
       1.5,
       dash,
     );
-    // The corner above the slopes is the one that no point can reach.
-    const key = { x: box.left + 8, y: box.top + 10 + 16 * index };
-    chart.line(
-      [key.x, key.x + 16].map((at) => [at, key.y]),
-      colour,
-      1.5,
-      dash,
-    );
-    chart.text(`${name} ${figure(gb_per_s, 3)} GB/s`, key.x + 22, key.y, { colour });
   });
 }
 
@@ -48,12 +40,16 @@ export function showRoofline(commands) {
   const [slowest, fastest] = extent([...points.map((point) => point.gmacs), peak, peak / 10]);
   const [low, high] = [least / 2, most * 3];
   const across = { scale: logScale(low, high), title: roofline.x_title };
-  const up = { scale: logScale(slowest / 1.6, fastest * (fastest / slowest) ** 0.13), title: "GMAC/s" };
+  const up = { scale: logScale(slowest / 1.6, fastest * (fastest / slowest) ** 0.1), title: "GMAC/s" };
   // The largest first, so that none hides a smaller one.
   const bySize = points.toSorted((a, b) => commands.shareOfFrame(b.command) - commands.shareOfFrame(a.command));
   /** @type {{ x: number, y: number, radius: number, point: Roofline["points"][0] }[]} */
   let marks = [];
 
+  const keys = slopes.map(({ name, gb_per_s }, index) =>
+    element("span", `swatch slope-${index}`, element("i", ""), `${name}, ${figure(gb_per_s, 3)} GB/s`),
+  );
+  byId("slopes", HTMLElement).append(...keys);
   const chart = new Chart("roofline", () => {
     const plot = chart.axes(across, up);
     chart.within(plot.box, () => drawRoofs(chart, plot, roofline, [low, high]));

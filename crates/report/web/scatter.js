@@ -131,6 +131,8 @@ export function showScatter(points) {
 
     for (const { x, y } of infeasible) chart.ring(x, y, radius, "infeasible", 1);
     for (const { x, y, row } of beaten) chart.dot(x, y, radius, colourOf(row), 0.4);
+    const isCrowded = best.length > 150;
+    if (isCrowded) for (const { x, y, row } of best) chart.dot(x, y, 2.4, colourOf(row), 0.7);
     for (const line of staircases(points, front, [across.field, up.field])) {
       chart.line(
         line.map(({ x, y }) => [x, y]),
@@ -138,9 +140,9 @@ export function showScatter(points) {
         1.2,
       );
     }
-    for (const { x, y, row } of best) {
-      chart.dot(x, y, best.length > 400 ? 2.2 : 5, colourOf(row));
-      if (best.length <= 400) chart.ring(x, y, 5, "card", 1);
+    for (const { x, y, row } of isCrowded ? [] : best) {
+      chart.dot(x, y, 5, colourOf(row));
+      chart.ring(x, y, 5, "card", 1);
     }
     const selected = marks.find(({ row }) => row === points.selected);
     if (selected) chart.ring(selected.x, selected.y, 8);

@@ -90,7 +90,8 @@ export class PagedTable {
     const first = this.#page * PAGE_ROWS;
     const rows = this.#rows.slice(first, first + PAGE_ROWS);
     this.#body.replaceChildren(...rows.map((row) => this.#line(row)));
-    setText("page", total ? `${count(first + 1)}–${count(first + rows.length)} of ${count(total)}` : "Nothing matches");
+    const range = `${count(first + 1)}–${count(first + rows.length)} of ${count(total)}`;
+    setText("page", total ? range : "Nothing matches");
     byId("previous-page", HTMLButtonElement).disabled = first === 0;
     byId("next-page", HTMLButtonElement).disabled = first + rows.length === total;
   }

@@ -107,7 +107,7 @@ function drawLane(chart, lane, track, { commands, short_names }, view) {
       pixels.set(x, pixel);
     }
   }
-  for (const [x, { busy, colour }] of pixels) bar(x, 1, busy, colour);
+  for (const [x, { busy, colour }] of pixels) bar(x, 1, track.colour ? busy : 1, colour);
 }
 
 /** @param {Commands} commands @param {TimeView} view */

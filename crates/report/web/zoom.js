@@ -42,7 +42,7 @@ export class TimeView {
    * @returns {Box}
    */
   box(chart) {
-    const left = chart.width < 560 ? 68 : 156;
+    const left = chart.width < 560 ? 76 : 156;
     return { left, top: 0, width: chart.width - left, height: chart.height - AXIS_HEIGHT };
   }
 

@@ -22,6 +22,7 @@ pub(super) fn section(run: &Run, explanation: &Explanation) -> Markup {
     let notice = extrapolation(run.profile);
     let mut lines = answer(run);
     lines.retain(|(label, text)| !SHOWN_OTHERWISE.contains(label) && Some(text) != notice.as_ref());
+    lines.retain(|(label, _)| run.outcome.summary.fits || *label != "Fits");
     lines.extend(explanation.range.iter().map(|range| ("Range", sentences::range(range))));
     let host_share = share(run.outcome.summary.time.host_ms, run.outcome.summary.latency_ms);
     html! {
@@ -71,7 +72,8 @@ fn time_bar(run: &Run) -> Markup {
     html! {
         div.split {
             @for &(part, part_ms) in &parts {
-                i style=(format!("flex:{:.4};background:var(--{part})", part_share(part_ms))) title=(hint(part, part_ms)) {}
+                @let style = format!("flex:{:.4};background:var(--{part})", part_share(part_ms));
+                i style=(style) title=(hint(part, part_ms)) {}
             }
         }
         div.legend {

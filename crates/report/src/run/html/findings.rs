@@ -52,7 +52,9 @@ pub(super) fn remedies(run: &Run, explanation: &Explanation) -> Markup {
             @for (heading, remedies) in lists {
                 section {
                     div.bar { h2 { (heading) } span.note { "Each simulated alone" } }
-                    @if remedies.is_empty() { p.note { (format!("None of those tried gains {:.0}%.", NEGLIGIBLE * 100.0)) } }
+                    @if remedies.is_empty() {
+                        p.note { (format!("None of those tried gains {:.0}%.", NEGLIGIBLE * 100.0)) }
+                    }
                     ul.findings {
                         @for (title, how, prediction) in remedies {
                             li {

@@ -73,7 +73,8 @@ fn timeline_section(run: &Run, sram_bytes: &[u64]) -> Markup {
             }
             canvas #sram tabindex="0" role="img" aria-label="SRAM in use over time" {}
             p.note {
-                "Ctrl + wheel or + and − to zoom; drag or ← and → to move. The pale part of a bar is time spent waiting."
+                "Ctrl + wheel or + and − to zoom; drag or ← and → to move. "
+                "The pale part of a bar is time spent waiting."
                 @if run.outcome.summary.time.outside_ms > 0.0 { " Time outside the graph is not drawn." }
             }
         }
@@ -94,12 +95,13 @@ fn roofline_section(run: &Run, roofline: &Roofline) -> Markup {
                 p.note { "There is none, because no command is a convolution or a matrix product." }
             } @else {
                 canvas #roofline role="img" aria-label="Each command's rate against its MACs per byte" {}
+                div #slopes .legend {}
                 p.note {
                     "A point for each command, larger with its share of the time. "
                     @if roofline.all_gb_per_s.is_some() {
                         "Weights that are fetched ahead can lift a point above a slope. "
                     } @else {
-                        "The roof has no slope: this profile counts loads and stores in its cycles. "
+                        "The roof has no slope, because nothing goes over a DMA channel. "
                     }
                     @if roofline.points.iter().any(|point| point.macs_per_byte.is_infinite()) {
                         "Points on the right edge move no bytes. "

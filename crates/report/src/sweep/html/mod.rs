@@ -19,11 +19,12 @@ const MODULES: [&str; 4] = web_files!["points.js", "scatter.js", "heatmap.js", "
 const MAX_OFF_FRONT: usize = 20_000;
 
 pub fn write_html(out: &mut dyn Write, report: &SweepReport) -> io::Result<()> {
-    let title = format!("Sweep of {} on {}", names(report, MODEL), names(report, PROFILE));
+    let [models, profiles] = [MODEL, PROFILE].map(|setting| names(report, setting));
+    let title = format!("Sweep of {models} on {profiles}");
     let rows = thin(&report.results.pareto, MAX_OFF_FRONT);
     let body = html! {
-        header { h1 { span { "Sweep of " } (safe(&names(report, MODEL))) span { " on " } (safe(&names(report, PROFILE))) } }
-        main { (overview(report, rows.len())) @if !rows.is_empty() { (charts()) } }
+        header { h1 { span { "Sweep of " } (safe(&models)) span { " on " } (safe(&profiles)) } }
+        main { (overview(report, rows.len())) @if !rows.is_empty() { (charts(report)) } }
         footer { p { "Made by npusim " (VERSION) "." } }
     };
     if rows.is_empty() {
@@ -84,7 +85,8 @@ fn tiles(report: &SweepReport, on_front: usize) -> Markup {
     let results = &report.results;
     let best = |metric: Metric| {
         let measure = results.measure(metric)?;
-        results.front().filter_map(|row| measure.value(row)).reduce(f64::min)
+        // A figure that only some profiles have would pass for the best of all.
+        results.front().map(|row| measure.value(row)).reduce(|a, b| Some(a?.min(b?)))?
     };
     let bests = [
         ("Fastest", Metric::LatencyMs, "ms"),
@@ -104,7 +106,7 @@ fn tiles(report: &SweepReport, on_front: usize) -> Markup {
     }
 }
 
-fn charts() -> Markup {
+fn charts(report: &SweepReport) -> Markup {
     html! {
         section {
             div.bar {
@@ -114,7 +116,7 @@ fn charts() -> Markup {
                 span #tally .note {}
             }
         }
-        div.pair.aside { (scatter()) (selected_point()) }
+        div.pair.aside { (scatter()) (selected_point(report)) }
         (heat_map())
         section { h2 { "Points" } (paged_table()) }
     }
@@ -143,13 +145,17 @@ fn scatter() -> Markup {
     }
 }
 
-fn selected_point() -> Markup {
+fn selected_point(report: &SweepReport) -> Markup {
     html! {
         section {
             div.bar { h2 { "Selected point" } span.note { "Click any point" } }
             div #point {}
             div.bar { h3 { "To run it" } button #copy { "Copy" } }
             code #command {}
+            @if report.aggregated_models.len() > 1 {
+                @let models = report.aggregated_models.join(", ");
+                p.note { "This runs the first model. The figures are over " (safe(&models)) "." }
+            }
         }
     }
 }
@@ -166,7 +172,7 @@ fn heat_map() -> Markup {
             canvas #heat role="img" aria-label="One figure over two varied keys" {}
             div.legend {
                 span #heat-worst {} span.heat-bar {} span #heat-best {}
-                span { "A dot marks a point of the front, and grey is infeasible. " span #heat-note {} }
+                span { "Grey is infeasible; where there is room, a dot marks the front. " span #heat-note {} }
             }
         }
     }
