@@ -2,7 +2,7 @@
 
 use npusim_explore::{CommandOutcome, Options, Outcome};
 use npusim_hw::Profile;
-use npusim_tests::{bundled_model, checked, small_graph};
+use npusim_tests::{bundled_model, checked, graph, small_graph};
 
 fn run(model: &str, profile: &str) -> Outcome {
     checked(&bundled_model(model), &Profile::load(profile).unwrap(), &Options::default())
@@ -106,6 +106,19 @@ fn a_broken_limit_is_the_reason_for_the_host() {
         assert_eq!(summary.host_nodes[0].reason, reason);
         assert!(summary.itc_ms == 0.0 && summary.latency_ms > 0.0);
     }
+}
+
+#[test]
+fn scaling_by_a_constant_is_a_batch_norm() {
+    let model = |shape: &str| {
+        let constants = format!("constants = [{{ name = 'factor', shape = {shape} }}]");
+        graph(&format!(
+            "inputs = [{{ shape = [1, 8, 4, 4] }}]\n{constants}\nnodes = [{{ op = 'div', in = ['input', 'factor'] }}]"
+        ))
+    };
+    let kdp720 = Profile::load("kdp720").unwrap();
+    let host_nodes = |shape| checked(&model(shape), &kdp720, &Options::default()).summary.host_nodes.len();
+    assert_eq!(["[1]", "[8, 1, 1]", "[8, 4, 4]"].map(host_nodes), [0, 0, 1]);
 }
 
 fn run_one(shape: &str, node: &str, profile: &str) -> Outcome {

@@ -17,7 +17,12 @@ pub fn bundled_model(name: &str) -> Graph {
 /// An int8 graph from its input's shape and its nodes, each written as in the TOML graph format.
 pub fn small_graph(shape: &str, nodes: &[&str]) -> Graph {
     let nodes = nodes.join(" }, { ");
-    let toml = format!("format = 1\ninputs = [{{ shape = {shape}, dtype = 'int8' }}]\nnodes = [{{ {nodes} }}]");
+    graph(&format!("inputs = [{{ shape = {shape}, dtype = 'int8' }}]\nnodes = [{{ {nodes} }}]"))
+}
+
+/// A graph from text in the TOML graph format, less its `format` line.
+pub fn graph(toml: &str) -> Graph {
+    let toml = format!("format = 1\n{toml}");
     Source::from_bytes("test.toml", toml).read(&ReadOptions::default()).unwrap().graph.unwrap()
 }
 

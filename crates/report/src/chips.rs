@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::Run;
 use crate::json::SCHEMA;
-use crate::number::{bytes, percent, share, significant};
+use crate::number::{bytes, percent, significant};
 use crate::provenance::{self, NOT_INCLUDED, VERSION, error_band, evidence_kind, extrapolation};
 use crate::run::table::overflows;
 use crate::run::{json::overview, reported};
@@ -16,10 +16,6 @@ use crate::text::{plural, safe, shorten};
 
 fn made_by(runs: &[Run]) -> String {
     provenance::made_by(&runs[0].source(), &runs[0].settings.arguments(runs.iter().map(|run| run.profile)))
-}
-
-fn host_share(run: &Run) -> f64 {
-    share(run.outcome.summary.time.host_ms, run.outcome.summary.latency_ms)
 }
 
 pub fn table(runs: &[Run], out: &mut dyn Write) -> io::Result<()> {
@@ -35,7 +31,7 @@ pub fn table(runs: &[Run], out: &mut dyn Write) -> io::Result<()> {
             if summary.fits { "yes" } else { "NO" }.into(),
             significant(summary.fps, 3),
             significant(summary.latency_ms, 3),
-            if has_host { percent(host_share(run)) } else { "-".into() },
+            if has_host { percent(run.host_share()) } else { "-".into() },
             bytes(summary.peak_activation_bytes),
             error_band(run.profile),
             evidence_kind(run.profile),
@@ -75,7 +71,8 @@ fn write_notes(runs: &[Run], title: &str, note: fn(&Run) -> Option<String>, out:
 
 fn caveats(run: &Run) -> Option<String> {
     let evidence = run.profile.about().evidence.as_ref()?;
-    let caveats: Vec<String> = evidence.caveat.clone().into_iter().chain(extrapolation(run.profile)).collect();
+    let caveats: Vec<String> =
+        evidence.caveat.clone().into_iter().chain(extrapolation(run.profile)).chain(run.unvalidated_host()).collect();
     let cases = plural(evidence.cases as usize, "case");
     (!caveats.is_empty()).then(|| format!("{cases} ({}). {}", evidence.source, caveats.join(" ")))
 }
@@ -99,7 +96,7 @@ pub fn csv(runs: &[Run], out: &mut dyn Write) -> io::Result<()> {
         ("fps", |run| run.outcome.summary.fps.to_string()),
         ("latency_ms", |run| run.outcome.summary.latency_ms.to_string()),
         ("itc_ms", |run| run.outcome.summary.itc_ms.to_string()),
-        ("host_share", |run| host_share(run).to_string()),
+        ("host_share", |run| run.host_share().to_string()),
         ("utilisation", |run| optional(run.outcome.summary.utilisation)),
         ("stored_weight_bytes", |run| run.outcome.program.stored_weight_bytes.to_string()),
         ("peak_activation_bytes", |run| run.outcome.summary.peak_activation_bytes.to_string()),

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::Run;
 use crate::json::SCHEMA;
 use crate::number::{count, signed_percent, significant};
-use crate::provenance::{self, VERSION, value_text};
+use crate::provenance::{VERSION, value_text};
 use crate::run::json::overview;
 use crate::run::st;
 use crate::table::{Table, paragraph};
@@ -58,7 +58,7 @@ pub fn write_table(run: &Run, comparison: &Comparison<'_>, all: bool, out: &mut 
     write_pairs(&comparison.pairs, sides, shown, out)?;
     write_unmatched(&comparison.unmatched, sides, shown, out)?;
     writeln!(out)?;
-    provenance::trust(run.profile).iter().chain([&run.made_by()]).try_for_each(|note| paragraph(out, note))
+    run.trust().iter().chain([&run.made_by()]).try_for_each(|note| paragraph(out, note))
 }
 
 fn title(measure: Measure) -> &'static str {

@@ -1,10 +1,11 @@
 //! Decides where a node runs. Each rule is the profile's own statement of a limit, and gives the user's reason.
 
 use npusim_hw::{Interpolation, Limits, Operator};
-use npusim_ir::{Node, NodeId, Op, ResizeMode, Unary, Window};
+use npusim_ir::{Binary, Node, NodeId, Op, ResizeMode, TensorId, Unary, Window};
 use npusim_timing::precision_of;
 
 use crate::Context;
+use crate::loops::map_of;
 
 pub(crate) enum Place {
     /// On the array, or on the CPU of a chip that has no array.
@@ -45,12 +46,28 @@ fn place_by_support(context: &Context<'_>, node: &Node, operator: Option<Operato
         return Place::Host(format!("{rank} axes; the accelerator takes at most {most}"));
     }
     if !rules.supports(operator) {
+        if rules.supports(Operator::BatchNormalization) && scales_channels(context, node) {
+            return Place::Main;
+        }
         return match gate_of(operator).filter(|&gate| rules.supports(gate) && rules.supports(Operator::Mul)) {
             Some(gate) => Place::Gated(gate),
             None => Place::Host(format!("the accelerator has no {operator}")),
         };
     }
     rules.limits.get(&operator).and_then(|limits| broken_limit(context, node, limits)).map_or(Place::Main, Place::Host)
+}
+
+/// Whether a node multiplies or divides by one stored number, or one for each channel, as a batch norm can.
+fn scales_channels(context: &Context<'_>, node: &Node) -> bool {
+    let graph = context.graph;
+    let channels = map_of(graph.shape(node.outputs[0]))[2];
+    let is_factor =
+        |&id: &TensorId| graph.tensor(id).is_constant() && [1, channels].contains(&graph.shape(id).elements());
+    match node.op {
+        Op::Binary(Binary::Mul) => node.inputs.iter().any(is_factor),
+        Op::Binary(Binary::Div) => is_factor(&node.inputs[1]),
+        _ => false,
+    }
 }
 
 fn gate_of(operator: Operator) -> Option<Operator> {

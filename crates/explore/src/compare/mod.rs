@@ -11,15 +11,15 @@ use npusim_hw::Profile;
 use npusim_ir::Graph;
 use npusim_ir::read::{VendorCommand, VendorFigures};
 
+pub use nodes::MatchedBy;
 use nodes::NodeMap;
-pub use nodes::{MatchedBy, resemblance};
 pub use pairing::{Mismatch, Pair, Unmatched};
 pub use reference::Reference;
 
 use crate::Outcome;
 use crate::identify::is_chip;
 
-/// Below this [`resemblance`], a report is of another model.
+/// Below this resemblance, a report is of another model.
 const SAME_MODEL: f64 = 0.5;
 /// Tools count operations differently, but not by more than this factor.
 const SAME_WORK: f64 = 1.25;

@@ -72,18 +72,14 @@ impl<'a> NodeMap<'a> {
         self.nodes.get(name).copied()
     }
 
+    /// From 0 to 1, how surely the report is of this graph: the lesser of the share of its nodes that are found in the
+    /// graph, and the share of the graph's convolutions and products that are found in it.
     pub fn resemblance(&self, graph: &Graph) -> f64 {
         let found: HashSet<NodeId> = self.nodes.values().copied().collect();
         let weighty: Vec<NodeId> = graph.node_ids().filter(|&id| graph.node_macs(graph.node(id)) > 0).collect();
         let covered = weighty.iter().filter(|id| found.contains(id)).count();
         if weighty.is_empty() { self.found } else { self.found.min(covered as f64 / weighty.len() as f64) }
     }
-}
-
-/// From 0 to 1, how surely a report's commands are of this graph: the lesser of the share of the report's nodes that
-/// are found in the graph, and the share of the graph's convolutions and products that are found in the report.
-pub fn resemblance(graph: &Graph, commands: &[VendorCommand]) -> f64 {
-    NodeMap::new(graph, commands, None).resemblance(graph)
 }
 
 /// Each once, in execution order where the report gives that.

@@ -7,7 +7,6 @@ use npusim_explore::explain::{Explanation, NEGLIGIBLE};
 use super::sentences;
 use crate::Run;
 use crate::number::{ms, percent, share};
-use crate::provenance::trust;
 use crate::table::{Table, WIDTH, paragraph};
 use crate::text::{safe, shell_word, shorten, wrap};
 
@@ -26,7 +25,7 @@ pub fn write(run: &Run, explanation: &Explanation, out: &mut dyn Write) -> io::R
         Some(range) => paragraph(out, &sentences::range(range))?,
         None => paragraph(out, "The profile gives no bounds for the values that this result depends on.")?,
     }
-    trust(run.profile).iter().try_for_each(|line| paragraph(out, line))?;
+    run.trust().iter().try_for_each(|line| paragraph(out, line))?;
     writeln!(out)?;
     paragraph(out, &run.made_by())
 }

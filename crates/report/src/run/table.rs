@@ -8,7 +8,7 @@ use npusim_timing::Overflow;
 
 use crate::Run;
 use crate::number::{bytes, count, ms, percent, scaled, share, significant};
-use crate::provenance::{NOT_INCLUDED, trust};
+use crate::provenance::NOT_INCLUDED;
 use crate::table::{Table, fields, paragraph};
 use crate::text::{plural, safe, shorten, shorten_node, some_of};
 
@@ -53,7 +53,7 @@ pub(super) fn answer(run: &Run) -> Vec<(&'static str, String)> {
     if run.profile.chip().array.is_some() {
         lines.extend(labelled("CPU nodes", host_nodes(summary)));
     }
-    lines.extend(labelled("Accuracy", trust(run.profile)));
+    lines.extend(labelled("Accuracy", run.trust()));
     lines
 }
 

@@ -15,7 +15,7 @@ pub use count::{LayerCount, Totals, layer_counts};
 pub(super) use epochs::epoch_counts;
 
 use crate::number::{count, ms, percent, share, significant};
-use crate::provenance::{self, NOT_INCLUDED};
+use crate::provenance::NOT_INCLUDED;
 use crate::text::safe;
 use crate::{Run, table};
 use c_model::{Array, CModel};
@@ -33,7 +33,7 @@ pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
     c_tables::write(run, &model, totals, out)?;
     epochs::write(run, out)?;
     writeln!(out)?;
-    for note in provenance::trust(run.profile).iter().map(String::as_str).chain([NOT_INCLUDED]) {
+    for note in run.trust().iter().map(String::as_str).chain([NOT_INCLUDED]) {
         table::paragraph(out, note)?;
     }
     Ok(())
