@@ -122,7 +122,7 @@ export async function picture(page, id) {
 }
 
 /**
- * The middle one of a canvas's vivid pixels, and their number. Axes and labels are grey, so these are data.
+ * The middle one of a canvas's pixels in the colours of data, and their number.
  * @param {Page} page
  * @param {string} id
  */
@@ -132,13 +132,19 @@ export async function ink(page, id) {
     const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext("2d");
     copy?.drawImage(canvas, 0, 0);
     const data = copy?.getImageData(0, 0, canvas.width, canvas.height).data ?? [];
-    const vivid = [];
+    // The colour of weights is left out, because one of the roofline's slopes has it too.
+    const names = ["compute", "vector", "streams", "memory", "setup", "host", "heat-1", "heat-2", "heat-3", "heat-4"];
+    const colours = names.map((name) => {
+      const hex = getComputedStyle(canvas).getPropertyValue(`--${name}`);
+      return [1, 3, 5].map((at) => Number.parseInt(hex.slice(at, at + 2), 16));
+    });
+    const found = [];
     for (let at = 0; at < data.length; at += 4) {
-      // Each chart's main colour is blue or teal. That leaves out the roofline's orange slope.
-      if (data[at + 3] > 90 && data[at + 2] - data[at] > 60) vivid.push(at / 4);
+      const isNear = (/** @type {number[]} */ rgb) => rgb.every((value, part) => Math.abs(data[at + part] - value) < 8);
+      if (data[at + 3] > 170 && colours.some(isNear)) found.push(at / 4);
     }
-    const middle = vivid[vivid.length >> 1];
-    return { pixels: vivid.length, x: middle % canvas.width, y: Math.floor(middle / canvas.width) };
+    const middle = found[found.length >> 1];
+    return { pixels: found.length, x: middle % canvas.width, y: Math.floor(middle / canvas.width) };
   });
 }
 
