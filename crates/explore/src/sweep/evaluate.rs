@@ -14,6 +14,7 @@ use rayon::prelude::*;
 use super::metric::{NO_VALUES, Values};
 use super::plan::Stage;
 use super::{Level, MODEL, Metric, Results, Sweep, Target};
+use crate::Options;
 use crate::arguments::parse_dtype;
 use crate::footprint::Footprint;
 
@@ -24,7 +25,7 @@ const MAX_BATCH_DESIGNS: usize = 1 << 16;
 const CHUNK_DESIGNS: usize = 64;
 
 /// Each model at one input size, or why it cannot take that size.
-type Graphs = Vec<Result<(Graph, Option<Placement>), Arc<str>>>;
+type Graphs = Vec<Result<(Graph, Options), Arc<str>>>;
 
 /// What the designs of a group share: for each model its program, or why there is none.
 type Programs = Vec<Result<Scheduled, Arc<str>>>;
@@ -110,19 +111,17 @@ impl Sweep {
     }
 
     fn read_all(&self, design: u128) -> Graphs {
-        self.models.iter().map(|model| self.read(model, design).map_err(cause)).collect()
+        self.models.iter().map(|model| self.read(model, design).map_err(reason("impossible size"))).collect()
     }
 
     fn schedule_all(&self, design: u128, graphs: &Graphs) -> Programs {
-        let chip = self.chip(design).map_err(cause);
-        let mut options = self.options.clone();
-        if let Some(digit) = self.digits.iter().find(|digit| Target::of(&self.setting(digit).name) == Target::Dtype) {
-            options.dtype = parse_dtype(&self.level(digit, design).to_string()).ok();
-        }
-        let scheduled = |graph: &Result<(Graph, Option<Placement>), Arc<str>>| {
-            let (chip, (graph, placement)) = (chip.as_ref().map_err(Arc::clone)?, graph.as_ref().map_err(Arc::clone)?);
-            let options = Options { placement: placement.clone(), ..options };
-            let program = schedule(graph, chip, &options).map_err(cause)?;
+        let chip = self.chip(design).map_err(reason("invalid design"));
+        let dtypes = self.digits.iter().find(|digit| Target::of(&self.setting(digit).name) == Target::Dtype);
+        let dtype = dtypes.and_then(|digit| parse_dtype(&self.level(digit, design).to_string()).ok());
+        let scheduled = |read: &Result<(Graph, Options), Arc<str>>| {
+            let (chip, (graph, options)) = (chip.as_ref().map_err(Arc::clone)?, read.as_ref().map_err(Arc::clone)?);
+            let options = Options { dtype: dtype.or(options.dtype), ..options.clone() };
+            let program = schedule(graph, chip, &options).map_err(reason("past a limit"))?;
             let misfit = program.overflows.first().map(misfit);
             Ok(Scheduled { footprint: Footprint::of(chip, &program), rates: Rates::of(chip), misfit, program })
         };
@@ -198,9 +197,9 @@ impl Scheduled {
     }
 }
 
-/// An error without its advice, which is for a single run.
-fn cause(error: impl ToString) -> Arc<str> {
-    error.to_string().lines().next().unwrap_or_default().into()
+/// Words an error as a row's reason: its kind, then its cause without the advice, which is for a single run.
+fn reason<E: ToString>(kind: &str) -> impl Fn(E) -> Arc<str> {
+    move |error| format!("{kind}: {}", error.to_string().lines().next().unwrap_or_default()).into()
 }
 
 fn misfit(Overflow { memory, needed_bytes, capacity_bytes }: &Overflow) -> Arc<str> {

@@ -11,7 +11,7 @@ use super::space::Space;
 use super::{Aggregate, Axis, Constraint, Level, MODEL, Measure, Metric, Objective, PROFILE, Results, Setting};
 use super::{Shard, Target};
 use crate::arguments::parse_input_shape;
-use crate::{Error, Model, Options};
+use crate::{Error, Model, Options, own_placement};
 
 #[derive(Clone, Debug, Default)]
 pub struct Request {
@@ -109,8 +109,8 @@ impl Sweep {
         &self.setting(digit).levels[digit.choice(design)]
     }
 
-    /// A model at a design's input size.
-    pub(super) fn read(&self, model: &Model, design: u128) -> ReadResult<(Graph, Option<Placement>)> {
+    /// A model at a design's input size, and the options that it is scheduled with.
+    pub(super) fn read(&self, model: &Model, design: u128) -> ReadResult<(Graph, Options)> {
         let mut model = model.clone();
         let options = &mut model.options;
         for digit in self.digits.iter().filter(|digit| digit.stage == Stage::Read) {
@@ -122,7 +122,10 @@ impl Sweep {
                 options.input_shapes.push((name, shape));
             }
         }
-        model.placed_graph()
+        let mut document = model.read()?;
+        let graph = model.take_graph(&mut document)?;
+        let placement = document.placement.map(|placement| own_placement(&graph, &placement));
+        Ok((graph, Options { placement, ..self.options.clone() }))
     }
 
     /// Refuses values that no design could have. One that only conflicts with others gets a row with its reason.

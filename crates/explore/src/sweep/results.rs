@@ -1,5 +1,6 @@
 //! A sweep's rows, stored by column, and the judgement of them: constraints, then the front.
 
+use std::cmp::Ordering;
 use std::collections::HashMap;
 
 use npusim_hw::Area;
@@ -128,6 +129,16 @@ impl Results {
         (0..self.len()).filter(|&row| self.pareto[row])
     }
 
+    /// The front, each workload's rows together and the best in the first objective first.
+    pub fn front_in_order(&self) -> Vec<usize> {
+        let mut front: Vec<usize> = self.front().collect();
+        if let Some(objective) = self.objectives.first() {
+            let (by_workload, cost) = (self.by_workload(), self.cost(objective));
+            front.sort_by(|&a, &b| by_workload(a, b).then(cost(a).total_cmp(&cost(b))));
+        }
+        front
+    }
+
     /// Drops every row but these, which must be in order.
     pub fn keep(&mut self, rows: &[usize]) {
         fn pick<T: Copy>(column: &mut Vec<T>, rows: &[usize]) {
@@ -205,27 +216,43 @@ impl Results {
                 }
             }
         }
-        let workloads: Vec<&Setting> = self.settings.iter().filter(|setting| setting.is_workload()).collect();
-        let workload = |row: u32| workloads.iter().map(move |setting| setting.choices[row as usize]);
-        let mut feasible: Vec<u32> =
-            (0..self.len() as u32).filter(|&row| self.reason(row as usize).is_none()).collect();
-        feasible.sort_by(|&a, &b| workload(a).cmp(workload(b)));
+        self.pareto = self.mark_front();
+    }
+
+    fn mark_front(&self) -> Vec<bool> {
+        let mut feasible: Vec<usize> = (0..self.len()).filter(|&row| self.reason(row).is_none()).collect();
+        let by_workload = self.by_workload();
+        feasible.sort_by(|&a, &b| by_workload(a, b));
         let mut pareto = vec![false; self.len()];
-        for rivals in feasible.chunk_by(|&a, &b| workload(a).eq(workload(b))) {
+        for rivals in feasible.chunk_by(|&a, &b| by_workload(a, b).is_eq()) {
             let unbeaten = front::unbeaten(&self.costs(rivals), self.objectives.len());
-            unbeaten.into_iter().for_each(|place| pareto[rivals[place as usize] as usize] = true);
+            unbeaten.into_iter().for_each(|place| pareto[rivals[place as usize]] = true);
         }
-        self.pareto = pareto;
+        pareto
+    }
+
+    /// An order of rows in which those of one workload are equal.
+    fn by_workload(&self) -> impl Fn(usize, usize) -> Ordering {
+        let workloads: Vec<&Setting> = self.settings.iter().filter(|setting| setting.is_workload()).collect();
+        move |a, b| {
+            let choices = |row: usize| workloads.iter().map(move |setting| setting.choices[row]);
+            choices(a).cmp(choices(b))
+        }
+    }
+
+    /// A row's value in an objective, signed so that less is better.
+    fn cost(&self, objective: &Objective) -> impl Fn(usize) -> f64 {
+        let column = self.numbers(&objective.column).expect("checked by aim");
+        let sign = if objective.maximise { -1.0 } else { 1.0 };
+        move |row| sign * self.number(column, row)
     }
 
     /// The rank in each objective of each of these rows in turn.
-    fn costs(&self, rows: &[u32]) -> Vec<u32> {
+    fn costs(&self, rows: &[usize]) -> Vec<u32> {
         let width = self.objectives.len();
         let mut costs = vec![0; rows.len() * width];
         for (axis, objective) in self.objectives.iter().enumerate() {
-            let column = self.numbers(&objective.column).expect("checked by aim");
-            let sign = if objective.maximise { -1.0 } else { 1.0 };
-            let ranks = front::ranks(rows.iter().map(|&row| sign * self.number(column, row as usize)));
+            let ranks = front::ranks(rows.iter().copied().map(self.cost(objective)));
             costs.chunks_mut(width).zip(ranks).for_each(|(point, rank)| point[axis] = rank);
         }
         costs

@@ -17,7 +17,7 @@ use super::pareto::{Format, GoalArgs, write};
 use crate::failure::{Failure, Result};
 use crate::options::{ModelArgs, ProfileArgs, SetArgs};
 use crate::output::OutputArgs;
-use crate::stderr;
+use crate::{simulation, stderr};
 
 /// Simulate many designs, and mark those that no other beats
 #[derive(clap::Args)]
@@ -84,6 +84,8 @@ pub fn execute(args: Args) -> Result {
     let threads = args.jobs.map_or(0, |jobs| jobs.get().min(MAX_THREADS));
     rayon::ThreadPoolBuilder::new().num_threads(threads).build_global().map_err(std::io::Error::other)?;
 
+    // Read only for its warnings. A model that needs a varied size is the sweep's to accept or refuse.
+    request.models.iter().for_each(|model| drop(simulation::read(model)));
     let sweep = Sweep::new(request)?;
     let planned = sweep.rows();
     report.results = run(sweep);

@@ -9,3 +9,4 @@ mod outputs;
 mod partitions;
 mod sandbox;
 mod statuses;
+mod sweeps;

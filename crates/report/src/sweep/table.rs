@@ -8,7 +8,7 @@ use npusim_explore::sweep::{Measure, Metric, Results, Setting};
 use super::SweepReport;
 use crate::number::{count, percent, significant};
 use crate::provenance::VERSION;
-use crate::table::{Table, fields, paragraph};
+use crate::table::{Table, WIDTH, fields, paragraph};
 use crate::text::{plural, safe, shorten};
 
 /// More rows than this are for a file.
@@ -18,32 +18,29 @@ const NAME_WIDTH: usize = 28;
 
 pub fn write_table(out: &mut dyn Write, report: &SweepReport) -> io::Result<()> {
     let results = &report.results;
-    let front = fastest_first(results);
+    let front = results.front_in_order();
     fields(out, &summary(report, front.len()))?;
     let (rows, remark) = choose_rows(results, &front);
     if !rows.is_empty() {
-        write!(out, "\n{}", grid(results, &rows))?;
+        let whole = grid(results, &rows, |key| key).to_string();
+        let is_narrow = whole.lines().all(|line| line.chars().count() <= WIDTH);
+        write!(
+            out,
+            "\n{}",
+            if is_narrow { whole } else { grid(results, &rows, |key| brief(results, key)).to_string() }
+        )?;
     }
     remark.iter().try_for_each(|remark| paragraph(out, remark))?;
-    if let Some(&fastest) = front.first() {
-        writeln!(out, "\nThe fastest point of the front, in detail:\n  {}", safe(&report.command(fastest)))?;
+    if let (Some(&best), Some(objective)) = (front.first(), results.objectives.first()) {
+        let (column, command) = (safe(&objective.column), report.command(best));
+        writeln!(out, "\nTo see the point with the best {column}:\n  {}", safe(&command))?;
     }
     writeln!(out)?;
     report.notes().into_iter().try_for_each(|note| paragraph(out, note))?;
     writeln!(out, "Made by npusim {VERSION}.")
 }
 
-/// The front, each workload's together.
-fn fastest_first(results: &Results) -> Vec<usize> {
-    let workloads: Vec<&Setting> = results.settings.iter().filter(|setting| setting.is_workload()).collect();
-    let workload = |row: usize| workloads.iter().map(move |setting| setting.choices[row]);
-    let latency = |row| results.measure(Metric::LatencyMs).and_then(|latency| latency.value(row)).unwrap_or_default();
-    let mut front: Vec<usize> = results.front().collect();
-    front.sort_by(|&a, &b| workload(a).cmp(workload(b)).then(latency(a).total_cmp(&latency(b))));
-    front
-}
-
-pub(super) fn summary(report: &SweepReport, on_front: usize) -> Vec<(&str, String)> {
+fn summary(report: &SweepReport, on_front: usize) -> Vec<(&str, String)> {
     let results = &report.results;
     let stopped = if report.interrupted { " before the sweep was stopped" } else { "" };
     let points = format!("{}{stopped}, {} on the front (*)", count(report.rows_judged as u64), count(on_front as u64));
@@ -83,13 +80,19 @@ fn choose_rows(results: &Results, front: &[usize]) -> (Vec<usize>, Option<String
     }
 }
 
-fn grid(results: &Results, rows: &[usize]) -> Table {
+/// A key without its table, if no other column would then read the same.
+fn brief<'a>(results: &Results, key: &'a str) -> &'a str {
+    let rest = key.split_once('.').map_or(key, |(_, rest)| rest);
+    if results.settings.iter().filter(|setting| setting.name.ends_with(rest)).count() == 1 { rest } else { key }
+}
+
+fn grid<'a>(results: &'a Results, rows: &[usize], label: impl Fn(&'a str) -> &'a str) -> Table {
     let settings: Vec<&Setting> = results.settings.iter().filter(|setting| setting.levels.len() > 1).collect();
     let measures: Vec<&Measure> = results.measures.iter().filter(|measure| is_shown(results, measure.metric)).collect();
     let has_reasons = rows.iter().any(|&row| results.reason(row).is_some());
     let align = |setting: &Setting| if setting.is_numeric() { ">" } else { "" };
     let mut headings = vec![String::new()];
-    headings.extend(settings.iter().map(|setting| format!("{}{}", align(setting), setting.name)));
+    headings.extend(settings.iter().map(|setting| format!("{}{}", align(setting), label(&setting.name))));
     headings.extend(measures.iter().map(|measure| format!(">{}", heading(measure.metric))));
     headings.extend(has_reasons.then(|| "infeasible".into()));
     let mut table = Table::new(headings);

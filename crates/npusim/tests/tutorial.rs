@@ -1,0 +1,17 @@
+//! Runs the commands of `docs/tutorial.md`. After a change that moves its figures, `TRYCMD=overwrite` rewrites them.
+//!
+//! A test binary of its own, because it changes the working directory.
+
+use std::fs::read_to_string;
+
+#[test]
+fn the_tutorial_shows_its_files_and_what_its_commands_print() {
+    std::env::set_current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/examples")).unwrap();
+    let text = |path| read_to_string(path).unwrap().replace("\r\n", "\n");
+    for example in ["camera-npu.toml", "size-for-30-fps.toml"] {
+        assert!(text("../tutorial.md").contains(&text(example)), "the tutorial does not show {example} as it is");
+    }
+    trycmd::TestCases::new()
+        .register_bin("npusim", std::path::Path::new(env!("CARGO_BIN_EXE_npusim")))
+        .case("../tutorial.md");
+}
