@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use npusim_hw::{Kernel, KeyInfo, Operator, Profile, Value, bundled_names, json_schema};
+use serde::de::{Deserialize, DeserializeOwned};
 
 const UPDATE: &str = "NPUSIM_UPDATE_DOCS";
 
@@ -62,14 +63,11 @@ fn keys() -> String {
 /// A table's keys. Where they are open, or are all the variants of an enum, a placeholder stands for them.
 fn children(schema: &Value) -> Vec<(&str, &Value)> {
     let properties = schema["properties"].as_object().into_iter().flatten();
-    let properties: Vec<_> = properties.map(|(name, inner)| (name.as_str(), inner)).collect();
-    for (variant, placeholder) in [("int8", "TYPE"), ("pointwise", "KERNEL"), ("Conv", "OPERATOR")] {
-        if let Some((_, inner)) = properties.iter().find(|(name, _)| *name == variant) {
-            return vec![(placeholder, inner)];
-        }
-    }
+    let names = words(&schema["propertyNames"]["enum"]);
+    let kinds = [("int8", "TYPE"), ("pointwise", "KERNEL"), ("Conv", "OPERATOR")];
+    let placeholder = kinds.into_iter().find(|(variant, _)| names.contains(variant)).map_or("NAME", |(_, kind)| kind);
     let open = Some(&schema["additionalProperties"]).filter(|inner| inner.is_object());
-    properties.into_iter().chain(open.map(|inner| ("NAME", inner))).collect()
+    properties.map(|(name, inner)| (name.as_str(), inner)).chain(open.map(|inner| (placeholder, inner))).collect()
 }
 
 fn describe(key: &str, schema: &Value, rows: &mut Vec<Vec<String>>) {
@@ -104,9 +102,8 @@ fn words(list: &Value) -> Vec<&str> {
 }
 
 /// The variants of an enum, from the schema of a table that it is the key of.
-fn variants<T: serde::de::DeserializeOwned>(table: &Value) -> Vec<T> {
-    let names = table["properties"].as_object().unwrap().keys();
-    names.map(|name| T::deserialize(Value::from(name.as_str())).unwrap()).collect()
+fn variants<T: DeserializeOwned>(table: &Value) -> Vec<T> {
+    Vec::deserialize(&table["propertyNames"]["enum"]).unwrap()
 }
 
 fn kernel_classes() -> String {

@@ -1,7 +1,7 @@
 //! Every key with its meaning and unit, taken from the types: for `profiles show`, the reference and editors.
 
 use schemars::generate::SchemaSettings;
-use serde_json::Value;
+use serde_json::{Map, Value, json};
 
 use crate::{About, Chip, Origin, Profile, tree};
 
@@ -50,6 +50,7 @@ pub fn json_schema() -> Value {
         match schema {
             Value::Object(table) => {
                 table.shift_remove("required");
+                state_entries_once(table);
                 table.values_mut().for_each(relax);
             }
             Value::Array(items) => items.iter_mut().for_each(relax),
@@ -66,6 +67,18 @@ pub fn json_schema() -> Value {
 /// Keys that are enough to give a chip a part that it lacks.
 pub(crate) const PARTS_OF_ONE_VALUE: [&str; 4] =
     ["dma.bus.gb_per_s", "dma.getw.gb_per_s", "memory.dram.kib", "memory.flash.kib"];
+
+/// A table keyed by an enum repeats its entry's schema for each variant, which would fill most of the file.
+fn state_entries_once(schema: &mut Map<String, Value>) {
+    let Some(entries) = schema.get("properties").and_then(Value::as_object) else { return };
+    let mut schemas = entries.values();
+    if let Some(first) = schemas.next().filter(|&first| entries.len() > 3 && schemas.all(|other| other == first)) {
+        let (names, entry) = (json!({"enum": entries.keys().collect::<Vec<_>>()}), first.clone());
+        schema.shift_remove("properties");
+        schema.insert("propertyNames".into(), names);
+        schema.insert("additionalProperties".into(), entry);
+    }
+}
 
 /// The keys that `--set` may name on this chip.
 pub(crate) fn settable(chip: &Chip) -> Vec<String> {

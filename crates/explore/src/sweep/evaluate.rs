@@ -7,14 +7,13 @@ use std::time::{Duration, Instant};
 
 use npusim_hw::{Chip, RateKey, Rates};
 use npusim_ir::Graph;
-use npusim_scheduler::{Options, Placement, schedule};
+use npusim_scheduler::{Options, schedule};
 use npusim_timing::{Overflow, Program, play};
 use rayon::prelude::*;
 
 use super::metric::{NO_VALUES, Values};
 use super::plan::Stage;
 use super::{Level, MODEL, Metric, Results, Sweep, Target};
-use crate::Options;
 use crate::arguments::parse_dtype;
 use crate::footprint::Footprint;
 

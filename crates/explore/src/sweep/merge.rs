@@ -42,6 +42,7 @@ pub fn merge(files: &[Source], objectives: Vec<Objective>, constraints: Vec<Cons
     let objectives = if is_default { rows.stated_objectives.pop().unwrap_or_default() } else { objectives };
     let (rows_read, marked) = (rows.read, std::mem::take(&mut rows.marked));
     let mut results = rows.into_results();
+    results.settings.iter().try_for_each(check_one_kind)?;
     let is_whole = |measure: &&Measure| !measure.values.iter().any(|value| value.is_nan());
     let complete: Vec<Metric> = results.measures.iter().filter(is_whole).map(|measure| measure.metric).collect();
     let unconstrained = constraints.is_empty();
@@ -50,6 +51,17 @@ pub fn merge(files: &[Source], objectives: Vec<Objective>, constraints: Vec<Cons
     let objectives_differ = is_default && unconstrained && results.front().any(|row| !marked[row]);
     results.keep(&distinct_front(&results));
     Ok(Merged { results, rows_read, objectives_differ })
+}
+
+/// One spoiled cell would take its key out of the default objectives, and so change the front in silence.
+fn check_one_kind(Setting { name, levels, .. }: &Setting) -> Result<(), Error> {
+    let text = levels.iter().find(|level| matches!(level, Level::Text(text) if !text.is_empty()));
+    match text.filter(|_| levels.iter().any(|level| level.number().is_some())) {
+        Some(text) => {
+            Err(Error::Request(format!("column '{name}' has '{text}' among its numbers\n  help: mend that cell")))
+        }
+        None => Ok(()),
+    }
 }
 
 /// The front without the repeats that overlapping sweeps bring.

@@ -5,13 +5,12 @@ use std::ops::Range;
 use npusim_hw::{Profile, RateKey};
 use npusim_ir::Graph;
 use npusim_ir::read::ReadResult;
-use npusim_scheduler::Placement;
 
 use super::space::Space;
 use super::{Aggregate, Axis, Constraint, Level, MODEL, Measure, Metric, Objective, PROFILE, Results, Setting};
 use super::{Shard, Target};
 use crate::arguments::parse_input_shape;
-use crate::{Error, Model, Options, own_placement};
+use crate::{Error, Model, Options};
 
 #[derive(Clone, Debug, Default)]
 pub struct Request {
@@ -122,9 +121,7 @@ impl Sweep {
                 options.input_shapes.push((name, shape));
             }
         }
-        let mut document = model.read()?;
-        let graph = model.take_graph(&mut document)?;
-        let placement = document.placement.map(|placement| own_placement(&graph, &placement));
+        let (graph, placement) = model.placed_graph()?;
         Ok((graph, Options { placement, ..self.options.clone() }))
     }
 

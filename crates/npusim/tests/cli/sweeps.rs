@@ -73,6 +73,8 @@ fn pareto_keeps_or_asks_for_the_sweeps_objectives() {
     }
     assert_eq!(sandbox.json("pareto all.json")["objectives"], serde_json::json!(["max:fps", "min:area_mm2"]));
     sandbox.check("pareto all.csv", 0, "repeat the sweep's --objective");
+    sandbox.write("spoiled.csv", &sandbox.read("all.csv").replace("\n300,", "\n#REF!,"));
+    sandbox.check("pareto spoiled.csv", 1, "'clock_mhz' has '#REF!' among its numbers");
     sandbox.check("pareto net.toml", 1, "not the result of a sweep");
     sandbox.check("pareto all.csv -o all.csv", 1, "it is an input");
 }

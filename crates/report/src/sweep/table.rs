@@ -40,7 +40,7 @@ pub fn write_table(out: &mut dyn Write, report: &SweepReport) -> io::Result<()> 
     writeln!(out, "Made by npusim {VERSION}.")
 }
 
-fn summary(report: &SweepReport, on_front: usize) -> Vec<(&str, String)> {
+pub(super) fn summary(report: &SweepReport, on_front: usize) -> Vec<(&str, String)> {
     let results = &report.results;
     let stopped = if report.interrupted { " before the sweep was stopped" } else { "" };
     let points = format!("{}{stopped}, {} on the front (*)", count(report.rows_judged as u64), count(on_front as u64));
