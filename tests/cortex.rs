@@ -138,8 +138,7 @@ fn mlperf_tiny_times_on_three_boards() {
 
 #[test]
 fn the_autoencoders_weights_fit_half_a_megabyte_only_as_int8() {
-    let mut options = Options::default();
-    options.dtype = Some(npusim_ir::DType::Fp32);
+    let options = Options { dtype: Some(npusim_ir::DType::Fp32), ..Options::default() };
     let (graph, profile) = (bundled_model("autoencoder"), Profile::load("stm32f401").unwrap());
     assert!(checked(&graph, &profile, &Options::default()).summary.fits);
     let overflow = checked(&graph, &profile, &options).program.overflows[0];
