@@ -78,8 +78,8 @@ impl<'a> Ladder<'a> {
         let graph = baseline.graph;
         let size = graph.inputs().iter().find_map(|&id| image_size(graph.tensor(id)))?;
         let maps = graph.tensors().iter().filter(|tensor| !tensor.is_constant()).filter_map(image_size);
-        let least_height = maps.map(|[height, _]| height).min()?;
-        let step = (size[0] / least_height).next_power_of_two().min(MAX_STEP);
+        let least = maps.fold(size, |least, map| [least[0].min(map[0]), least[1].min(map[1])]);
+        let step = (size[0] / least[0]).min(size[1] / least[1]).next_power_of_two().min(MAX_STEP);
         let ample = baseline.profile.with(&[("memory.sram.kib", AMPLE_SRAM_KIB.into())]).ok()?;
         Some(Self { baseline, ample, size, step })
     }
@@ -90,33 +90,45 @@ impl<'a> Ladder<'a> {
         let side = self.size[0].min(self.size[1]);
         if !now.spills {
             let top = MAX_GROWTH * side / self.step;
-            let largest = self.at(top).ok().filter(|point| point.spills)?;
-            let (below, above) = self.bisect((side / self.step, now.clone()), (top, largest));
+            let largest = self.first_of([top, top + 1]).ok().filter(|(_, point)| point.spills)?;
+            let (below, above) = self.bisect((side / self.step, now.clone()), largest);
             return Some(Sizing::Limit { now, below, above });
         }
-        // Halving the rung finds a size that does not spill, or the least that the model's windows allow.
-        let (mut rung, mut spilling) = (side.div_ceil(self.step), now.clone());
-        while rung > 1 {
-            match self.at(rung / 2) {
-                Ok(point) if point.spills => (rung, spilling) = (rung / 2, point),
-                Ok(point) => {
-                    let (below, above) = self.bisect((rung / 2, point), (rung, spilling));
+        // Halving finds a size that does not spill, or one near the least that the model's windows allow.
+        let mut spilling = (side.div_ceil(self.step), now.clone());
+        while spilling.0 > 1 {
+            let (half, three_quarters) = (spilling.0 / 2, spilling.0 * 3 / 4);
+            let smaller = [half, half + 1, three_quarters, three_quarters + 1];
+            match self.first_of(smaller.into_iter().filter(|&rung| rung < spilling.0)) {
+                Ok(found) if found.1.spills => spilling = found,
+                Ok(found) => {
+                    let (below, above) = self.bisect(found, spilling);
                     return Some(Sizing::Limit { now, below, above });
                 }
-                Err(reason) if spilling.size == now.size => return Some(Sizing::Fixed { now, reason }),
+                Err(reason) if spilling.1.size == now.size => return Some(Sizing::Fixed { now, reason }),
                 Err(_) => break,
             }
         }
-        Some(Sizing::AlwaysSpills { now, smallest: spilling })
+        Some(Sizing::AlwaysSpills { now, smallest: spilling.1 })
+    }
+
+    /// The first of these rungs that the model takes: one that halves its maps six times takes only every other.
+    fn first_of(&self, rungs: impl IntoIterator<Item = u64>) -> Result<(u64, SizePoint), String> {
+        let mut refusal = String::new();
+        for rung in rungs {
+            match self.at(rung) {
+                Ok(point) => return Ok((rung, point)),
+                Err(reason) => refusal = reason,
+            }
+        }
+        Err(refusal)
     }
 
     /// Narrows a rung that does not spill and one that does down to neighbours, or to a size that the model refuses.
     fn bisect(&self, mut below: (u64, SizePoint), mut above: (u64, SizePoint)) -> (SizePoint, SizePoint) {
         while above.0 > below.0 + 1 {
             let middle = below.0.midpoint(above.0);
-            // A network that halves its maps six times takes only every other rung.
-            let mut rungs = (middle..above.0).take(2);
-            let Some(found) = rungs.find_map(|rung| Some((rung, self.at(rung).ok()?))) else { break };
+            let Ok(found) = self.first_of((middle..above.0).take(2)) else { break };
             if found.1.spills { above = found } else { below = found }
         }
         (below.1, above.1)

@@ -179,6 +179,23 @@ fn a_cliff_is_named_from_either_side() {
 }
 
 #[test]
+fn sizes_that_a_model_refuses_are_stepped_over() {
+    // Only multiples of 64 survive the round trip. 32 x 192 x 192 bytes fit the pool, and 32 x 256 x 256 do not.
+    let model = r#"
+        format = 1
+        inputs = [{ shape = [1, 3, 448, 448], dtype = "int8" }]
+        nodes = [
+          { op = "conv", channels = 32 },
+          { op = "depthwise", kernel = 3, stride = 2, name = "fine" },
+          { op = "max_pool", kernel = 32 },
+          { op = "resize", scale = 32, name = "up" },
+          { op = "add", in = ["fine", "up"] },
+        ]"#;
+    let report = json("explain", model, "-p stm32n6");
+    assert_eq!(change(&report, "resize")["arguments"], "--input-shape 1x3x192x192");
+}
+
+#[test]
 fn a_resized_detector_equals_a_new_export() {
     // At 64, the coarse map has as many positions as a box has values.
     for (from, to) in [(256, 416), (64, 192), (32, 96), (192, 32)] {

@@ -81,9 +81,12 @@ pub fn hotspot_reason(run: &Run, hotspot: &Hotspot) -> String {
         }
         "compute" => format!("{} MACs, array {} busy", scaled(sum.macs), busy(sum)),
         "padding" => {
-            let Work { kernel, rows, cols, out_channels, .. } = work;
-            let channels = format!("{} to {out_channels} channels", work.in_channels * work.groups);
-            format!("array {} busy: {kernel}, {channels}, {rows}x{cols} map; most cycles go to '{term}'", busy(sum))
+            let Work { rows, cols, in_channels, out_channels, groups, stride, .. } = work;
+            let inputs =
+                if *in_channels > 1 || *groups == 1 { format!("{} to ", in_channels * groups) } else { String::new() };
+            let stride = if stride[1] > 1 { format!(", stride {}", stride[1]) } else { String::new() };
+            let shape = format!("{inputs}{out_channels} channels at {rows}x{cols}{stride}");
+            format!("array {} busy: {shape}; mostly '{term}'", busy(sum))
         }
         "streams" => format!("{} paced by '{term}'", work.kernel),
         "weights" => format!("waits for {} of weights", bytes(sum.weight_bytes)),
@@ -114,7 +117,11 @@ fn busy(sum: &CommandOutcome) -> String {
 
 /// "12.3 ms (1.25x as fast)", and whether that makes the model fit.
 pub fn gain(run: &Run, prediction: &Prediction) -> String {
-    let fit = if makes_fit(run, prediction) { ", and it fits" } else { "" };
+    let fit = match (run.outcome.summary.fits, prediction.fits) {
+        (false, true) => ", and it fits",
+        (false, false) => ", but it still does not fit",
+        (true, _) => "",
+    };
     format!("{} ({} as fast{fit})", ms(prediction.latency_ms), speedup(prediction))
 }
 
@@ -165,7 +172,9 @@ pub fn set_options(settings: &[(String, Value)]) -> String {
 pub fn change_title(change: &ModelChange) -> String {
     match &change.edit {
         Edit::Replace { substitute, .. } => format!("replace {} with {}", substitute.from, substitute.to),
-        Edit::Cut { host_operators, .. } => format!("cut off the tail with {}", some_of(host_operators)),
+        Edit::Cut { host_operators, .. } => {
+            format!("cut off the tail that runs {} on the host", some_of(host_operators))
+        }
         Edit::Align { multiple, rounding, .. } => format!("round channels {rounding} to multiples of {multiple}"),
         Edit::Quantise { from: DType::Int8 } => "make the remaining layers, inputs and outputs int8".into(),
         Edit::Quantise { from } => format!("quantise from {from} to int8"),

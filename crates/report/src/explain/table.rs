@@ -10,8 +10,8 @@ use crate::number::{ms, percent, share};
 use crate::table::{Table, WIDTH, paragraph};
 use crate::text::{safe, shell_word, shorten, wrap};
 
-const NAME_WIDTH: usize = 32;
-const REASON_WIDTH: usize = 44;
+/// What is left of a line beside a time and a share.
+const NODE_WIDTH: usize = WIDTH - 24;
 
 pub fn write(run: &Run, explanation: &Explanation, out: &mut dyn Write) -> io::Result<()> {
     sentences::headline(run, explanation).iter().try_for_each(|line| paragraph(out, line))?;
@@ -31,8 +31,12 @@ pub fn write(run: &Run, explanation: &Explanation, out: &mut dyn Write) -> io::R
 }
 
 fn time(run: &Run, out: &mut dyn Write) -> io::Result<()> {
+    let parts = sentences::time_parts(run);
+    if parts.is_empty() {
+        return Ok(());
+    }
     let mut table = Table::new(["Where the time goes", ">time", ">share", ""]);
-    for (part, part_ms) in sentences::time_parts(run) {
+    for (part, part_ms) in parts {
         let part_share = percent(share(part_ms, run.outcome.summary.latency_ms));
         table.row([part, &ms(part_ms), &part_share, sentences::part_meaning(run, part)]);
     }
@@ -41,13 +45,13 @@ fn time(run: &Run, out: &mut dyn Write) -> io::Result<()> {
 
 fn hotspots(run: &Run, explanation: &Explanation, out: &mut dyn Write) -> io::Result<()> {
     let Some(worst) = explanation.hotspots.first() else { return Ok(()) };
-    let mut table = Table::new(["Slowest nodes", ">time", ">share", "why"]);
+    let mut table = Table::new(["Slowest nodes, and why", ">time", ">share"]);
     for hotspot in &explanation.hotspots {
         let command = &run.outcome.commands[hotspot.command];
         let frame_share = percent(share(command.runtime_ms, run.outcome.summary.latency_ms));
-        let mut cells = [shorten(&command.name, NAME_WIDTH), ms(command.runtime_ms), frame_share];
-        for line in wrap(&sentences::hotspot_reason(run, hotspot), REASON_WIDTH) {
-            table.row(std::mem::take(&mut cells).into_iter().chain([shorten(&line, REASON_WIDTH)]));
+        table.row([shorten(&command.name, NODE_WIDTH), ms(command.runtime_ms), frame_share]);
+        for line in wrap(&sentences::hotspot_reason(run, hotspot), NODE_WIDTH - 2) {
+            table.row([&format!("  {}", shorten(&line, NODE_WIDTH - 2)), "", ""]);
         }
     }
     let name = shell_word(&run.outcome.commands[worst.command].name);
