@@ -45,7 +45,7 @@ pub(super) fn upgrades(baseline: Baseline<'_>) -> Vec<Upgrade> {
     let resources = baseline.profile.values().into_iter().filter(|(key, _)| is_resource(key));
     let doubled: Settings = resources.filter_map(|(key, value)| Some((key, number(2.0 * value.as_f64()?)))).collect();
     let is_bandwidth = |(key, _): &(String, Value)| key.starts_with("dma.") && key.ends_with(".gb_per_s");
-    let bandwidths: Settings = doubled.iter().cloned().filter(is_bandwidth).collect();
+    let bandwidths: Settings = doubled.iter().filter(|setting| is_bandwidth(setting)).cloned().collect();
     let trial = |settings: Settings| {
         let prediction = baseline.with_settings(&settings).filter(|prediction| baseline.is_improved_by(prediction))?;
         Some(Upgrade { settings, prediction })
