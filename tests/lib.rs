@@ -6,7 +6,7 @@ pub mod random;
 use std::path::Path;
 
 use npusim_explore::{Model, Options, Outcome, simulate};
-use npusim_hw::Profile;
+use npusim_hw::{Profile, ProfileError, parse_value};
 use npusim_ir::Graph;
 use npusim_ir::read::{ReadOptions, Source};
 
@@ -33,4 +33,16 @@ pub fn checked(graph: &Graph, profile: &Profile, options: &Options) -> Outcome {
         panic!("{fault}\n{} on {} with {:?}", graph.name(), profile.name(), profile.overrides());
     }
     outcome
+}
+
+/// A profile with `settings` applied: `KEY=VALUE` pairs, with spaces between them.
+pub fn changed(profile: &Profile, settings: &str) -> Result<Profile, ProfileError> {
+    let pairs = settings.split_whitespace().map(|setting| setting.split_once('=').expect("a setting is KEY=VALUE"));
+    profile.with(&Vec::from_iter(pairs.map(|(key, value)| (key, parse_value(value)))))
+}
+
+/// `tolerance` is a share of `theirs`.
+#[track_caller]
+pub fn assert_within(ours: f64, theirs: f64, tolerance: f64) {
+    assert!((ours / theirs - 1.0).abs() <= tolerance, "{ours} against {theirs}");
 }

@@ -64,7 +64,7 @@ fn a_report_without_shapes_is_matched_by_names_or_by_operators() {
     let operators = node_fields(&sandbox, "resnet50", "op");
     let renamed: Vec<String> = operators.iter().enumerate().map(|(index, op)| format!("{op}_{index}")).collect();
     for (nodes, agreement) in [(node_fields(&sandbox, "resnet50", "name"), "node names"), (renamed, "operators")] {
-        sandbox.write("pasted", &kneron_report("kdp520", &nodes));
+        sandbox.write("pasted", kneron_report("kdp520", &nodes));
         let finished = sandbox.check("run pasted", 0, &format!("the bundled resnet50, which has the same {agreement}"));
         assert_has(&finished.stdout, "resnet50 (matched to pasted) on kdp520");
         assert_has(&finished.stdout, "Time without CPU nodes (ms) 12.50");
@@ -78,7 +78,7 @@ fn a_report_without_shapes_is_matched_by_names_or_by_operators() {
 fn a_matched_report_of_another_size_is_warned_of() {
     let sandbox = Sandbox::new();
     let report = kneron_report("kdp720", &node_fields(&sandbox, "mobilenet-v2", "name"));
-    sandbox.write("pasted", &format!("kdp720/ip_eval/C(GOPs)\t1.2e+09\n{report}"));
+    sandbox.write("pasted", format!("kdp720/ip_eval/C(GOPs)\t1.2e+09\n{report}"));
     sandbox.check("run pasted", 0, "their sizes differ");
     assert!(!sandbox.run("run pasted --input-shape 1x3x448x448").stderr.contains("differ"));
 }
@@ -87,7 +87,7 @@ fn a_matched_report_of_another_size_is_warned_of() {
 fn a_report_that_matches_nothing_gets_the_command_to_type() {
     let sandbox = Sandbox::new();
     let names = node_fields(&sandbox, "resnet50", "name");
-    sandbox.write("pasted", &kneron_report("kdp720", &names[..names.len() / 2]));
+    sandbox.write("pasted", kneron_report("kdp720", &names[..names.len() / 2]));
     sandbox.check("run pasted", 1, "npusim compare MODEL --profile kdp720 --against pasted");
 }
 
@@ -110,11 +110,11 @@ fn a_context_is_matched_by_its_tensors_and_gives_the_input_size() {
             json!({"id": "p", "device": "VAIML", "inputs": ["input"], "nodes": tensors, "vaimlParam": parameters});
         json!({"metaDef": [partition]}).to_string()
     };
-    sandbox.write("pasted", &context(&tensors));
+    sandbox.write("pasted", context(&tensors));
     let run = sandbox.json("run pasted");
     assert_eq!([&run["model"], &run["profile"]], ["mobilenet-v2", "amd-stx"]);
     assert_eq!(run["summary"]["macs"], sandbox.json("inspect mobilenet-v2 --input-shape 1x3x96x96")["macs"]);
 
-    sandbox.write("pasted", &context(&tensors[..10]));
+    sandbox.write("pasted", context(&tensors[..10]));
     sandbox.check("run pasted", 1, "npusim run MODEL --profile amd-stx --partition pasted");
 }

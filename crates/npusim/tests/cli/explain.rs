@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Sandbox, number};
 
 /// Hard-swish is the host's on the KDP720, and 40 channels part-fill its blocks of 16.
 const RESIDUAL: &str = r#"
@@ -74,10 +74,6 @@ fn confirm(finding: &Value, model: &str, options: &str) -> Value {
 
 fn list(value: &Value) -> &[Value] {
     value.as_array().unwrap()
-}
-
-fn number(value: &Value) -> f64 {
-    value.as_f64().unwrap()
 }
 
 fn change<'a>(report: &'a Value, kind: &str) -> &'a Value {

@@ -91,8 +91,8 @@ fn the_table_says_how_far_to_trust_it() {
     let sandbox = Sandbox::new();
     let evidence = "extends = 'systolic'\n[evidence]\nsource = 'our lab'\ncases = 3\nmean_error_pct = 2\n\
                     worst_error_pct = 4\n";
-    sandbox.write("board.toml", &format!("{evidence}kind = 'board'\nleave_one_out_pct = 7.5\ncaveat = 'Cold only.'"));
-    sandbox.write("tool.toml", &format!("{evidence}kind = 'evaluator'"));
+    sandbox.write("board.toml", format!("{evidence}kind = 'board'\nleave_one_out_pct = 7.5\ncaveat = 'Cold only.'"));
+    sandbox.write("tool.toml", format!("{evidence}kind = 'evaluator'"));
     let table = |options: &str| sandbox.stdout(&format!("run net.toml --profile {options}"));
     assert_has(&table("board.toml"), "a board (our lab). Leave-one-out error 7.5%");
     assert_has(&table("board.toml"), "Cold only.");

@@ -20,7 +20,7 @@ fn sandbox() -> Sandbox {
     let nodes = NAMES.map(|name| format!("{{ op = 'conv', channels = 8, name = {} }},\n", json!(name))).concat();
     let last = r#"{ op = "softmax", name = "@cpu\u001b[H" }"#;
     let input = r#"{ name = "-in\u001b[H", shape = [1, 3, 8, 8] }"#;
-    sandbox.write("net.toml", &format!("format = 1\ninputs = [{input}]\nnodes = [\n{nodes}{last}]"));
+    sandbox.write("net.toml", format!("format = 1\ninputs = [{input}]\nnodes = [\n{nodes}{last}]"));
     sandbox.write("chip.toml", "extends = 'kdp720'\nname = \"=chip\\u001b[H\"\ndescription = \"\\u001b[2J\"");
     sandbox
 }

@@ -40,7 +40,7 @@ fn everything_listed_can_be_named() {
 fn profiles_show_says_where_each_value_comes_from() {
     let sandbox = Sandbox::new();
     let origin = "[origin]\n'memory.sram.kib' = { basis = 'documented', from = 'the data sheet' }";
-    sandbox.write("my.toml", &format!("extends = 'systolic'\nmemory.sram.kib = 96\n{origin}"));
+    sandbox.write("my.toml", format!("extends = 'systolic'\nmemory.sram.kib = 96\n{origin}"));
     let table = sandbox.stdout("profiles show my.toml --set clock_mhz=123");
     for part in ["clock_mhz 123 MHz --set", "memory.sram.kib 96 KiB documented [", "my.toml: the data sheet"] {
         assert_has(&table, part);

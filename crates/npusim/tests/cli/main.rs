@@ -1,6 +1,9 @@
 //! The `npusim` binary, run as users run it. One test binary, since each costs a link.
 
+mod calibrate;
 mod choices;
+mod compare;
+mod epochs;
 mod explain;
 mod formats;
 mod hostile;
@@ -10,3 +13,4 @@ mod partitions;
 mod sandbox;
 mod statuses;
 mod sweeps;
+mod validate;

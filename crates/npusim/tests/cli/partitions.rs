@@ -13,8 +13,8 @@ fn a_context_file_places_the_nodes() {
     let sandbox = Sandbox::new();
     let context = |nodes: &[&str]| json!({"metaDef": [{"id": "p0", "device": "DPU", "nodes": nodes}]}).to_string();
     sandbox.write("m.toml", MODEL);
-    sandbox.write("own.json", &context(&["a", "b"]));
-    sandbox.write("other.json", &context(&["a", "x"]));
+    sandbox.write("own.json", context(&["a", "b"]));
+    sandbox.write("other.json", context(&["a", "x"]));
 
     let run = sandbox.json("run m.toml -p amd-stx --partition own.json");
     let partition = &run["partitions"][0];

@@ -2,8 +2,8 @@
 
 use std::fs;
 use std::path::PathBuf;
+use std::process::Command;
 
-use assert_cmd::Command;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -40,8 +40,12 @@ impl Sandbox {
         self.0.path().join(name)
     }
 
-    pub fn write(&self, name: &str, text: &str) {
-        fs::write(self.path(name), text).unwrap();
+    /// Makes the file's folders too.
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> &Self {
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
+        self
     }
 
     pub fn read(&self, name: &str) -> String {
@@ -56,15 +60,15 @@ impl Sandbox {
     }
 
     /// `arguments` are split at spaces.
-    pub fn command(&self, arguments: &str) -> std::process::Command {
-        let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_npusim"));
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_npusim"));
         command.current_dir(self.0.path()).env_remove("CLICOLOR_FORCE").env_remove("NO_COLOR");
         command.args(arguments.split(' ').filter(|word| !word.is_empty()));
         command
     }
 
     pub fn run(&self, arguments: &str) -> Finished {
-        let output = Command::from_std(self.command(arguments)).output().unwrap();
+        let output = self.command(arguments).output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
         Finished { status: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
     }
@@ -90,6 +94,17 @@ impl Sandbox {
         assert_has(&finished.stderr, message);
         finished
     }
+
+    /// Checks that it is refused as bad input, with `message` and no result.
+    #[track_caller]
+    pub fn assert_refuses(&self, arguments: &str, message: &str) {
+        assert_eq!(self.check(arguments, 1, message).stdout, "", "npusim {arguments}");
+    }
+
+    /// What `run` gives with these arguments.
+    pub fn latency_ms(&self, arguments: &str) -> f64 {
+        number(&self.json(&format!("run {arguments}"))["summary"]["latency_ms"])
+    }
 }
 
 /// Line breaks and alignment aside.
@@ -108,4 +123,29 @@ pub fn csv_column(text: &str, heading: &str) -> Vec<String> {
     let mut reader = csv::Reader::from_reader(text.as_bytes());
     let column = reader.headers().unwrap().iter().position(|name| name == heading).unwrap();
     reader.records().map(|record| record.unwrap()[column].into()).collect()
+}
+
+#[track_caller]
+pub fn number(value: &Value) -> f64 {
+    value.as_f64().unwrap_or_else(|| panic!("{value} is no number"))
+}
+
+/// As [`each`], to compare with a `json!` list.
+pub fn column(list: &Value, field: &str) -> Value {
+    each(list, field).into_iter().cloned().collect()
+}
+
+#[track_caller]
+pub fn assert_near(value: &Value, expected: f64, within: f64) {
+    assert!((number(value) - expected).abs() <= within, "{value} is not within {within} of {expected}");
+}
+
+/// A graph file of these nodes, on a square input of 16 channels.
+pub fn graph(side: u64, nodes: &[&str]) -> String {
+    let nodes: String = nodes.iter().map(|node| format!("{{ {node} }},\n")).collect();
+    format!("format = 1\ninputs = [{{ name = 'x', shape = [1, 16, {side}, {side}] }}]\nnodes = [\n{nodes}]\n")
+}
+
+pub fn one_convolution(side: u64) -> String {
+    graph(side, &["op = 'conv', channels = 32, kernel = 3"])
 }

@@ -61,7 +61,7 @@ fn shards_merge_into_the_front_of_the_whole() {
     // As a German spreadsheet saves the last shard.
     let saved = sandbox.read("c.csv").replace(',', ";").replace("true", "TRUE").replace('\n', "\r\n");
     let (header, rows) = saved.split_once('\n').unwrap();
-    sandbox.write("c.csv", &format!("\u{feff}{header}\n{}", rows.replace('.', ",").replace("net,toml", "net.toml")));
+    sandbox.write("c.csv", format!("\u{feff}{header}\n{}", rows.replace('.', ",").replace("net,toml", "net.toml")));
     assert_eq!(sandbox.stdout("pareto a.csv b.json c.csv -f csv"), front);
 }
 
@@ -73,7 +73,7 @@ fn pareto_keeps_or_asks_for_the_sweeps_objectives() {
     }
     assert_eq!(sandbox.json("pareto all.json")["objectives"], serde_json::json!(["max:fps", "min:area_mm2"]));
     sandbox.check("pareto all.csv", 0, "repeat the sweep's --objective");
-    sandbox.write("spoiled.csv", &sandbox.read("all.csv").replace("\n300,", "\n#REF!,"));
+    sandbox.write("spoiled.csv", sandbox.read("all.csv").replace("\n300,", "\n#REF!,"));
     sandbox.check("pareto spoiled.csv", 1, "'clock_mhz' has '#REF!' among its numbers");
     sandbox.check("pareto net.toml", 1, "not the result of a sweep");
     sandbox.check("pareto all.csv -o all.csv", 1, "it is an input");
@@ -82,7 +82,6 @@ fn pareto_keeps_or_asks_for_the_sweeps_objectives() {
 #[test]
 fn a_file_says_what_the_flags_do() {
     let sandbox = Sandbox::new();
-    std::fs::create_dir(sandbox.path("study")).unwrap();
     sandbox.write("study/chip.toml", "extends = 'systolic'");
     let text = "format = 1\nmodels = ['resnet8', 'autoencoder']\nprofiles = ['chip.toml']\naggregate = 'sum'\n\
         samples = 5\nseed = 3\nwhere = ['fps>=10']\nobjectives = ['fps', 'area_mm2']\nset.array.dataflow = 'ws'\n\
@@ -98,7 +97,7 @@ fn a_file_says_what_the_flags_do() {
     for (right, wrong, message) in
         [("format = 1", "format = 2", "upgrade"), ("samples", "sample", "line 5"), ("1:4:1", "4:1:1", "backwards")]
     {
-        sandbox.write("study/sweep.toml", &text.replace(right, wrong));
+        sandbox.write("study/sweep.toml", text.replace(right, wrong));
         sandbox.check("sweep --file study/sweep.toml", 1, message);
     }
 }

@@ -6,6 +6,8 @@ mod count;
 mod epochs;
 mod model_table;
 mod ruled;
+#[cfg(test)]
+mod tests;
 
 use std::io::{self, Write};
 

@@ -1,8 +1,8 @@
 //! A chip that is only a CPU: its planned buffer and kernel costs against arithmetic done by hand, then ST's boards.
 
 use npusim_explore::{Options, Outcome};
-use npusim_hw::{Profile, parse_value};
-use npusim_tests::{bundled_model, checked, random, small_graph};
+use npusim_hw::Profile;
+use npusim_tests::{bundled_model, changed, checked, random, small_graph};
 
 /// One cycle is a microsecond, and so is one byte on any channel.
 const TOY: &str = r#"
@@ -26,9 +26,7 @@ const CONV_3X3: &str = "op = 'conv', channels = 4, kernel = 3";
 const POOL: &str = "op = 'max_pool', kernel = 2";
 
 fn run(shape: &str, nodes: &[&str], settings: &str) -> Outcome {
-    let pairs = settings.split_whitespace().filter_map(|setting| setting.split_once('='));
-    let settings: Vec<_> = pairs.map(|(key, value)| (key, parse_value(value))).collect();
-    let profile = Profile::parse("toy", TOY).unwrap().with(&settings).unwrap();
+    let profile = changed(&Profile::parse("toy", TOY).unwrap(), settings).unwrap();
     checked(&small_graph(shape, nodes), &profile, &Options::default())
 }
 

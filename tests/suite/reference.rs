@@ -13,7 +13,7 @@ fn check(name: &str, expected: &str) {
         std::fs::write(&path, expected).unwrap();
     }
     let is_current = std::fs::read_to_string(&path).is_ok_and(|found| found.lines().eq(expected.lines()));
-    assert!(is_current, "docs/{name} is stale; run `{UPDATE}=1 cargo test -p npusim-tests --test reference`");
+    assert!(is_current, "docs/{name} is stale; run `{UPDATE}=1 cargo test --workspace --test suite reference`");
 }
 
 #[test]
@@ -31,7 +31,7 @@ fn the_reference_is_current() {
          A key with no default is either needed by its table or, where it says *unset*, optional. `NAME` is a name of \
          your choice, `TYPE` a number format, `KERNEL` a [kernel class](#kernel-classes) and `OPERATOR` an \
          [operator](#operator-support).\n\n\
-         This page is generated: `{UPDATE}=1 cargo test -p npusim-tests --test reference`.\n"
+         This page is generated: `{UPDATE}=1 cargo test --workspace --test suite reference`.\n"
     );
     check("profile-reference.md", &[introduction, keys(), kernel_classes(), operator_support(), limits()].join("\n"));
 }

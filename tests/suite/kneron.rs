@@ -2,15 +2,10 @@
 
 use npusim_explore::{CommandOutcome, Options, Outcome};
 use npusim_hw::Profile;
-use npusim_tests::{bundled_model, checked, graph, small_graph};
+use npusim_tests::{assert_within, bundled_model, checked, graph, small_graph};
 
 fn run(model: &str, profile: &str) -> Outcome {
     checked(&bundled_model(model), &Profile::load(profile).unwrap(), &Options::default())
-}
-
-#[track_caller]
-fn assert_within(ours: f64, theirs: f64, tolerance: f64) {
-    assert!((ours / theirs - 1.0).abs() <= tolerance, "{ours} against {theirs}");
 }
 
 /// Toolchain v0.25.1.

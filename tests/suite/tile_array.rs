@@ -1,14 +1,12 @@
 //! The tile array, against published figures for AMD's XDNA 2 and against arithmetic done separately.
 
 use npusim_explore::{Options, Outcome};
-use npusim_hw::{Profile, parse_value};
+use npusim_hw::Profile;
 use npusim_ir::DType::{self, Bf16, Int8};
-use npusim_tests::{bundled_model, checked, small_graph};
+use npusim_tests::{assert_within, bundled_model, changed, checked, small_graph};
 
 fn stx(settings: &str) -> Result<Profile, String> {
-    let pairs = settings.split_whitespace().filter_map(|setting| setting.split_once('='));
-    let settings = Vec::from_iter(pairs.map(|(key, value)| (key, parse_value(value))));
-    Profile::load("amd-stx").unwrap().with(&settings).map_err(|error| error.to_string())
+    changed(&Profile::load("amd-stx").unwrap(), settings).map_err(|error| error.to_string())
 }
 
 fn run(shape: &str, nodes: &[&str], dtype: DType, settings: &str) -> Outcome {
@@ -17,11 +15,6 @@ fn run(shape: &str, nodes: &[&str], dtype: DType, settings: &str) -> Outcome {
 
 fn product([m, k, n]: [u64; 3], dtype: DType, settings: &str) -> Outcome {
     run(&format!("[{m}, {k}]"), &[&format!("op = 'dense', features = {n}, bias = false")], dtype, settings)
-}
-
-#[track_caller]
-fn assert_near(ours: f64, theirs: f64, tolerance: f64) {
-    assert!((ours / theirs - 1.0).abs() <= tolerance, "{ours} against {theirs}");
 }
 
 /// Table 3 of arXiv:2512.13282. The last two shapes are not among the profile's cases.
@@ -35,7 +28,7 @@ fn tuned_products_reach_the_published_rate() {
     ];
     for (shape, dtype, tops) in cases {
         let summary = product(shape, dtype, "").summary;
-        assert_near(2.0 * summary.macs as f64 / summary.latency_ms / 1e9, tops, 0.12);
+        assert_within(2.0 * summary.macs as f64 / summary.latency_ms / 1e9, tops, 0.12);
     }
 }
 
@@ -44,7 +37,7 @@ fn tuned_products_reach_the_published_rate() {
 fn columns_add_bandwidth_until_the_dram_saturates() {
     for (cols, gb_per_s) in [(1, 12.67), (2, 22.34), (4, 40.51), (8, 42.37)] {
         let summary = product([1, 8192, 2048], Bf16, &format!("array.cols={cols}")).summary;
-        assert_near(summary.weight_bytes as f64 / summary.latency_ms / 1e6, gb_per_s, 0.2);
+        assert_within(summary.weight_bytes as f64 / summary.latency_ms / 1e6, gb_per_s, 0.2);
     }
 }
 
@@ -53,7 +46,7 @@ fn columns_add_bandwidth_until_the_dram_saturates() {
 fn one_core_runs_at_the_published_rate() {
     for (shape, dtype, macs_per_cycle) in [([64, 232, 64], Int8, 450.6), ([48, 152, 48], Bf16, 158.1)] {
         let summary = product(shape, dtype, "array.rows=1 array.cols=1").summary;
-        assert_near(summary.macs as f64 / summary.mac_cycles as f64, macs_per_cycle, 0.03);
+        assert_within(summary.macs as f64 / summary.mac_cycles as f64, macs_per_cycle, 0.03);
     }
 }
 
@@ -110,7 +103,7 @@ fn less_hardware_is_slower() {
 #[test]
 fn resnet50_takes_the_published_time() {
     let options = Options { dtype: Some(Int8), placement: None };
-    assert_near(checked(&bundled_model("resnet50"), &stx("").unwrap(), &options).summary.latency_ms, 2.979, 0.15);
+    assert_within(checked(&bundled_model("resnet50"), &stx("").unwrap(), &options).summary.latency_ms, 2.979, 0.15);
 }
 
 #[test]

@@ -6,9 +6,10 @@ use npusim_explore::{Model, Options, Outcome, simulate};
 use npusim_hw::Profile;
 use npusim_ir::Graph;
 use npusim_ir::read::{Document, ReadOptions, Source};
-use npusim_report::Run;
-use npusim_report::provenance::Settings;
-use npusim_report::run::st::{self, Totals};
+
+use crate::Run;
+use crate::provenance::Settings;
+use crate::run::st::{self, Totals};
 
 fn bundled(name: &str) -> Graph {
     Model::find(name, Path::new(""), ReadOptions::default()).unwrap().graph().unwrap()

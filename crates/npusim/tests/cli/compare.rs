@@ -1,6 +1,8 @@
+//! `compare`, against vendors' reports and earlier runs.
+
 use serde_json::{Value, json};
 
-use crate::{Desk, assert_near, column, graph, number};
+use crate::sandbox::{Sandbox, assert_near, column, graph, number};
 
 const NODES: [&str; 3] = [
     "op = 'conv', channels = 16, kernel = 3, name = 'stem'",
@@ -16,9 +18,9 @@ fn kneron_report(rows: &[(&str, &str, f64)]) -> String {
 }
 
 fn against(rows: &[(&str, &str, f64)], nodes: &[&str], profile: &str) -> Value {
-    let desk = Desk::new();
-    desk.write("m.toml", graph(16, nodes)).write("r.txt", kneron_report(rows));
-    desk.json(&format!("compare m.toml -p {profile} --against r.txt"))
+    let sandbox = Sandbox::new();
+    sandbox.write("m.toml", graph(16, nodes)).write("r.txt", kneron_report(rows));
+    sandbox.json(&format!("compare m.toml -p {profile} --against r.txt"))
 }
 
 /// Each pair's commands, as "theirs = ours".
@@ -110,12 +112,13 @@ c_id  name (*_layer)  id  layer_type  macc  rom  tensors      shape (array id)
 0     head_dense      1   Dense       36    144  I: x_output  f32(1x8) (0)
 ";
     let model = "format = 1\ninputs = [{ name = 'x', shape = [1, 8] }]\nnodes = [{ op = 'dense', features = 4, name = 'head' }]";
-    let desk = Desk::new();
-    let report = desk.write("r.txt", report).write("m.toml", model).json("compare m.toml -p stm32u575 --against r.txt");
+    let sandbox = Sandbox::new();
+    let report =
+        sandbox.write("r.txt", report).write("m.toml", model).json("compare m.toml -p stm32u575 --against r.txt");
     assert_eq!((pairs(&report), &report["warnings"]), (vec!["head_dense = head".into()], &json!([])));
     // The report has a graph of its own, so its layers need not be named after their kinds.
-    desk.write("renamed.toml", model.replace("head", "logits"));
-    assert_eq!(pairs(&desk.json("compare renamed.toml -p stm32u575 --against r.txt")), ["head_dense = logits"]);
+    sandbox.write("renamed.toml", model.replace("head", "logits"));
+    assert_eq!(pairs(&sandbox.json("compare renamed.toml -p stm32u575 --against r.txt")), ["head_dense = logits"]);
     for figures in [&report["totals"], &report["pairs"][0]["figures"]] {
         assert_near(&figures["macc"]["ours"], 36.0, 0.0);
         assert_near(&figures["weight_bytes"]["ours"], 144.0, 0.0);
@@ -124,13 +127,13 @@ c_id  name (*_layer)  id  layer_type  macc  rom  tensors      shape (array id)
 
 #[test]
 fn an_earlier_run_shows_what_changed() {
-    let desk = Desk::new();
-    desk.text("run yolov8n -p kdp720 --output before.json");
-    let same = desk.json("compare yolov8n -p kdp720 --against before.json");
+    let sandbox = Sandbox::new();
+    sandbox.stdout("run yolov8n -p kdp720 --output before.json");
+    let same = sandbox.json("compare yolov8n -p kdp720 --against before.json");
     assert_eq!((&same["changed_settings"], &same["unmatched"]), (&json!([]), &json!([])));
-    assert!(desk.text("compare yolov8n -p kdp720 --against before.json").contains("None of them differs"));
+    assert!(sandbox.stdout("compare yolov8n -p kdp720 --against before.json").contains("None of them differs"));
 
-    let slower = desk.json("compare yolov8n -p kdp720 --set host.extra_ms=3 --against before.json");
+    let slower = sandbox.json("compare yolov8n -p kdp720 --set host.extra_ms=3 --against before.json");
     assert_eq!(slower["changed_settings"], json!([{"name": "host.extra_ms", "earlier": null, "now": 3}]));
     let latency = &slower["totals"]["latency_ms"];
     assert_near(&latency["ours"], number(&latency["reference"]) + 3.0, 1e-9);
@@ -138,15 +141,15 @@ fn an_earlier_run_shows_what_changed() {
 
 #[test]
 fn what_is_no_reference_is_refused() {
-    let desk = Desk::new();
-    let run = desk.text("run autoencoder -p kdp720 --format json");
+    let sandbox = Sandbox::new();
+    let run = sandbox.stdout("run autoencoder -p kdp720 --format json");
     for (text, message) in [
         (&run[..run.len() / 2], "r.json: EOF while parsing"),
         (&run.replace("\"schema\": 1", "\"schema\": 2"), "upgrade npusim"),
         (&run.replace("\"runtime_ms\"", "\"time\""), "commands: missing field `runtime_ms`"),
-        (&desk.text("inspect autoencoder --format json"), "not the JSON of one run"),
+        (&sandbox.stdout("inspect autoencoder --format json"), "not the JSON of one run"),
         (&graph(8, &NODES[..1]), "has no figures to compare with"),
     ] {
-        desk.write("r.json", text).assert_refuses("compare autoencoder -p kdp720 --against r.json", message);
+        sandbox.write("r.json", text).assert_refuses("compare autoencoder -p kdp720 --against r.json", message);
     }
 }

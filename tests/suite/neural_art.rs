@@ -1,25 +1,20 @@
 //! The `stm32n6` profile against board measurements, and its streams and pools against arithmetic done by hand.
 
-use npusim_explore::{Bound, Model, Options, Outcome, simulate};
-use npusim_hw::{Profile, parse_value};
-use npusim_ir::read::{ReadOptions, Source};
+use npusim_explore::{Bound, Options, Outcome};
+use npusim_hw::{Profile, ProfileError};
+use npusim_tests::{changed, checked, graph};
 
 /// Round figures, so that a new fit leaves the arithmetic below as it is.
-const ROUND: [(&str, &str); 3] =
-    [("array.command_cycles", "10000"), ("streams.cycles_per_access", "2"), ("streams.burst_bytes", "32")];
+const ROUND: &str = "array.command_cycles=10000 streams.cycles_per_access=2 streams.burst_bytes=32";
 
-fn profile(settings: &[(&str, &str)]) -> Result<Profile, npusim_hw::ProfileError> {
-    let settings: Vec<_> = settings.iter().map(|&(key, value)| (key, parse_value(value))).collect();
-    Profile::load("stm32n6")?.with(&settings)
+fn profile(settings: &str) -> Result<Profile, ProfileError> {
+    changed(&Profile::load("stm32n6")?, settings)
 }
 
 /// Runs `nodes` on a square int8 map.
-fn run([channels, side]: [u64; 2], nodes: &str, settings: &[(&str, &str)]) -> Outcome {
-    let toml = format!(
-        "format = 1\ninputs = [{{ shape = [1, {channels}, {side}, {side}], dtype = \"int8\" }}]\nnodes = [{nodes}]"
-    );
-    let model = Model { source: Source::from_bytes("test.toml", toml), options: ReadOptions::default() };
-    simulate(&model.graph().unwrap(), &profile(settings).unwrap(), &Options::default()).unwrap()
+fn run([channels, side]: [u64; 2], nodes: &str, settings: &str) -> Outcome {
+    let input = format!("{{ shape = [1, {channels}, {side}, {side}], dtype = 'int8' }}");
+    checked(&graph(&format!("inputs = [{input}]\nnodes = [{nodes}]")), &profile(settings).unwrap(), &Options::default())
 }
 
 fn conv(channels: u64, kernel: u64, stride: u64) -> String {
@@ -33,7 +28,7 @@ fn depthwise(kernel: u64, stride: u64) -> String {
 const MEAN: &str = "{ op = 'global_average_pool' },";
 
 fn check_board(input: [u64; 2], nodes: &str, board_ms: f64) {
-    let ours_ms = run(input, nodes, &[]).summary.latency_ms;
+    let ours_ms = run(input, nodes, "").summary.latency_ms;
     assert!((ours_ms / board_ms - 1.0).abs() < 0.08, "{nodes}: {ours_ms} ms against {board_ms}");
 }
 
@@ -86,14 +81,14 @@ fn an_epoch_lasts_as_long_as_its_slowest_part() {
         ([16, 32], depthwise(5, 1), (4 * 16_384 + 16_384) * 2),
     ];
     for (input, layer, cycles) in cases {
-        assert_eq!(run(input, &layer, &ROUND).summary.mac_cycles, cycles, "{layer}");
+        assert_eq!(run(input, &layer, ROUND).summary.mac_cycles, cycles, "{layer}");
     }
 }
 
 #[test]
 fn waiting_for_streams_is_not_called_padding() {
     // 24 inputs by 48 outputs fill the units for 4 cycles a position, and the 48 results take 48 to leave.
-    let outcome = run([24, 100], &conv(48, 1, 1), &[]);
+    let outcome = run([24, 100], &conv(48, 1, 1), "");
     let time = outcome.summary.time;
     for (ours_ms, expected_ms) in [(time.compute_ms, 0.04), (time.padding_ms, 0.0), (time.streams_ms, 0.44)] {
         assert!((ours_ms - expected_ms).abs() < 1e-9, "{time:?}");
@@ -106,22 +101,22 @@ fn waiting_for_streams_is_not_called_padding() {
 fn a_map_larger_than_every_pool_spills() {
     let block = conv(48, 1, 1) + &depthwise(3, 2);
     let traffic = |outcome: &Outcome| [outcome.summary.write_bytes, outcome.summary.read_bytes];
-    assert_eq!(traffic(&run([8, 128], &block, &ROUND)), [0, 0]);
+    assert_eq!(traffic(&run([8, 128], &block, ROUND)), [0, 0]);
 
     // Written once, then read two bytes to a burst of 32.
-    let spilled = run([8, 208], &block, &ROUND);
+    let spilled = run([8, 208], &block, ROUND);
     assert_eq!(traffic(&spilled), [2_076_672, 16 * 2_076_672]);
     assert_eq!(spilled.commands[1].bound, Bound::Memory);
     assert!(spilled.summary.fits && spilled.summary.time.spill_ms > 0.9 * spilled.summary.latency_ms);
 
-    for remedy in [("memory.sram.kib", "5632"), ("memory.sram.largest_pool_share", "1")] {
-        assert_eq!(traffic(&run([8, 208], &block, &[remedy])), [0, 0], "{remedy:?}");
+    for remedy in ["memory.sram.kib=5632", "memory.sram.largest_pool_share=1"] {
+        assert_eq!(traffic(&run([8, 208], &block, remedy)), [0, 0], "{remedy:?}");
     }
 }
 
 #[test]
 fn an_external_map_is_read_for_each_pass_unless_the_cache_holds_it() {
-    let reads = |side| run([16, side], &conv(72, 1, 1), &[("memory.sram.kib", "64")]).summary.read_bytes;
+    let reads = |side| run([16, side], &conv(72, 1, 1), "memory.sram.kib=64").summary.read_bytes;
     assert_eq!(reads(128), 16 * 128 * 128);
     assert_eq!(reads(129), 3 * 16 * 129 * 129);
 }
@@ -131,7 +126,7 @@ fn software_epochs_give_their_reasons() {
     let nodes = conv(8, 3, 1)
         + "{ op = 'resize', mode = 'nearest', scale = 2 }, { op = 'resize', mode = 'linear', scale = 2 },
            { op = 'softmax', axis = 1 }, { op = 'convert', to = 'fp32' }";
-    let outcome = run([3, 16], &nodes, &[]);
+    let outcome = run([3, 16], &nodes, "");
     let reasons: Vec<&str> = outcome.summary.host_nodes.iter().map(|node| node.reason.as_str()).collect();
     assert_eq!(
         reasons,
@@ -151,7 +146,7 @@ fn unusable_stream_and_pool_values_are_refused_by_key() {
         ("memory.sram.largest_pool_share", "1.5"),
     ];
     for (key, value) in faults {
-        let message = profile(&[(key, value)]).map(drop).unwrap_err().to_string();
+        let message = profile(&format!("{key}={value}")).map(drop).unwrap_err().to_string();
         assert!(message.contains(key), "{message}");
     }
 }

@@ -1,13 +1,10 @@
 //! What the reports say of epochs.
 
-use std::process::Command;
+use crate::sandbox::Sandbox;
 
 /// ResNet-8, whose closing softmax is the only operator that ST's NPU lacks.
 fn report(profile: &str, format: &str) -> String {
-    let arguments = ["run", "resnet8", "--profile", profile, "--format", format];
-    let output = Command::new(env!("CARGO_BIN_EXE_npusim")).args(arguments).output().unwrap();
-    assert!(output.status.success());
-    String::from_utf8(output.stdout).unwrap()
+    Sandbox::new().stdout(&format!("run resnet8 --profile {profile} --format {format}"))
 }
 
 #[test]

@@ -1,8 +1,8 @@
 //! Each mechanism on a toy chip with round numbers, against arithmetic done by hand.
 
 use npusim_explore::{Options, Outcome, ScheduleError, simulate};
-use npusim_hw::{Profile, parse_value};
-use npusim_tests::{checked, small_graph};
+use npusim_hw::Profile;
+use npusim_tests::{changed, checked, small_graph};
 
 /// One cycle is a microsecond, and so is one byte on any channel.
 const TOY: &str = r#"
@@ -28,9 +28,7 @@ const POINTWISE: &str = "op = 'conv', channels = 8, bias = false";
 const CONV_3X3: &str = "op = 'conv', channels = 8, kernel = 3, bias = false";
 
 fn toy(settings: &str) -> Profile {
-    let pairs = settings.split_whitespace().filter_map(|setting| setting.split_once('='));
-    let settings: Vec<_> = pairs.map(|(key, value)| (key, parse_value(value))).collect();
-    Profile::parse("toy", TOY).unwrap().with(&settings).unwrap()
+    changed(&Profile::parse("toy", TOY).unwrap(), settings).unwrap()
 }
 
 fn run(shape: &str, nodes: &[&str], settings: &str) -> Outcome {

@@ -1,20 +1,22 @@
+//! `validate`, and the cases files that it reads.
+
 use npusim_hw::{Profile, bundled_names};
 use serde_json::json;
 
-use crate::{Desk, assert_near, column, graph, number, one_convolution};
+use crate::sandbox::{Sandbox, assert_near, column, graph, number, one_convolution};
 
-fn desk() -> Desk {
-    let desk = Desk::new();
-    desk.write("a.toml", one_convolution(32)).write("b.toml", one_convolution(48));
-    desk
+fn sandbox() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.toml", one_convolution(32)).write("b.toml", one_convolution(48));
+    sandbox
 }
 
 #[test]
 fn errors_are_signed_per_case_and_unsigned_per_profile() {
-    let desk = desk();
-    let (a, b) = (desk.latency_ms("a.toml -p kdp720"), desk.latency_ms("b.toml -p kdp720"));
-    desk.write("c.csv", format!("model,latency_ms,role\na.toml,{}\nb.toml,{}\nb.toml,9,context", a / 1.1, b / 0.7));
-    let report = desk.json("validate c.csv -p kdp720");
+    let sandbox = sandbox();
+    let (a, b) = (sandbox.latency_ms("a.toml -p kdp720"), sandbox.latency_ms("b.toml -p kdp720"));
+    sandbox.write("c.csv", format!("model,latency_ms,role\na.toml,{}\nb.toml,{}\nb.toml,9,context", a / 1.1, b / 0.7));
+    let report = sandbox.json("validate c.csv -p kdp720");
     assert_near(&report["cases"][0]["error_pct"], 10.0, 1e-6);
     assert_near(&report["cases"][1]["error_pct"], -30.0, 1e-6);
     assert_eq!(column(&report["cases"], "scored"), json!([true, true, false]));
@@ -22,12 +24,12 @@ fn errors_are_signed_per_case_and_unsigned_per_profile() {
     assert_eq!((&score["cases"], &score["fitted_cases"]), (&json!(2), &json!(0)));
     assert_near(&score["mean_error_pct"], 20.0, 1e-6);
     assert_near(&score["worst_error_pct"], 30.0, 1e-6);
-    assert!(desk.text("validate c.csv -p kdp720").contains("20.0%  30.0%"));
+    assert!(sandbox.stdout("validate c.csv -p kdp720").contains("20.0%  30.0%"));
 }
 
 #[test]
 fn saved_and_typed_forms_give_the_same_case() {
-    let desk = desk();
+    let sandbox = sandbox();
     let utf16 = "\u{feff}model\ttime_ms\r\na.toml\t2.5\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
     let forms = [
         "model,time\na.toml,2.5",
@@ -40,15 +42,16 @@ fn saved_and_typed_forms_give_the_same_case() {
         "PROFILE,MODEL,METRIC,REFERENCE_MS,ROLE,KIND\nKL720,.\\a.toml,Latency_ms,2.5,Scored,Device",
     ];
     for form in forms.map(|form| form.as_bytes().to_vec()).into_iter().chain([utf16]) {
-        let report = desk.write("c.csv", &form).json("validate c.csv -p kdp720");
+        let report = sandbox.write("c.csv", &form).json("validate c.csv -p kdp720");
         assert_eq!(column(&report["cases"], "reference_ms"), json!([2.5]), "{}", String::from_utf8_lossy(&form));
     }
 }
 
 #[test]
 fn what_is_assumed_or_ignored_is_said_once() {
-    let report =
-        desk().write("c.csv", "model,Input shape,time\na.toml,1x16x8x8,1\nb.toml,,2").json("validate c.csv -p kdp720");
+    let report = sandbox()
+        .write("c.csv", "model,Input shape,time\na.toml,1x16x8x8,1\nb.toml,,2")
+        .json("validate c.csv -p kdp720");
     let warnings = [
         "column 'Input shape' is ignored; to apply it, write --input-shape VALUE in a column called args",
         "column 'time' names no unit, so its times are taken as milliseconds",
@@ -58,7 +61,7 @@ fn what_is_assumed_or_ignored_is_said_once() {
 
 #[test]
 fn a_bad_file_names_its_row_and_column() {
-    let desk = desk();
+    let sandbox = sandbox();
     for (text, message) in [
         ("model,ms\na.toml,1\na.toml,fast", "c.csv: row 3, column 'ms': 'fast' is not a number"),
         ("model,ms\na.toml,0", "row 2, column 'ms': '0' is not above 0"),
@@ -76,36 +79,36 @@ fn a_bad_file_names_its_row_and_column() {
         ("model,ms\n", "there are no cases"),
         ("a.toml,1", "no row names both a model column and a time column"),
     ] {
-        desk.write("c.csv", text).assert_refuses("validate c.csv -p kdp720", message);
+        sandbox.write("c.csv", text).assert_refuses("validate c.csv -p kdp720", message);
     }
-    desk.write("c.csv", "model,ms\na.toml,1").assert_refuses("validate c.csv", "row 2: no profile is named");
-    desk.write("c.csv", "profile,model,ms\nk,a.toml,1").assert_refuses("validate c.csv", "row 2, column 'profile'");
-    desk.assert_refuses("validate c.csv --models nowhere", "--models needs a folder");
+    sandbox.write("c.csv", "model,ms\na.toml,1").assert_refuses("validate c.csv", "row 2: no profile is named");
+    sandbox.write("c.csv", "profile,model,ms\nk,a.toml,1").assert_refuses("validate c.csv", "row 2, column 'profile'");
+    sandbox.assert_refuses("validate c.csv --models nowhere", "--models needs a folder");
 }
 
 #[test]
 fn a_row_is_simulated_as_run_would_with_its_args_and_metric() {
-    let desk = desk();
-    desk.write("s.toml", graph(8, &["op = 'conv', channels = 8, kernel = 1", "op = 'softmax'"]));
+    let sandbox = sandbox();
+    sandbox.write("s.toml", graph(8, &["op = 'conv', channels = 8, kernel = 1", "op = 'softmax'"]));
     let args = "--input-shape=1x16x20x20 --dtype int16 --set clock_mhz=100";
-    desk.write("c.csv", format!("model,args,metric,ms\ns.toml,{args},itc_ms,1\ns.toml,{args},,1"));
-    let run = &desk.json(&format!("run s.toml -p kdp720 {args}"))["summary"];
+    sandbox.write("c.csv", format!("model,args,metric,ms\ns.toml,{args},itc_ms,1\ns.toml,{args},,1"));
+    let run = &sandbox.json(&format!("run s.toml -p kdp720 {args}"))["summary"];
     assert!(number(&run["itc_ms"]) < number(&run["latency_ms"]));
-    let predicted = column(&desk.json("validate c.csv -p kdp720")["cases"], "predicted_ms");
+    let predicted = column(&sandbox.json("validate c.csv -p kdp720")["cases"], "predicted_ms");
     assert_eq!(predicted, json!([run["itc_ms"], run["latency_ms"]]));
 }
 
 #[test]
 fn a_profile_takes_its_own_rows_or_those_of_the_chip_that_it_extends() {
-    let desk = desk();
-    desk.write("c.csv", "profile,model,ms\nkdp720,a.toml,1\nkdp520,a.toml,1\n,a.toml,1\nboard.toml,a.toml,1");
-    desk.write("mine.toml", "extends = 'kdp720'").write("board.toml", "extends = 'kdp520'");
+    let sandbox = sandbox();
+    sandbox.write("c.csv", "profile,model,ms\nkdp720,a.toml,1\nkdp520,a.toml,1\n,a.toml,1\nboard.toml,a.toml,1");
+    sandbox.write("mine.toml", "extends = 'kdp720'").write("board.toml", "extends = 'kdp520'");
     // The KDP530's profile extends the KDP720's, but is another chip.
     for (profile, rows) in
         [("kdp720", &[2, 4][..]), ("mine.toml", &[2, 4]), ("./board.toml", &[4, 5]), ("kdp530", &[4])]
     {
         assert_eq!(
-            column(&desk.json(&format!("validate c.csv -p {profile}"))["cases"], "row"),
+            column(&sandbox.json(&format!("validate c.csv -p {profile}"))["cases"], "row"),
             json!(rows),
             "{profile}"
         );
@@ -114,32 +117,33 @@ fn a_profile_takes_its_own_rows_or_those_of_the_chip_that_it_extends() {
 
 #[test]
 fn models_are_found_beside_the_file_or_below_a_folder() {
-    let desk = Desk::new();
-    desk.write("lab/near.toml", one_convolution(8)).write("lab/c.csv", "model,ms\nnear.toml,1");
-    assert_eq!(column(&desk.json("validate lab/c.csv -p kdp720")["cases"], "row"), json!([2]));
+    let sandbox = Sandbox::new();
+    sandbox.write("lab/near.toml", one_convolution(8)).write("lab/c.csv", "model,ms\nnear.toml,1");
+    assert_eq!(column(&sandbox.json("validate lab/c.csv -p kdp720")["cases"], "row"), json!([2]));
 
-    desk.write("zoo/x/y/deep.toml", one_convolution(8)).write("zoo/clone/v1/net.toml", one_convolution(8));
-    desk.write("c.csv", "model,ms,published\ndeep.toml,1,a zoo\nv1.toml,1,a zoo: v1/net.toml\ngone.toml,1,a zoo");
-    assert_eq!(column(&desk.json("validate c.csv -p kdp720")["missing"], "row"), json!([2, 3, 4]));
-    assert_eq!(column(&desk.json("validate c.csv -p kdp720 --models zoo")["missing"], "row"), json!([4]));
-    desk.write("zoo/z/deep.toml", one_convolution(100))
+    sandbox.write("zoo/x/y/deep.toml", one_convolution(8)).write("zoo/clone/v1/net.toml", one_convolution(8));
+    sandbox.write("c.csv", "model,ms,published\ndeep.toml,1,a zoo\nv1.toml,1,a zoo: v1/net.toml\ngone.toml,1,a zoo");
+    assert_eq!(column(&sandbox.json("validate c.csv -p kdp720")["missing"], "row"), json!([2, 3, 4]));
+    assert_eq!(column(&sandbox.json("validate c.csv -p kdp720 --models zoo")["missing"], "row"), json!([4]));
+    sandbox
+        .write("zoo/z/deep.toml", one_convolution(100))
         .assert_refuses("validate c.csv -p kdp720 --models zoo", "could be");
 }
 
 #[test]
 fn the_csv_output_is_a_cases_file_and_never_replaces_its_input() {
-    let desk = desk();
-    desk.write("c.csv", "model,ms,args,source\na.toml,1.5,--dtype int16,=1+1");
-    desk.text("validate c.csv -p kdp720 --output out.csv");
-    assert!(desk.read("out.csv").contains(",'=1+1,"));
-    let [first, again] = ["c.csv -p kdp720", "out.csv"].map(|cases| desk.json(&format!("validate {cases}")));
+    let sandbox = sandbox();
+    sandbox.write("c.csv", "model,ms,args,source\na.toml,1.5,--dtype int16,=1+1");
+    sandbox.stdout("validate c.csv -p kdp720 --output out.csv");
+    assert!(sandbox.read("out.csv").contains(",'=1+1,"));
+    let [first, again] = ["c.csv -p kdp720", "out.csv"].map(|cases| sandbox.json(&format!("validate {cases}")));
     assert_eq!(column(&first["cases"], "error_pct"), column(&again["cases"], "error_pct"));
-    desk.assert_refuses("validate c.csv -p kdp720 --output c.csv", "it is an input");
+    sandbox.assert_refuses("validate c.csv -p kdp720 --output c.csv", "it is an input");
 }
 
 #[test]
 fn bundled_evidence_agrees_with_the_published_cases() {
-    let report = Desk::new().json("validate");
+    let report = Sandbox::new().json("validate");
     let count = |list: &str, name| report[list].as_array().unwrap().iter().filter(|row| row["profile"] == name).count();
     let mut checked = 0;
     for name in bundled_names() {

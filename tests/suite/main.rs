@@ -1,0 +1,11 @@
+//! Chips against published figures, and mechanisms against arithmetic. One test binary, since each costs a link.
+
+mod cortex;
+mod kneron;
+mod knobs;
+mod mechanisms;
+mod neural_art;
+mod partitions;
+mod reference;
+mod sweep;
+mod tile_array;
