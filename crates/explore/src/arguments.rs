@@ -4,7 +4,7 @@ use npusim_hw::{Value, parse_value};
 use npusim_ir::{DType, Shape};
 
 /// `1x3x224x224`, with `x`, `X`, `×`, `*` or commas between the sizes, in brackets or not.
-pub fn parse_shape(text: &str) -> Result<Shape, String> {
+fn parse_shape(text: &str) -> Result<Shape, String> {
     let sizes = text.trim().trim_start_matches(['(', '[']).trim_end_matches([')', ']']);
     let sizes: Option<Vec<u64>> = sizes.split(['x', 'X', '×', '*', ',']).map(positive).collect();
     sizes.map(Shape).ok_or_else(|| format!("'{text}' is not a shape; write sizes from 1 up, such as 1x3x224x224"))

@@ -1,9 +1,8 @@
 //! What a program asks of a chip at any clock and bandwidth. A run and a sweep both take their figures from here.
 
 use npusim_hw::{Array, Chip, Dataflow, Energy, Rates};
-use npusim_timing::{Job, Program, Totals, Work, precision_of};
-
-use crate::simulate::{ideal_cycles, peak_macs_per_cycle};
+use npusim_ir::DType;
+use npusim_timing::{Command, Engine, Job, Program, Totals, Work, precision_of};
 
 /// What to say wherever energy or area is shown.
 pub const FIRST_ORDER: &str = "Energy and area are first-order, from the profile's coefficients: \
@@ -46,6 +45,19 @@ impl Footprint {
         let ideal_us = self.ideal_cycles / rates.clock_mhz;
         self.peak_macs_per_cycle.map(|_| if ideal_us > 0.0 { ideal_us / totals.itc_us() } else { 0.0 })
     }
+}
+
+/// The array's MACs per cycle in a type, with every unit busy.
+fn peak_macs_per_cycle(chip: &Chip, dtype: DType) -> Option<f64> {
+    let array = chip.array.as_ref()?;
+    Some(array.peak_macs_per_cycle() / array.dtypes.get(&precision_of(dtype)).unwrap_or(&1.0))
+}
+
+/// The cycles that a command's MACs would take at the array's peak; `None` off the array, or without MACs.
+pub(crate) fn ideal_cycles(chip: &Chip, command: &Command) -> Option<f64> {
+    let work = &command.works[0];
+    let peak = peak_macs_per_cycle(chip, work.dtype).filter(|_| command.engine == Engine::Array && work.macs() > 0)?;
+    Some(work.macs() as f64 / peak)
 }
 
 /// The main engine's arithmetic and SRAM accesses, and all external traffic. A host's own work is left out.

@@ -28,10 +28,14 @@ pub use cases::{Case, Cases, Metric, Selection, Suite, Trial};
 pub use error::Error;
 pub use footprint::FIRST_ORDER;
 pub use model::Model;
-pub use npusim_scheduler::{MAX_JOBS, Options, PASSES, ScheduleError, dump};
+pub use npusim_scheduler::{Options, PASSES, ScheduleError, dump};
 pub use outcome::{Bound, CommandOutcome, HostNode, Outcome, Summary, TimeSplit};
 pub use partitions::PartitionOutcome;
 pub use placement::{given_placement, own_placement};
 pub use roofline::{Roofline, RooflinePoint};
 pub use simulate::simulate;
 pub use validate::{Errors, Score, error_pct};
+
+/// The `schema` field of every JSON output, and so of those that `compare` and `pareto` read back.
+/// It rises only if a field goes or changes its meaning.
+pub const JSON_SCHEMA: u64 = 1;

@@ -47,14 +47,17 @@ impl Model {
 
     /// The graph, with the placement that its file carries.
     pub(crate) fn placed_graph(&self) -> ReadResult<(Graph, Option<Placement>)> {
-        let mut document = self.read()?;
-        let graph = self.take_graph(&mut document)?;
-        let placement = document.placement.map(|file| own_placement(&graph, &file));
+        self.take_placed_graph(&mut self.read()?)
+    }
+
+    /// Takes the graph out of what was read from this model, and matches the file's own placement to it.
+    pub fn take_placed_graph(&self, document: &mut Document) -> ReadResult<(Graph, Option<Placement>)> {
+        let graph = self.take_graph(document)?;
+        let placement = document.placement.as_ref().map(|file| own_placement(&graph, file));
         Ok((graph, placement))
     }
 
-    /// Takes the graph out of what was read from this model; an error if there is none.
-    pub fn take_graph(&self, document: &mut Document) -> ReadResult<Graph> {
+    fn take_graph(&self, document: &mut Document) -> ReadResult<Graph> {
         let format = document.format;
         document.graph.take().ok_or_else(|| {
             ReadError::new(format!("this {format} holds no layer shapes, so it cannot be simulated"))

@@ -1,11 +1,11 @@
 //! One simulation: schedule, play, and sum the jobs into commands and a summary.
 
 use npusim_hw::{Chip, Profile, Rates};
-use npusim_ir::{DType, Graph};
+use npusim_ir::Graph;
 use npusim_scheduler::{Options, ScheduleError, schedule};
-use npusim_timing::{Command, CostModel, Engine, LayoutId, Member, Program, Totals, play, precision_of};
+use npusim_timing::{Command, CostModel, LayoutId, Member, Program, Totals, play};
 
-use crate::footprint::Footprint;
+use crate::footprint::{Footprint, ideal_cycles};
 use crate::partitions::partitions;
 use crate::{CommandOutcome, HostNode, Outcome, Summary, TimeSplit};
 
@@ -46,19 +46,6 @@ pub fn simulate(graph: &Graph, profile: &Profile, options: &Options) -> Result<O
     let is_partitioned = placement.is_some() || chip.compiler.partitions || !program.host_nodes.is_empty();
     let partitions = if is_partitioned { partitions(graph, &program, &commands, placement) } else { Vec::new() };
     Ok(Outcome { summary, commands, partitions, program, times })
-}
-
-/// The array's MACs per cycle in a type, with every unit busy.
-pub(crate) fn peak_macs_per_cycle(chip: &Chip, dtype: DType) -> Option<f64> {
-    let array = chip.array.as_ref()?;
-    Some(array.peak_macs_per_cycle() / array.dtypes.get(&precision_of(dtype)).unwrap_or(&1.0))
-}
-
-/// The cycles that a command's MACs would take at the array's peak; `None` off the array, or without MACs.
-pub(crate) fn ideal_cycles(chip: &Chip, command: &Command) -> Option<f64> {
-    let work = &command.works[0];
-    let peak = peak_macs_per_cycle(chip, work.dtype).filter(|_| command.engine == Engine::Array && work.macs() > 0)?;
-    Some(work.macs() as f64 / peak)
 }
 
 fn describe(graph: &Graph, chip: &Chip, command: &Command) -> CommandOutcome {

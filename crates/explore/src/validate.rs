@@ -21,7 +21,7 @@ pub struct Errors {
 
 impl Errors {
     /// `None` if there are none.
-    pub fn of(errors_pct: impl IntoIterator<Item = f64>) -> Option<Self> {
+    pub(crate) fn of(errors_pct: impl IntoIterator<Item = f64>) -> Option<Self> {
         let sizes: Vec<f64> = errors_pct.into_iter().map(f64::abs).collect();
         let worst_pct = sizes.iter().copied().reduce(f64::max)?;
         Some(Self { cases: sizes.len(), mean_pct: sizes.iter().sum::<f64>() / sizes.len() as f64, worst_pct })

@@ -2,7 +2,6 @@
 
 use npusim_report::Run;
 use npusim_report::number::{ms, significant};
-use npusim_report::run::table::overflows;
 
 use crate::failure::{Failure, Result};
 
@@ -38,7 +37,7 @@ impl Budget {
         let misses = [
             slow.map(|limit| format!("on {chip}, {} is over the budget of {limit} ms", ms(summary.latency_ms))),
             large.map(|limit| format!("on {chip}, {} KiB is over the budget of {limit} KiB", significant(ram_kib, 4))),
-            unfit.then(|| format!("on {chip}, the model does not fit: {}", overflows(run.outcome))),
+            unfit.then(|| format!("on {chip}, the model does not fit: {}", run.overflows())),
         ];
         misses.into_iter().flatten()
     }

@@ -4,6 +4,7 @@ mod budget;
 mod cases;
 mod commands;
 mod failure;
+mod front;
 mod options;
 mod output;
 mod simulation;

@@ -1,6 +1,6 @@
 //! The groups of options that subcommands share; each takes them with `#[command(flatten)]`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use npusim_explore::arguments::{parse_dim, parse_dtype, parse_input_shape, parse_setting};
@@ -58,6 +58,15 @@ impl ModelArgs {
     pub fn find(&self, name: &str) -> Result<Model> {
         Ok(Model::find(name, Path::new(""), self.read_options())?)
     }
+}
+
+/// Where a vendor's compiler put the model's nodes.
+#[derive(Args, Clone, Debug, Default)]
+#[command(next_help_heading = "Model options")]
+pub struct PartitionArgs {
+    /// Follow the placement and precision in AMD's context.json or vitisai_ep_report.json
+    #[arg(long, value_name = "FILE")]
+    pub partition: Option<PathBuf>,
 }
 
 /// Changes to a profile.

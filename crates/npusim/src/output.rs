@@ -82,40 +82,36 @@ impl Output {
 
     /// Streams what `produce` writes. A file takes its place only once `produce` has succeeded.
     /// A reader that stops reading, as `head` does, ends the writing and is no error.
-    pub fn write<E: Into<Failure>>(
-        self,
-        produce: impl FnOnce(&mut (dyn Write + Send)) -> std::result::Result<(), E>,
-    ) -> Result {
-        let stream = |sink: &mut (dyn Write + Send)| -> Result {
+    pub fn write(self, produce: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result {
+        let stream = |sink: &mut dyn Write| {
             let mut buffered = BufWriter::with_capacity(1 << 16, sink);
-            produce(&mut buffered).map_err(Into::into)?;
-            Ok(buffered.flush()?)
+            produce(&mut buffered)?;
+            buffered.flush()
         };
         let written = match &self.path {
             None => stream(&mut io::stdout()),
             // A device or a pipe cannot be replaced.
             Some(path) if path.exists() && !path.is_file() => {
-                File::create(path).map_err(Into::into).and_then(|mut device| stream(&mut device))
+                File::create(path).and_then(|mut device| stream(&mut device))
             }
             Some(path) => replace(path, stream),
         };
         match written {
-            Err(Failure::Io(error)) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
-            Err(Failure::Io(error)) => {
+            Err(error) if error.kind() != ErrorKind::BrokenPipe => {
                 let name = self.path.map_or("standard output".into(), |path| path.display().to_string());
                 Err(Failure::Input(format!("cannot write {name}: {error}")))
             }
-            other => other,
+            _ => Ok(()),
         }
     }
 }
 
-fn replace(path: &Path, stream: impl FnOnce(&mut (dyn Write + Send)) -> Result) -> Result {
+fn replace(path: &Path, stream: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
     // Made by `create_new`, so that it has a new file's usual permissions and not a temporary file's.
     let mut draft = tempfile::Builder::new().prefix(".npusim-").make_in(folder_of(path), |at| File::create_new(at))?;
     if let Ok(existing) = fs::metadata(path) {
         if existing.permissions().readonly() {
-            return Err(io::Error::new(ErrorKind::PermissionDenied, "it is read-only").into());
+            return Err(io::Error::new(ErrorKind::PermissionDenied, "it is read-only"));
         }
         draft.as_file().set_permissions(existing.permissions())?;
     }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use npusim_explore::explain::{Baseline, Explanation, explain};
-use npusim_explore::{Model, Options, Outcome, given_placement, own_placement, simulate};
+use npusim_explore::{Model, Options, Outcome, given_placement, simulate};
 use npusim_hw::Profile;
 use npusim_ir::Graph;
 use npusim_ir::read::{Document, ReadError, ReadOptions, Source};
@@ -36,13 +36,12 @@ impl LoadedModel {
 
     /// From what [`read`] returned; an error if that holds no graph.
     pub fn new(model: Model, mut document: Document, args: &ModelArgs) -> Result<Self> {
-        let graph = model.take_graph(&mut document)?;
-        let placement = document.placement.as_ref().map(|file| own_placement(&graph, file));
+        let (graph, placement) = model.take_placed_graph(&mut document)?;
         Ok(Self { model, graph, document, options: Options { placement, ..args.options() }, settings: args.settings() })
     }
 
-    /// Follows the partitions in a compiler's file, and returns the chip that the file names.
-    pub fn follow_partitions(&mut self, path: &Path) -> Result<Option<String>> {
+    /// Follows the partitions in a compiler's file, and takes over the chip that the file names.
+    pub fn follow_partitions(&mut self, path: &Path) -> Result {
         let file = Source::open(path)?.read(&ReadOptions::default())?;
         let no_partitions = || {
             ReadError::new(format!("--partition needs a compiler's partitions, and this {} has none", file.format))
@@ -55,7 +54,8 @@ impl LoadedModel {
         }
         self.options.placement = Some(placement);
         self.settings.partition = Some(path.display().to_string());
-        Ok(file.chip)
+        self.document.chip = file.chip.or(self.document.chip.take());
+        Ok(())
     }
 
     /// Refuses `--partition` on a chip that is only a CPU, and warns on one whose compiler writes no such file.

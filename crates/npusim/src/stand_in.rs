@@ -1,4 +1,4 @@
-//! What `run` chooses when the user gives only a file: a model for a report without shapes, and the chips.
+//! What npusim chooses when the user gives only a file: a model for a report without shapes, and the chips.
 
 use npusim_explore::Model;
 use npusim_explore::identify::{bundled_model, is_chip, other_input_shapes, profiles_of, real_chips, toolchain};
@@ -8,15 +8,24 @@ use npusim_report::number::scaled;
 use npusim_report::text::shell_word;
 
 use crate::failure::{Failure, Result};
-use crate::options::ModelArgs;
+use crate::options::{ModelArgs, PartitionArgs};
 use crate::simulation::{LoadedModel, read};
 use crate::stderr;
 
 /// How far a report's MAC count may be from the bundled model's; vendors count a little more than products.
 const MAC_TOLERANCE: f64 = 0.05;
 
+/// What `run` and `explain` simulate: the model or its stand-in, placed as `--partition` says.
+pub fn load_model(name: &str, args: &ModelArgs, placement: &PartitionArgs) -> Result<LoadedModel> {
+    let mut model = load_or_match(name, args)?;
+    if let Some(path) = &placement.partition {
+        model.follow_partitions(path)?;
+    }
+    Ok(model)
+}
+
 /// The model of that name, or for a file without shapes the bundled model that has its nodes.
-pub fn load_model(name: &str, args: &ModelArgs) -> Result<LoadedModel> {
+fn load_or_match(name: &str, args: &ModelArgs) -> Result<LoadedModel> {
     let given = args.find(name)?;
     let mut document = read(&given)?;
     if document.graph.is_some() {

@@ -7,9 +7,9 @@ use npusim_explore::{
 };
 use serde_json::{Value, json};
 
-use crate::json::SCHEMA;
+use crate::json::stamped;
 use crate::number::{percent, signed_percent, significant};
-use crate::provenance::{VERSION, made_by};
+use crate::provenance::made_by;
 use crate::table::{Table, paragraph};
 use crate::text::plural;
 use crate::validate::case_label;
@@ -135,9 +135,7 @@ pub fn write_json(fit: &Calibration<'_>, arguments: &str, out: &mut dyn Write) -
             "leave_one_out": errors.left_out.map(sizes),
         })
     };
-    let report = json!({
-        "schema": SCHEMA,
-        "npusim": VERSION,
+    let report = stamped(json!({
         "cases_file": fit.suite.name,
         "arguments": arguments,
         "warnings": fit.suite.warnings,
@@ -145,7 +143,7 @@ pub fn write_json(fit: &Calibration<'_>, arguments: &str, out: &mut dyn Write) -
         "values": Value::from_iter(fit.values.iter().map(value_json)),
         "profiles": Value::from_iter(fit.errors_by_profile().into_iter().map(profile)),
         "cases": Value::from_iter(fit.cases.iter().map(case)),
-    });
+    }));
     crate::json::write(out, &report)
 }
 

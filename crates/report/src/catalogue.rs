@@ -6,9 +6,9 @@ use npusim_hw::{KeyInfo, Origin, Profile, Value};
 use npusim_ir::Graph;
 use serde_json::json;
 
-use crate::json::SCHEMA;
+use crate::json::stamped;
 use crate::number::scaled;
-use crate::provenance::{Settings, VERSION, error_band, evidence_kind, made_by, trust, value_text};
+use crate::provenance::{Settings, error_band, evidence_kind, made_by, trust, value_text};
 use crate::run::json::evidence;
 use crate::table::{Table, WIDTH, fields, paragraph};
 use crate::text::{safe, wrap};
@@ -33,7 +33,7 @@ pub fn models_json(models: &[ModelEntry], out: &mut dyn Write) -> io::Result<()>
     let models = models.iter().map(|ModelEntry { name, description, graph }| {
         json!({"name": name, "description": description, "macs": graph.macs(), "parameters": graph.parameters()})
     });
-    crate::json::write(out, &json!({"schema": SCHEMA, "npusim": VERSION, "models": Value::from_iter(models)}))
+    crate::json::write(out, &stamped(json!({"models": Value::from_iter(models)})))
 }
 
 pub fn profiles_table(profiles: &[Profile], out: &mut dyn Write) -> io::Result<()> {
@@ -46,7 +46,7 @@ pub fn profiles_table(profiles: &[Profile], out: &mut dyn Write) -> io::Result<(
 
 pub fn profiles_json(profiles: &[Profile], out: &mut dyn Write) -> io::Result<()> {
     let profiles = Value::from_iter(profiles.iter().map(about));
-    crate::json::write(out, &json!({"schema": SCHEMA, "npusim": VERSION, "profiles": profiles}))
+    crate::json::write(out, &stamped(json!({"profiles": profiles})))
 }
 
 /// A table whose last column wraps at the terminal's edge.
@@ -74,7 +74,7 @@ pub fn keys_json(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     let keys = profile.keys().into_iter().map(|KeyInfo { key, value, unit, meaning, set_by, origin }| {
         json!({"key": key, "value": value, "unit": unit, "meaning": meaning, "set_by": set_by, "origin": origin})
     });
-    let whole = json!({"schema": SCHEMA, "npusim": VERSION, "profile": about(profile), "keys": Value::from_iter(keys)});
+    let whole = stamped(json!({"profile": about(profile), "keys": Value::from_iter(keys)}));
     crate::json::write(out, &whole)
 }
 

@@ -5,10 +5,9 @@ use std::io::{self, Write};
 use serde_json::{Value, json};
 
 use crate::Run;
-use crate::json::SCHEMA;
+use crate::json::stamped;
 use crate::number::{bytes, percent, significant};
-use crate::provenance::{self, NOT_INCLUDED, VERSION, error_band, evidence_kind, extrapolation};
-use crate::run::table::overflows;
+use crate::provenance::{self, NOT_INCLUDED, error_band, evidence_kind, extrapolation};
 use crate::run::{json::overview, reported};
 use crate::sheet::{self, Column, optional, text};
 use crate::table::{Table, fields, paragraph};
@@ -18,7 +17,7 @@ fn made_by(runs: &[Run]) -> String {
     provenance::made_by(&runs[0].source(), &runs[0].settings.arguments(runs.iter().map(|run| run.profile)))
 }
 
-pub fn table(runs: &[Run], out: &mut dyn Write) -> io::Result<()> {
+pub fn write_table(runs: &[Run], out: &mut dyn Write) -> io::Result<()> {
     paragraph(out, &format!("{} on {} chips", runs[0].source(), runs.len()))?;
     let mut table =
         Table::new(["Chip", "Type", "Fits", ">FPS", ">ms", ">Host", ">Peak RAM", ">Error band", "Evidence"]);
@@ -38,7 +37,7 @@ pub fn table(runs: &[Run], out: &mut dyn Write) -> io::Result<()> {
         ]);
     }
     write!(out, "\n{table}")?;
-    write_notes(runs, "Does not fit", |run| (!run.outcome.summary.fits).then(|| overflows(run.outcome)), out)?;
+    write_notes(runs, "Does not fit", |run| (!run.outcome.summary.fits).then(|| run.overflows()), out)?;
     // A report that names only a family counts for a plain CPU core; one that names no chip belongs to no row.
     let reported = runs.iter().filter(|run| run.document.chip.is_some() && reported::figures(run).is_some());
     if let Some(run) = reported.min_by_key(|run| run.profile.chip().array.is_some()) {
@@ -78,17 +77,15 @@ fn caveats(run: &Run) -> Option<String> {
 }
 
 /// Each entry of `runs` is that chip's own `run --format json`, without `commands`.
-pub fn json(runs: &[Run], out: &mut dyn Write) -> io::Result<()> {
-    let whole = json!({
-        "schema": SCHEMA,
-        "npusim": VERSION,
+pub fn write_json(runs: &[Run], out: &mut dyn Write) -> io::Result<()> {
+    let whole = stamped(json!({
         "model": runs[0].model,
         "runs": Value::from_iter(runs.iter().map(overview)),
-    });
+    }));
     crate::json::write(out, &whole)
 }
 
-pub fn csv(runs: &[Run], out: &mut dyn Write) -> io::Result<()> {
+pub fn write_csv(runs: &[Run], out: &mut dyn Write) -> io::Result<()> {
     let columns: [Column<&Run>; _] = [
         ("profile", |run| text(run.profile.name())),
         ("dtype", |run| run.outcome.program.dtype.to_string()),

@@ -8,9 +8,9 @@ use npusim_ir::read::{VendorCommand, VendorFigures};
 use serde_json::{Value, json};
 
 use crate::Run;
-use crate::json::SCHEMA;
+use crate::json::stamped;
 use crate::number::{count, signed_percent, significant};
-use crate::provenance::{VERSION, value_text};
+use crate::provenance::value_text;
 use crate::run::json::overview;
 use crate::run::st;
 use crate::table::{Table, paragraph};
@@ -248,9 +248,7 @@ pub fn write_json(run: &Run, comparison: &Comparison<'_>, out: &mut dyn Write) -
     };
     let changes = reference.run.iter().flat_map(|earlier| changes(run, earlier));
     let changes = changes.map(|change| json!({"name": change.name, "earlier": change.earlier, "now": change.now}));
-    let report = json!({
-        "schema": SCHEMA,
-        "npusim": VERSION,
+    let report = stamped(json!({
         "model": run.model,
         "profile": run.profile.name(),
         "arguments": run.arguments(),
@@ -261,6 +259,6 @@ pub fn write_json(run: &Run, comparison: &Comparison<'_>, out: &mut dyn Write) -
         "matched_by": comparison.matched_by.map(|by| by.to_string()),
         "pairs": Value::from_iter(comparison.pairs.iter().map(pair)),
         "unmatched": Value::from_iter(comparison.unmatched.iter().map(unmatched)),
-    });
+    }));
     crate::json::write(out, &report)
 }

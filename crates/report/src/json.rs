@@ -2,12 +2,19 @@
 
 use std::io::{self, Write};
 
+use npusim_explore::JSON_SCHEMA;
 use serde::Serialize;
+use serde_json::Value;
 
+use crate::provenance::VERSION;
 use crate::text::is_active;
 
-/// The `schema` field of every JSON output. It rises only if a field goes or changes its meaning.
-pub const SCHEMA: u32 = 1;
+/// The fields that every JSON output starts with, then those of `object`.
+pub(crate) fn stamped(object: Value) -> Value {
+    let Value::Object(fields) = object else { unreachable!("every JSON output is an object") };
+    let stamp = [("schema".into(), JSON_SCHEMA.into()), ("npusim".into(), VERSION.into())];
+    stamp.into_iter().chain(fields).collect()
+}
 
 /// Writes indented JSON that is also safe to show in a terminal or to place inside an HTML `<script>`.
 pub fn write(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
@@ -16,7 +23,7 @@ pub fn write(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
 }
 
 /// As [`write`], on one line and with no line end.
-pub fn write_compact(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
+pub(crate) fn write_compact(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
     Ok(value.serialize(&mut serde_json::Serializer::with_formatter(out, Escaping))?)
 }
 

@@ -13,9 +13,9 @@ pub mod json;
 pub mod number;
 pub mod provenance;
 pub mod run;
-pub mod sheet;
+mod sheet;
 pub mod sweep;
-pub mod table;
+mod table;
 pub mod text;
 pub mod validate;
 

@@ -1,7 +1,7 @@
 //! Figures as people read them. JSON and CSV carry the unrounded numbers instead.
 
 /// `1,234,567`
-pub fn count(value: u64) -> String {
+pub(crate) fn count(value: u64) -> String {
     let digits = value.to_string();
     let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
     groups.join(",")
@@ -23,7 +23,7 @@ pub fn scaled(value: u64) -> String {
 }
 
 /// `512 B`, `3.38 MiB`
-pub fn bytes(value: u64) -> String {
+pub(crate) fn bytes(value: u64) -> String {
     in_units(value, 1024.0, &[" B", " KiB", " MiB", " GiB", " TiB"])
 }
 
@@ -40,7 +40,7 @@ pub fn ms(milliseconds: f64) -> String {
 }
 
 /// `520 ms`, `1.52 s`, `3 min 20 s`, `2 h 18 min`
-pub fn duration(seconds: f64) -> String {
+pub(crate) fn duration(seconds: f64) -> String {
     match seconds.round() as u64 {
         _ if seconds < 1.0 => format!("{} ms", significant(seconds * 1e3, 3)),
         0..60 => format!("{} s", significant(seconds, 3)),
@@ -50,18 +50,18 @@ pub fn duration(seconds: f64) -> String {
 }
 
 /// A fraction as `12.3%`.
-pub fn percent(fraction: f64) -> String {
+pub(crate) fn percent(fraction: f64) -> String {
     format!("{:.1}%", fraction * 100.0)
 }
 
 /// A relative difference as `+12.3%`.
-pub fn signed_percent(fraction: f64) -> String {
+pub(crate) fn signed_percent(fraction: f64) -> String {
     // Rounded first, and 0 added, so that a tiny shortfall is not "-0.0%".
     format!("{:+.1}%", (fraction * 1000.0).round() / 10.0 + 0.0)
 }
 
 /// `part / whole`, and 0 of nothing.
-pub fn share(part: f64, whole: f64) -> f64 {
+pub(crate) fn share(part: f64, whole: f64) -> f64 {
     if whole > 0.0 { part / whole } else { 0.0 }
 }
 

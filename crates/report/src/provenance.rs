@@ -6,10 +6,10 @@ use npusim_ir::read::ReadOptions;
 
 use crate::text::{plural, shell_word, some_of};
 
-pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+pub(crate) const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// What no estimate covers, and how to add it.
-pub const NOT_INCLUDED: &str = "Not included: capture, transfer to the device, and work outside the graph. \
+pub(crate) const NOT_INCLUDED: &str = "Not included: capture, transfer to the device, and work outside the graph. \
     Add them with --set host.link_gb_per_s=N and --set host.extra_ms=N.";
 
 /// The user's choices beside the model and the profile. A profile keeps its own `--set` values.
@@ -32,8 +32,8 @@ impl Settings {
         let labels: Vec<&str> = profiles.iter().map(|profile| profile.label()).collect();
         let mut options = Vec::new();
         options.extend((!labels.is_empty()).then(|| ("--profile", labels.join(","))));
-        for (key, value) in profiles.iter().flat_map(|profile| profile.overrides()) {
-            let option = ("--set", format!("{key}={}", value_text(value)));
+        for setting in profiles.iter().flat_map(|profile| profile.overrides()) {
+            let option = set_option(setting);
             if !options.contains(&option) {
                 options.push(option);
             }
@@ -48,7 +48,7 @@ impl Settings {
     }
 
     /// Each `--input-shape` value.
-    pub fn input_shapes(&self) -> impl Iterator<Item = String> {
+    pub(crate) fn input_shapes(&self) -> impl Iterator<Item = String> {
         self.read.input_shapes.iter().map(|(name, shape)| match name {
             Some(name) => format!("{name}={shape}"),
             None => shape.to_string(),
@@ -56,8 +56,13 @@ impl Settings {
     }
 }
 
+/// A changed profile value, as flag and value.
+pub fn set_option((key, value): &(String, Value)) -> (&'static str, String) {
+    ("--set", format!("{key}={}", value_text(value)))
+}
+
 /// A profile value as `--set` takes it.
-pub fn value_text(value: &Value) -> String {
+pub(crate) fn value_text(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), Into::into)
 }
 
@@ -68,7 +73,7 @@ pub fn made_by(model: &str, arguments: &str) -> String {
 }
 
 /// What the profile was validated against, and with what error.
-pub fn accuracy(profile: &Profile) -> String {
+fn accuracy(profile: &Profile) -> String {
     let Some(evidence) = &profile.about().evidence else {
         return "Not validated against any board or evaluator.".into();
     };
@@ -90,7 +95,7 @@ pub fn accuracy(profile: &Profile) -> String {
 }
 
 /// The error to expect on a new network, for a table's cell: the leave-one-out error where there is one.
-pub fn error_band(profile: &Profile) -> String {
+pub(crate) fn error_band(profile: &Profile) -> String {
     match &profile.about().evidence {
         None => "unknown".into(),
         Some(evidence) => match evidence.leave_one_out_pct {
@@ -101,19 +106,19 @@ pub fn error_band(profile: &Profile) -> String {
 }
 
 /// "board", "evaluator" or "none", for a table's cell.
-pub fn evidence_kind(profile: &Profile) -> String {
+pub(crate) fn evidence_kind(profile: &Profile) -> String {
     profile.about().evidence.as_ref().map_or("none".into(), |evidence| evidence.kind.to_string())
 }
 
 /// The notice that the hardware is no longer what was validated.
-pub fn extrapolation(profile: &Profile) -> Option<String> {
+pub(crate) fn extrapolation(profile: &Profile) -> Option<String> {
     profile.about().evidence.as_ref()?;
     let keys = profile.changed_since_evidence();
     (!keys.is_empty())
         .then(|| format!("This is an extrapolation: {} changed since that validation.", some_of(&keys, 4)))
 }
 
-/// Everything to say beside an estimate: [`accuracy`], the profile's caveat and [`extrapolation`].
+/// Everything to say beside an estimate: its accuracy, the profile's caveat, and any extrapolation.
 pub fn trust(profile: &Profile) -> Vec<String> {
     let caveat = profile.about().evidence.as_ref().and_then(|evidence| evidence.caveat.clone());
     [Some(accuracy(profile)), caveat, extrapolation(profile)].into_iter().flatten().collect()

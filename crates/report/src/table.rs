@@ -80,3 +80,8 @@ pub fn fields(out: &mut dyn Write, fields: &[(impl AsRef<str>, String)]) -> io::
 pub fn paragraph(out: &mut dyn Write, text: &str) -> io::Result<()> {
     wrap(&safe(text), WIDTH).iter().try_for_each(|line| writeln!(out, "{line}"))
 }
+
+/// One of [`fields`] that has several lines.
+pub fn labelled(label: &str, lines: impl IntoIterator<Item = String>) -> impl Iterator<Item = (&str, String)> {
+    [label].into_iter().chain(std::iter::repeat("")).zip(lines)
+}

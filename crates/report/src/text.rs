@@ -22,13 +22,13 @@ pub fn safe_lines(text: &str) -> String {
 }
 
 /// A CSV cell that a spreadsheet shows and does not evaluate. For text only: it would spoil a negative number.
-pub fn csv_cell(text: &str) -> Cow<'_, str> {
+pub(crate) fn csv_cell(text: &str) -> Cow<'_, str> {
     let text = safe(text);
     if text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}").into() } else { text }
 }
 
 /// [`safe`] text of at most `width` characters. Most of the end stays, since that is where layer names differ.
-pub fn shorten(text: &str, width: usize) -> String {
+pub(crate) fn shorten(text: &str, width: usize) -> String {
     let text = safe(text);
     let length = text.chars().count();
     if length <= width {
@@ -41,7 +41,7 @@ pub fn shorten(text: &str, width: usize) -> String {
 
 /// As [`shorten`], after dropping what exporters repeat in a node's path:
 /// `/features/features.2/conv/conv.0/Conv` is `features.2/conv.0`.
-pub fn shorten_node(name: &str, width: usize) -> String {
+pub(crate) fn shorten_node(name: &str, width: usize) -> String {
     // TFLite joins the names of fused layers with semicolons; a colon starts the mark of an inserted command.
     let (path, mark) = name.split_at(name.rfind(':').filter(|&at| !name[at..].contains('/')).unwrap_or(name.len()));
     let path = path.split(';').next().unwrap_or(path);
@@ -61,7 +61,7 @@ pub fn shorten_node(name: &str, width: usize) -> String {
 }
 
 /// The first few of many names: "a, b, c and 4 more".
-pub fn some_of(names: &[impl AsRef<str>], shown: usize) -> String {
+pub(crate) fn some_of(names: &[impl AsRef<str>], shown: usize) -> String {
     let first: Vec<&str> = names.iter().take(shown).map(AsRef::as_ref).collect();
     match names.len() - first.len() {
         0 => first.join(", "),
@@ -80,12 +80,12 @@ pub fn shell_word(word: &str) -> Cow<'_, str> {
 }
 
 /// "1 node", "2 nodes".
-pub fn plural(count: usize, noun: &str) -> String {
+pub(crate) fn plural(count: usize, noun: &str) -> String {
     format!("{} {noun}{}", crate::number::count(count as u64), if count == 1 { "" } else { "s" })
 }
 
 /// Breaks text at spaces into lines of at most `width` characters; a longer word gets a line to itself.
-pub fn wrap(text: &str, width: usize) -> Vec<String> {
+pub(crate) fn wrap(text: &str, width: usize) -> Vec<String> {
     let mut lines: Vec<String> = Vec::new();
     for word in text.split(' ') {
         match lines.last_mut() {

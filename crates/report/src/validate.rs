@@ -5,9 +5,9 @@ use std::io::{self, Write};
 use npusim_explore::{Case, Errors, Score, Suite, Trial};
 use serde_json::{Value, json};
 
-use crate::json::SCHEMA;
+use crate::json::stamped;
 use crate::number::{percent, signed_percent, significant};
-use crate::provenance::{VERSION, made_by};
+use crate::provenance::made_by;
 use crate::sheet::{self, Column, optional, text};
 use crate::table::{Table, paragraph};
 use crate::text::{plural, shorten};
@@ -132,16 +132,14 @@ pub fn write_json(validation: Validation<'_>, out: &mut dyn Write) -> io::Result
     let missing = suite.missing.iter().map(
         |case| json!({"row": case.line, "profile": case.profile, "model": case.model, "published": case.published}),
     );
-    let report = json!({
-        "schema": SCHEMA,
-        "npusim": VERSION,
+    let report = stamped(json!({
         "cases_file": suite.name,
         "arguments": validation.arguments,
         "warnings": suite.warnings,
         "profiles": Value::from_iter(suite.scores().iter().map(score)),
         "cases": Value::from_iter(suite.trials.iter().map(case)),
         "missing": Value::from_iter(missing),
-    });
+    }));
     crate::json::write(out, &report)
 }
 

@@ -154,12 +154,12 @@ fn leave_out(parameters: &[Parameter], subjects: &[Subject<'_>], centre: &[f64])
 
 impl<'a> Calibration<'a> {
     /// The profile's own cases, or all if it only lends its values to others.
-    pub fn own_cases(&self) -> impl Iterator<Item = &FittedCase<'a>> {
+    fn own_cases(&self) -> impl Iterator<Item = &FittedCase<'a>> {
         let has_own = self.cases.iter().any(|case| !case.trial.borrowed);
         self.cases.iter().filter(move |case| !(has_own && case.trial.borrowed))
     }
 
-    /// On [`Calibration::own_cases`].
+    /// On the profile's own cases, or on all if it has none.
     pub fn errors(&self) -> FitErrors {
         FitErrors::of(&self.own_cases().collect::<Vec<_>>()).expect("a calibration has cases")
     }

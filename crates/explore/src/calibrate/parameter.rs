@@ -9,7 +9,7 @@ use npusim_hw::{Basis, KeyInfo, Profile};
 use crate::Error;
 
 /// Values in one fit.
-pub const MAX_PARAMETERS: usize = 64;
+const MAX_PARAMETERS: usize = 64;
 /// A value that has no range of its own may go this many times lower or higher.
 const DEFAULT_REACH: f64 = 4.0;
 const SIGNIFICANT_DIGITS: usize = 4;

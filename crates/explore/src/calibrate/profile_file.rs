@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::Calibration;
 
 impl Calibration<'_> {
-    pub fn evidence(&self) -> Evidence {
+    fn evidence(&self) -> Evidence {
         let errors = self.errors();
         let tenths = |pct: f64| (pct * 10.0).round() / 10.0;
         // A mixed set is only as good as its weaker kind.

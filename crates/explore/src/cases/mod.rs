@@ -16,7 +16,7 @@ use columns::{Columns, Field};
 pub use suite::{Selection, Suite, Trial};
 
 /// Rows in one cases file.
-pub const MAX_CASES: usize = 10_000;
+const MAX_CASES: usize = 10_000;
 
 /// Which of a run's times a case gives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
@@ -79,7 +79,7 @@ impl Cases {
         Ok(Self { folder: path.parent().unwrap_or(Path::new("")).into(), ..cases })
     }
 
-    pub fn parse(name: &str, text: &str) -> ReadResult<Self> {
+    fn parse(name: &str, text: &str) -> ReadResult<Self> {
         Self::parse_rows(name, text).map_err(|error| error.at(name))
     }
 
@@ -101,7 +101,7 @@ impl Cases {
     }
 
     /// The file's name without its folder, as a fitted profile's `[evidence]` records it.
-    pub fn file_name(&self) -> String {
+    fn file_name(&self) -> String {
         Path::new(&self.name).file_name().unwrap_or_default().to_string_lossy().into_owned()
     }
 

@@ -164,18 +164,18 @@ impl Loader<'_> {
     /// `None` if the model is still to be downloaded.
     fn trial(&mut self, case: &Case, chosen: &Chosen) -> ReadResult<Option<Trial>> {
         let cases = self.cases;
-        let mut options = CaseArgs::parse(&case.args).map_err(|error| cases.fault(case, Field::Args, error))?;
-        let profile = chosen.profile.with(&options.settings).map_err(|error| cases.fault(case, Field::Args, error))?;
-        let graph = self.graph(case, options.read).map_err(|error| cases.fault(case, Field::Model, error))?;
+        let mut args = CaseArgs::parse(&case.args).map_err(|error| cases.fault(case, Field::Args, error))?;
+        let profile = chosen.profile.with(&args.settings).map_err(|error| cases.fault(case, Field::Args, error))?;
+        let graph = self.graph(case, args.read).map_err(|error| cases.fault(case, Field::Model, error))?;
         let Some((model_path, graph, placement)) = graph else { return Ok(None) };
-        options.schedule.placement = placement;
-        let program = schedule(&graph, profile.chip(), &options.schedule);
+        args.schedule.placement = placement;
+        let program = schedule(&graph, profile.chip(), &args.schedule);
         let program = program.map_err(|error| cases.fault(case, Field::Model, error))?;
         Ok(Some(Trial {
             case: case.clone(),
             model_path,
             graph,
-            options: options.schedule,
+            options: args.schedule,
             borrowed: chosen.borrowed,
             fitted: self.was_fitted_to(&profile, case),
             predicted_ms: case.metric.ms(play(&program, &profile.rates(), |_, _| {})),

@@ -143,7 +143,7 @@ impl Measure {
     pub const OF_COMMANDS: [Self; 6] =
         [Self::RuntimeMs, Self::Macc, Self::MacCycles, Self::WeightBytes, Self::ReadBytes, Self::WriteBytes];
 
-    pub fn of(self, command: &VendorCommand) -> Option<f64> {
+    fn of(self, command: &VendorCommand) -> Option<f64> {
         let count = match self {
             Self::RuntimeMs => return command.runtime_ms,
             Self::Macc => command.macc,

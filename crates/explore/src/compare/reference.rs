@@ -5,8 +5,7 @@ use npusim_ir::read::{ReadError, ReadOptions, ReadResult, Source, VendorCommand,
 use serde::Deserialize;
 use serde_json::Value;
 
-/// The newest `run --format json` that can be read.
-const RUN_SCHEMA: u64 = 1;
+use crate::JSON_SCHEMA;
 
 #[derive(Clone, Debug)]
 pub struct Reference {
@@ -46,10 +45,9 @@ impl Reference {
 
     fn of_run(name: &str, text: &str) -> ReadResult<Self> {
         let mut json: Value = serde_json::from_str(text).map_err(ReadError::new)?;
-        if let Some(schema) = json["schema"].as_u64().filter(|&schema| schema > RUN_SCHEMA) {
-            return Err(
-                ReadError::new(format!("this npusim reads schema {RUN_SCHEMA}, not {schema}")).remedy("upgrade npusim")
-            );
+        if let Some(schema) = json["schema"].as_u64().filter(|&schema| schema > JSON_SCHEMA) {
+            return Err(ReadError::new(format!("this npusim reads schema {JSON_SCHEMA}, not {schema}"))
+                .remedy("upgrade npusim"));
         }
         let commands = json.as_object_mut().and_then(|run| run.shift_remove("commands"));
         let commands =

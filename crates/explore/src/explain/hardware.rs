@@ -36,7 +36,7 @@ pub struct Cause {
 
 impl Cause {
     /// The FPS at its better bound over that at its worse.
-    pub fn spread(&self) -> f64 {
+    fn spread(&self) -> f64 {
         self.fastest.1.fps / self.slowest.1.fps
     }
 }

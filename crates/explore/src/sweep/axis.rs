@@ -43,7 +43,7 @@ impl<'a> Target<'a> {
 
 impl Level {
     /// A number if the text is one in a profile's notation.
-    pub fn parse(text: &str) -> Self {
+    pub(super) fn parse(text: &str) -> Self {
         parse_value(text).as_f64().map_or_else(|| Self::Text(text.trim().into()), Self::Number)
     }
 
@@ -75,7 +75,7 @@ impl fmt::Display for Level {
 
 impl Axis {
     /// An axis from values and ranges.
-    pub fn new<'a>(key: &str, items: impl IntoIterator<Item = &'a str>) -> Result<Self, String> {
+    pub(super) fn new<'a>(key: &str, items: impl IntoIterator<Item = &'a str>) -> Result<Self, String> {
         let key = key.trim();
         let mut levels = Vec::new();
         for item in items.into_iter().map(str::trim) {

@@ -11,12 +11,10 @@ use serde_json::{Map, Value};
 use super::results::Texts;
 use super::{Constraint, FEASIBLE, Level, MAX_POINTS, MODEL, Measure, Metric, Objective, PARETO, PROFILE, REASON};
 use super::{Results, Setting};
-use crate::Error;
+use crate::{Error, JSON_SCHEMA};
 
 /// Room for [`MAX_POINTS`] rows.
 const MAX_FILE_BYTES: u64 = 4 << 30;
-/// The `schema` of the JSON that is read here.
-const JSON_SCHEMA: u64 = 1;
 
 #[derive(Clone, Debug)]
 pub struct Merged {

@@ -22,7 +22,7 @@ pub(super) type Values = [f64; Metric::COUNT];
 pub(super) const NO_VALUES: Values = [f64::NAN; Metric::COUNT];
 
 impl Metric {
-    pub fn all() -> impl Iterator<Item = Self> {
+    pub(super) fn all() -> impl Iterator<Item = Self> {
         Self::iter()
     }
 

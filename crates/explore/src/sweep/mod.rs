@@ -24,4 +24,4 @@ pub use results::{FEASIBLE, MODEL, Measure, PARETO, PROFILE, REASON, Results, Se
 pub use space::Shard;
 
 /// Simulations in one process, values of one axis, and designs in a sample. Shards split a larger sweep.
-pub const MAX_POINTS: usize = 10_000_000;
+const MAX_POINTS: usize = 10_000_000;

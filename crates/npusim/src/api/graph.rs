@@ -1,7 +1,7 @@
 use std::path::Path;
 
 use npusim_explore::arguments::parse_dtype;
-use npusim_explore::{Model, Options, own_placement};
+use npusim_explore::{Model, Options};
 use npusim_ir::read::{ReadOptions, Source};
 
 use crate::Error;
@@ -34,8 +34,7 @@ impl Graph {
     fn read(model: &Model, options: &GraphOptions) -> Result<Self, Error> {
         let dtype = options.dtype.as_deref().map(parse_dtype).transpose().map_err(Error::new)?;
         let mut document = model.read().map_err(Error::new)?;
-        let graph = model.take_graph(&mut document).map_err(Error::new)?;
-        let placement = document.placement.as_ref().map(|file| own_placement(&graph, file));
+        let (graph, placement) = model.take_placed_graph(&mut document).map_err(Error::new)?;
         Ok(Self { graph, options: Options { dtype, placement }, warnings: document.warnings })
     }
 

@@ -1,12 +1,10 @@
 //! `npusim explain`
 
-use std::path::PathBuf;
-
 use npusim_explore::explain::{Arithmetic, find_command};
 use npusim_report::explain::{json, node, table};
 
 use crate::failure::Result;
-use crate::options::{ModelArgs, ProfileArgs};
+use crate::options::{ModelArgs, PartitionArgs, ProfileArgs};
 use crate::output::{OutputArgs, TableOrJson};
 use crate::stand_in;
 
@@ -26,9 +24,8 @@ pub struct Args {
     hardware: ProfileArgs,
     #[command(flatten)]
     model_args: ModelArgs,
-    /// Follow the placement and precision in AMD's context.json or vitisai_ep_report.json
-    #[arg(long, value_name = "FILE")]
-    partition: Option<PathBuf>,
+    #[command(flatten)]
+    partition: PartitionArgs,
     #[command(flatten)]
     output: OutputArgs<TableOrJson>,
 }
@@ -36,10 +33,7 @@ pub struct Args {
 pub fn execute(args: Args) -> Result {
     let format = args.output.format()?;
     let profile = args.hardware.load_one()?;
-    let mut model = stand_in::load_model(&args.model, &args.model_args)?;
-    if let Some(path) = &args.partition {
-        model.follow_partitions(path)?;
-    }
+    let model = stand_in::load_model(&args.model, &args.model_args, &args.partition)?;
     model.check_partitions_suit(&profile)?;
     let output = args.output.open(model.inputs([&profile]))?;
     let outcome = model.simulate(&profile)?;

@@ -1,7 +1,6 @@
 //! `npusim run`
 
 use std::io::{self, Write};
-use std::path::PathBuf;
 
 use clap::builder::PossibleValuesParser;
 use npusim_explore::{Outcome, PASSES, dump};
@@ -12,7 +11,7 @@ use npusim_report::{Run, chips, run};
 
 use crate::budget::Budget;
 use crate::failure::{Failure, Result};
-use crate::options::{ModelArgs, ProfileArgs};
+use crate::options::{ModelArgs, PartitionArgs, ProfileArgs};
 use crate::output::{Output, OutputArgs};
 use crate::simulation::LoadedModel;
 use crate::{stand_in, stderr};
@@ -38,9 +37,8 @@ pub struct Args {
     hardware: ProfileArgs,
     #[command(flatten)]
     model_args: ModelArgs,
-    /// Follow the placement and precision in AMD's context.json or vitisai_ep_report.json
-    #[arg(long, value_name = "FILE")]
-    partition: Option<PathBuf>,
+    #[command(flatten)]
+    partition: PartitionArgs,
     #[command(flatten)]
     output: OutputArgs<Format>,
     /// Show the scheduler's plan after this pass, instead of a report
@@ -68,10 +66,8 @@ pub fn execute(args: Args) -> Result {
     if args.model.is_none() {
         stderr::note(format_args!("no model was given, so this is the bundled {DEFAULT_MODEL}"));
     }
-    let mut model = stand_in::load_model(args.model.as_deref().unwrap_or(DEFAULT_MODEL), &args.model_args)?;
-    if let Some(path) = &args.partition {
-        model.document.chip = model.follow_partitions(path)?.or(model.document.chip.take());
-    }
+    let model =
+        stand_in::load_model(args.model.as_deref().unwrap_or(DEFAULT_MODEL), &args.model_args, &args.partition)?;
     let profiles = if named.is_empty() {
         let chosen = stand_in::choose_profiles(&model.document)?;
         chosen.into_iter().map(|profile| args.hardware.changes.apply(profile)).collect::<Result<_>>()?
@@ -88,9 +84,9 @@ pub fn execute(args: Args) -> Result {
     let runs: Vec<Run> = profiles.iter().zip(&outcomes).map(|(profile, outcome)| model.run(profile, outcome)).collect();
     match (&runs[..], format) {
         ([run], _) => output.write(|out| write_one(&model, run, format, out)),
-        (_, Format::Table) => output.write(|out| chips::table(&runs, out)),
-        (_, Format::Json) => output.write(|out| chips::json(&runs, out)),
-        (_, Format::Csv) => output.write(|out| chips::csv(&runs, out)),
+        (_, Format::Table) => output.write(|out| chips::write_table(&runs, out)),
+        (_, Format::Json) => output.write(|out| chips::write_json(&runs, out)),
+        (_, Format::Csv) => output.write(|out| chips::write_csv(&runs, out)),
         _ => Err(needs_one_chip("this format")),
     }?;
     args.budget.check(&runs)

@@ -13,8 +13,8 @@ use npusim_ir::read::Source;
 use npusim_report::provenance::{self, Settings};
 use npusim_report::sweep::SweepReport;
 
-use super::pareto::{Format, GoalArgs, write};
 use crate::failure::{Failure, Result};
+use crate::front::{Format, GoalArgs, write};
 use crate::options::{ModelArgs, ProfileArgs, SetArgs};
 use crate::output::OutputArgs;
 use crate::{simulation, stderr};
@@ -155,8 +155,7 @@ fn describe(request: &Request) -> SweepReport {
     let mut read = request.models[0].options.clone();
     read.input_shapes.retain(|(name, _)| name.is_some() || !varies(Target::Input));
     let dtype = request.options.dtype.filter(|_| !varies(Target::Dtype));
-    let overrides = request.profiles[0].overrides().iter();
-    let other = overrides.map(|(key, value)| ("--set", format!("{key}={}", provenance::value_text(value)))).collect();
+    let other = request.profiles[0].overrides().iter().map(provenance::set_option).collect();
 
     let mut trust = Vec::new();
     for profile in &request.profiles {

@@ -2,7 +2,7 @@
 
 use npusim_explore::Selection;
 use npusim_hw::Profile;
-use npusim_report::provenance::{Settings, value_text};
+use npusim_report::provenance::{Settings, set_option};
 use npusim_report::validate::{self, Validation};
 
 use crate::cases::CasesArgs;
@@ -48,8 +48,7 @@ pub fn execute(args: Args) -> Result {
     let suite = args.cases.load(Selection { profile: profile.as_ref(), settings, ..Selection::default() })?;
     let output = args.output.open(args.cases.inputs(&suite))?;
 
-    let changes = settings.iter().map(|(key, value)| ("--set", format!("{key}={}", value_text(value))));
-    let other = changes.chain(args.cases.settings()).collect();
+    let other = settings.iter().map(set_option).chain(args.cases.settings()).collect();
     let validation =
         Validation { suite: &suite, arguments: &Settings { other, ..Settings::default() }.arguments(&profile) };
     output.write(|out| match format {

@@ -1,6 +1,6 @@
-//! The writers of `explain`. [`sentences`] words each finding, for these and for any other page that shows them.
+//! The writers of `explain`. `sentences` words each finding, for these and for any other page that shows them.
 
 pub mod json;
 pub mod node;
-pub mod sentences;
+pub(crate) mod sentences;
 pub mod table;

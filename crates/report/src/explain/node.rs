@@ -8,7 +8,7 @@ use npusim_timing::{Term, Work};
 
 use super::sentences::host_reason;
 use crate::Run;
-use crate::number::{count, percent, share, significant};
+use crate::number::{count, percent, significant};
 use crate::table::{Table, fields, paragraph};
 use crate::text::{plural, wrap};
 
@@ -17,7 +17,7 @@ const SUM_WIDTH: usize = 54;
 
 pub fn write(run: &Run, arithmetic: &Arithmetic, out: &mut dyn Write) -> io::Result<()> {
     let (sum, command) = (&run.outcome.commands[arithmetic.command], &run.outcome.program.commands[arithmetic.command]);
-    let (time, frame_share) = (us(sum.runtime_ms), percent(share(sum.runtime_ms, run.outcome.summary.latency_ms)));
+    let (time, frame_share) = (us(sum.runtime_ms), percent(run.frame_share(sum.runtime_ms)));
     let place = if command.on_host { "the host of " } else { "" };
     let (name, chip, cycles) = (&sum.name, run.profile.name(), count(sum.mac_cycles));
     paragraph(out, &format!("{name} takes {cycles} cycles and {time} on {place}{chip}, {frame_share} of the frame."))?;

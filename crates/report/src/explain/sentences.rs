@@ -13,9 +13,8 @@ use npusim_timing::{Command, Engine, Work};
 
 use crate::Run;
 use crate::number::{bytes, ms, percent, scaled, share, signed_percent, significant};
-use crate::provenance::{Settings, value_text};
-use crate::run::table::overflows;
-use crate::text::{plural, shell_word};
+use crate::provenance::{Settings, set_option};
+use crate::text::{plural, some_of};
 
 /// The answer, in a few sentences: the time, its main part, a cliff, and the best change of each kind.
 pub fn headline(run: &Run, explanation: &Explanation) -> Vec<String> {
@@ -23,10 +22,10 @@ pub fn headline(run: &Run, explanation: &Explanation) -> Vec<String> {
     let (time, fps) = (ms(summary.latency_ms), significant(summary.fps, 4));
     let mut lines = vec![format!("{} takes {time} on {} ({fps} FPS).", run.graph.name(), run.profile.name())];
     if let Some(&(part, part_ms)) = time_parts(run).first() {
-        let part_share = percent(share(part_ms, summary.latency_ms));
+        let part_share = percent(run.frame_share(part_ms));
         lines[0] += &format!(" The largest part, {part_share}, is {part}: {}.", part_meaning(run, part));
     }
-    lines.extend((!summary.fits).then(|| format!("It does not fit: {}.", overflows(run.outcome))));
+    lines.extend((!summary.fits).then(|| format!("It does not fit: {}.", run.overflows())));
     lines.extend(sizing(&explanation.sizing));
     // Any smaller input is faster, so it leads only where it does more than save MACs.
     let leads = |change: &&ModelChange| {
@@ -163,9 +162,7 @@ pub fn resource(upgrade: &Upgrade) -> &str {
 
 /// The `--set` options for these values.
 pub fn set_options(settings: &[(String, Value)]) -> String {
-    let option =
-        |(key, value): &(String, Value)| format!("--set {}", shell_word(&format!("{key}={}", value_text(value))));
-    settings.iter().map(option).collect::<Vec<_>>().join(" ")
+    Settings { other: settings.iter().map(set_option).collect(), ..Settings::default() }.arguments([])
 }
 
 /// A change to the model, as a short instruction in lower case.
@@ -173,7 +170,7 @@ pub fn change_title(change: &ModelChange) -> String {
     match &change.edit {
         Edit::Replace { substitute, .. } => format!("replace {} with {}", substitute.from, substitute.to),
         Edit::Cut { host_operators, .. } => {
-            format!("cut off the tail that runs {} on the host", some_of(host_operators))
+            format!("cut off the tail that runs {} on the host", a_few_of(host_operators))
         }
         Edit::Align { multiple, rounding, .. } => format!("round channels {rounding} to multiples of {multiple}"),
         Edit::Quantise { from: DType::Int8 } => "make the remaining layers, inputs and outputs int8".into(),
@@ -188,7 +185,7 @@ pub fn change_detail(run: &Run, change: &ModelChange) -> String {
     match &change.edit {
         Edit::Replace { nodes, substitute } => {
             let after = if substitute.from == "Div" { "Invert the constant" } else { "Retrain afterwards" };
-            format!("Edit {}: {}. {after}.", plural(nodes.len(), "node"), some_of(nodes))
+            format!("Edit {}: {}. {after}.", plural(nodes.len(), "node"), a_few_of(nodes))
         }
         Edit::Cut { removed_nodes, .. } => {
             format!("Your application then does the work of {}, which is not counted.", plural(*removed_nodes, "node"))
@@ -222,7 +219,7 @@ pub fn size_options(point: &SizePoint) -> String {
 }
 
 /// How the input's size stands to the SRAM; `None` where that is of no concern.
-pub fn sizing(sizing: &Sizing) -> Option<String> {
+fn sizing(sizing: &Sizing) -> Option<String> {
     let cost = |now: &SizePoint| match now.spill_ms > 0.0 {
         true => format!("Activations outgrow the SRAM at {}, which costs {}.", size(now), ms(now.spill_ms)),
         false => format!("Activations outgrow the SRAM at {}.", size(now)),
@@ -288,14 +285,10 @@ fn channel_edits(layers: &[ChannelEdit]) -> String {
         return format!("the output channels {}", by_size.into_iter().map(edit).collect::<Vec<_>>().join("; "));
     }
     let sizes: Vec<String> = by_size.keys().map(|(from, to)| format!("{from} to {to}")).collect();
-    format!("the output channels of {}, which --format json lists: {}", plural(layers.len(), "layer"), some_of(&sizes))
+    format!("the output channels of {}, which --format json lists: {}", plural(layers.len(), "layer"), a_few_of(&sizes))
 }
 
-/// The first few, and how many more.
-fn some_of(names: &[String]) -> String {
-    const NAMED: usize = 3;
-    match names.len().checked_sub(NAMED) {
-        Some(more @ 2..) => format!("{} and {more} more", names[..NAMED].join(", ")),
-        _ => names.join(", "),
-    }
+/// Three names and how many more, or all four: a name is no longer than "and 1 more".
+fn a_few_of(names: &[String]) -> String {
+    some_of(names, if names.len() == 4 { 4 } else { 3 })
 }

@@ -6,7 +6,7 @@ use npusim_explore::explain::{Explanation, NEGLIGIBLE};
 
 use super::sentences;
 use crate::Run;
-use crate::number::{ms, percent, share};
+use crate::number::{ms, percent};
 use crate::table::{Table, WIDTH, paragraph};
 use crate::text::{safe, shell_word, shorten, wrap};
 
@@ -37,7 +37,7 @@ fn time(run: &Run, out: &mut dyn Write) -> io::Result<()> {
     }
     let mut table = Table::new(["Where the time goes", ">time", ">share", ""]);
     for (part, part_ms) in parts {
-        let part_share = percent(share(part_ms, run.outcome.summary.latency_ms));
+        let part_share = percent(run.frame_share(part_ms));
         table.row([part, &ms(part_ms), &part_share, sentences::part_meaning(run, part)]);
     }
     write!(out, "\n{table}")
@@ -48,7 +48,7 @@ fn hotspots(run: &Run, explanation: &Explanation, out: &mut dyn Write) -> io::Re
     let mut table = Table::new(["Slowest nodes, and why", ">time", ">share"]);
     for hotspot in &explanation.hotspots {
         let command = &run.outcome.commands[hotspot.command];
-        let frame_share = percent(share(command.runtime_ms, run.outcome.summary.latency_ms));
+        let frame_share = percent(run.frame_share(command.runtime_ms));
         table.row([shorten(&command.name, NODE_WIDTH), ms(command.runtime_ms), frame_share]);
         for line in wrap(&sentences::hotspot_reason(run, hotspot), NODE_WIDTH - 2) {
             table.row([&format!("  {}", shorten(&line, NODE_WIDTH - 2)), "", ""]);

@@ -8,21 +8,18 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{Inspection, node_parameters, operator_totals};
-use crate::json::SCHEMA;
-use crate::provenance::VERSION;
+use crate::json::stamped;
 
 pub fn write(inspection: &Inspection, out: &mut dyn Write) -> io::Result<()> {
     let Inspection { file, document, settings } = *inspection;
-    let about = json!({
-        "schema": SCHEMA,
-        "npusim": VERSION,
+    let about = stamped(json!({
         "model": file,
         "settings": {"arguments": settings.arguments([])},
         "format": document.format,
         "chip": document.chip,
         "facts": Value::from_iter(document.facts.iter().cloned()),
         "warnings": document.warnings,
-    });
+    }));
     let whole = InspectionJson {
         about,
         graph: document.graph.as_ref().map(graph),

@@ -8,7 +8,7 @@ use npusim_ir::{Graph, Node, Shape, TensorId};
 use super::{Inspection, node_parameters, operator_totals};
 use crate::number::{bytes, count, duration, ms, percent, scaled, share, significant};
 use crate::provenance::made_by;
-use crate::table::{Table, fields};
+use crate::table::{Table, fields, labelled};
 use crate::text::{safe, shorten, some_of};
 
 type Fields<'a> = Vec<(&'a str, String)>;
@@ -33,24 +33,19 @@ pub fn write(inspection: &Inspection, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "\n{}", safe(&made_by(file, &settings.arguments([]))))
 }
 
-/// The label on the first line alone.
-fn list(label: &str, lines: impl Iterator<Item = String>) -> Fields<'_> {
-    lines.enumerate().map(|(index, line)| (if index == 0 { label } else { "" }, line)).collect()
-}
-
 fn graph_totals(graph: &Graph) -> Fields<'_> {
     let tensor = |&id: &TensorId| {
         let tensor = graph.tensor(id);
         format!("{}  {} {}", tensor.name, tensor.file_shape(), tensor.dtype)
     };
     let exact = |total: u64| if total < 1000 { count(total) } else { format!("{} ({})", count(total), scaled(total)) };
-    let totals = vec![
+    let totals = [
         ("MACs", exact(graph.macs())),
         ("Parameters", exact(graph.parameters())),
         ("Nodes", count(graph.nodes().len() as u64)),
     ];
-    [list("Inputs", graph.inputs().iter().map(tensor)), list("Outputs", graph.outputs().iter().map(tensor)), totals]
-        .concat()
+    let inputs = labelled("Inputs", graph.inputs().iter().map(tensor));
+    inputs.chain(labelled("Outputs", graph.outputs().iter().map(tensor))).chain(totals).collect()
 }
 
 fn operators(graph: &Graph) -> Table {
@@ -120,7 +115,7 @@ fn partition(partition: &Partition) -> Fields<'static> {
     lines.extend(partition.precision.map(|dtype| ("Precision", dtype.to_string())));
     lines.push(("Nodes", count(partition.nodes.len() as u64)));
     lines.push(("Constants", count(partition.constant_count as u64)));
-    lines.extend(list("Inputs", partition.inputs.iter().map(tensor)));
-    lines.extend(list("Outputs", partition.outputs.iter().map(tensor)));
+    lines.extend(labelled("Inputs", partition.inputs.iter().map(tensor)));
+    lines.extend(labelled("Outputs", partition.outputs.iter().map(tensor)));
     lines
 }

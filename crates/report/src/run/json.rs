@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use npusim_explore::{CommandOutcome, TimeSplit};
+use npusim_explore::CommandOutcome;
 use npusim_hw::{Profile, Vendor};
 use npusim_timing::Command;
 use serde::Serialize;
@@ -10,8 +10,7 @@ use serde_json::{Map, Value, json};
 
 use crate::Run;
 use crate::inspect::json::reported_totals;
-use crate::json::SCHEMA;
-use crate::provenance::VERSION;
+use crate::json::stamped;
 
 pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
     let Run { outcome, .. } = run;
@@ -28,9 +27,7 @@ struct RunJson<'a> {
 
 /// Every field but `commands`.
 pub(crate) fn overview(run: &Run) -> Value {
-    json!({
-        "schema": SCHEMA,
-        "npusim": VERSION,
+    stamped(json!({
         "model": run.model,
         "matched_report": run.settings.matched_report,
         "profile": run.profile.name(),
@@ -40,7 +37,7 @@ pub(crate) fn overview(run: &Run) -> Value {
         "summary": summary(run),
         "partitions": super::partitions::json(run),
         "reported": super::reported::figures(run).map(reported_totals),
-    })
+    }))
 }
 
 fn settings(run: &Run) -> Value {
@@ -58,7 +55,7 @@ fn settings(run: &Run) -> Value {
 }
 
 /// Null for a profile that was never validated.
-pub fn evidence(profile: &Profile) -> Value {
+pub(crate) fn evidence(profile: &Profile) -> Value {
     let mut evidence = json!(profile.about().evidence);
     if evidence.is_object() {
         evidence["extrapolated_keys"] = json!(profile.changed_since_evidence());
@@ -82,7 +79,7 @@ fn summary(run: &Run) -> Value {
         "utilisation": summary.utilisation,
         "first_order": (summary.energy_mj.is_some() || summary.area_mm2.is_some())
             .then(|| json!({"energy_mj": summary.energy_mj, "area_mm2": summary.area_mm2})),
-        "time_ms": time_split(&summary.time),
+        "time_ms": Value::from_iter(summary.time.parts()),
         "weight_bytes": summary.weight_bytes,
         "stored_weight_bytes": program.stored_weight_bytes,
         "read_bytes": summary.read_bytes,
@@ -107,10 +104,6 @@ fn vendor(run: &Run) -> Value {
         Some(Vendor::St) => json!(super::st::Totals::of(run.graph, run.outcome)),
         _ => json!({}),
     }
-}
-
-fn time_split(time: &TimeSplit) -> Value {
-    Value::from_iter(time.parts())
 }
 
 #[derive(Serialize)]

@@ -1,5 +1,6 @@
 //! The writers of one simulation. Each is a `write(&Run, &mut dyn Write)`.
 
+mod answer;
 pub mod csv;
 pub mod html;
 pub mod json;
@@ -9,16 +10,19 @@ pub(crate) mod reported;
 pub mod st;
 pub mod table;
 pub mod trace;
+mod tracks;
 
 use npusim_explore::Outcome;
 use npusim_hw::{Basis, Profile};
 use npusim_ir::Graph;
 use npusim_ir::read::Document;
+use npusim_timing::Overflow;
 
-use crate::number::{percent, share};
+use crate::number::{bytes, percent, share};
 use crate::provenance::{self, Settings};
 
-const NOTABLE_HOST_SHARE: f64 = 0.05;
+/// From this share of the frame on, a host whose costs are only assumed can move the result by more than its error.
+const UNCOVERED_HOST_SHARE: f64 = 0.05;
 
 /// One simulation, with all that went into it.
 #[derive(Clone, Copy)]
@@ -35,30 +39,44 @@ pub struct Run<'a> {
 
 impl Run<'_> {
     /// The options that repeat this run.
-    pub fn arguments(&self) -> String {
+    pub(crate) fn arguments(&self) -> String {
         self.settings.arguments([self.profile])
     }
 
     /// The line that every format carries.
-    pub fn made_by(&self) -> String {
+    pub(crate) fn made_by(&self) -> String {
         provenance::made_by(&self.source(), &self.arguments())
     }
 
     /// Everything to say beside this estimate: [`provenance::trust`], and how much of it no evidence covers.
-    pub fn trust(&self) -> Vec<String> {
+    pub(crate) fn trust(&self) -> Vec<String> {
         provenance::trust(self.profile).into_iter().chain(self.unvalidated_host()).collect()
+    }
+
+    /// Each memory that is too small, and by how much.
+    pub fn overflows(&self) -> String {
+        let describe = |&Overflow { memory, needed_bytes, capacity_bytes }: &Overflow| {
+            let [over, needed, capacity] =
+                [needed_bytes.saturating_sub(capacity_bytes), needed_bytes, capacity_bytes].map(bytes);
+            format!("{memory} overflows by {over} (needs {needed}, has {capacity})")
+        };
+        self.outcome.program.overflows.iter().map(describe).collect::<Vec<_>>().join("; ")
+    }
+
+    pub(crate) fn frame_share(&self, part_ms: f64) -> f64 {
+        share(part_ms, self.outcome.summary.latency_ms)
     }
 
     /// The share of the frame in nodes that the accelerator leaves to its CPU.
     pub(crate) fn host_share(&self) -> f64 {
-        share(self.outcome.summary.time.host_ms, self.outcome.summary.latency_ms)
+        self.frame_share(self.outcome.summary.time.host_ms)
     }
 
     /// A warning where the host takes much of the time, and none of its costs was fitted to the evidence.
     pub(crate) fn unvalidated_host(&self) -> Option<String> {
         let about = self.profile.about();
         let fitted = about.origin.iter().any(|(key, origin)| key.starts_with("host.") && origin.basis == Basis::Fitted);
-        (about.evidence.is_some() && !fitted && self.host_share() >= NOTABLE_HOST_SHARE).then(|| {
+        (about.evidence.is_some() && !fitted && self.host_share() >= UNCOVERED_HOST_SHARE).then(|| {
             format!(
                 "The error does not cover the {} of the time on the CPU, whose costs are assumed.",
                 percent(self.host_share())
@@ -67,7 +85,7 @@ impl Run<'_> {
     }
 
     /// The model, with the report that it stands in for.
-    pub fn source(&self) -> String {
+    pub(crate) fn source(&self) -> String {
         match &self.settings.matched_report {
             Some(report) => format!("{} (matched to {report})", self.model),
             None => self.model.into(),

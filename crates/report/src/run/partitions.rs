@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::Run;
 use crate::number::{count, ms};
-use crate::table::{fields, paragraph};
+use crate::table::{fields, labelled, paragraph};
 use crate::text::{plural, safe, shorten};
 
 const PARTITIONS_SHOWN: usize = 4;
@@ -47,7 +47,7 @@ fn ports(run: &Run, label: &'static str, ids: &[TensorId]) -> Vec<(&'static str,
     let mut lines: Vec<String> =
         tensors.map(|tensor| format!("{}  {}", shorten(&tensor.name, NAME_WIDTH), tensor.file_shape())).collect();
     lines.extend((ids.len() > PORTS_SHOWN).then(|| format!("and {} more", ids.len() - PORTS_SHOWN)));
-    super::table::labelled(label, lines).collect()
+    labelled(label, lines).collect()
 }
 
 pub(super) fn json(run: &Run) -> Value {

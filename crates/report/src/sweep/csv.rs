@@ -7,7 +7,7 @@ use npusim_explore::sweep::{FEASIBLE, Level, PARETO, REASON};
 use super::{SweepReport, write_rows};
 use crate::text::csv_cell;
 
-pub fn write_csv(out: &mut dyn Write, report: &SweepReport) -> io::Result<()> {
+pub fn write_csv(report: &SweepReport, out: &mut dyn Write) -> io::Result<()> {
     let results = &report.results;
     let settings = results.settings.iter().map(|setting| setting.name.as_str());
     let metrics = results.measures.iter().map(|measure| measure.metric.name() as &str);

@@ -4,27 +4,24 @@ use std::io::{self, Write};
 
 use npusim_explore::sweep::{FEASIBLE, Level, PARETO, REASON, Results};
 use serde::ser::{Serialize, SerializeMap, Serializer};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{SweepReport, write_rows};
-use crate::json::{SCHEMA, write_compact};
-use crate::provenance::VERSION;
+use crate::json::{stamped, write_compact};
 
-pub fn write_json(out: &mut dyn Write, report: &SweepReport) -> io::Result<()> {
+pub fn write_json(report: &SweepReport, out: &mut dyn Write) -> io::Result<()> {
     let results = &report.results;
-    let fields = [
-        ("schema", json!(SCHEMA)),
-        ("npusim", json!(VERSION)),
-        ("arguments", json!(report.shared_arguments)),
-        ("objectives", results.objectives.iter().map(ToString::to_string).collect()),
-        ("where", results.constraints.iter().map(ToString::to_string).collect()),
-        ("interrupted", json!(report.interrupted)),
-        ("notes", json!(report.notes())),
-    ];
+    let head = stamped(json!({
+        "arguments": report.shared_arguments,
+        "objectives": Value::from_iter(results.objectives.iter().map(ToString::to_string)),
+        "where": Value::from_iter(results.constraints.iter().map(ToString::to_string)),
+        "interrupted": report.interrupted,
+        "notes": report.notes(),
+    }));
     writeln!(out, "{{")?;
-    for (name, value) in fields {
+    for (name, value) in head.as_object().into_iter().flatten() {
         write!(out, "  \"{name}\": ")?;
-        write_compact(out, &value)?;
+        write_compact(out, value)?;
         writeln!(out, ",")?;
     }
     write!(out, "  \"rows\": [")?;

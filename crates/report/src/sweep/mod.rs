@@ -42,7 +42,7 @@ impl SweepReport {
     }
 
     /// The command that repeats a row; for an aggregate, that of its first model.
-    pub fn command(&self, row: usize) -> String {
+    fn command(&self, row: usize) -> String {
         let words = self.command_parts().into_iter().map(|part| match part {
             CommandPart::Shared(words) => words,
             CommandPart::Setting(index) => {

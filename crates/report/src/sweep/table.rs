@@ -8,7 +8,7 @@ use npusim_explore::sweep::{Measure, Metric, Results, Setting};
 use super::SweepReport;
 use crate::number::{count, percent, significant};
 use crate::provenance::VERSION;
-use crate::table::{Table, WIDTH, fields, paragraph};
+use crate::table::{Table, WIDTH, fields, labelled, paragraph};
 use crate::text::{plural, safe, shorten};
 
 /// More rows than this are for a file.
@@ -16,7 +16,7 @@ const MAX_ROWS: usize = 64;
 const MAX_REASONS: usize = 4;
 const NAME_WIDTH: usize = 28;
 
-pub fn write_table(out: &mut dyn Write, report: &SweepReport) -> io::Result<()> {
+pub fn write_table(report: &SweepReport, out: &mut dyn Write) -> io::Result<()> {
     let results = &report.results;
     let front = results.front_in_order();
     fields(out, &summary(report, front.len()))?;
@@ -59,9 +59,7 @@ pub(super) fn summary(report: &SweepReport, on_front: usize) -> Vec<(&str, Strin
     reasons.sort_by_key(|&(_, rows)| std::cmp::Reverse(rows));
     let others: usize = reasons.iter().skip(MAX_REASONS).map(|(_, rows)| rows).sum();
     let listed = reasons.into_iter().take(MAX_REASONS).chain((others > 0).then_some(("other reasons", others)));
-    for (place, (reason, rows)) in listed.enumerate() {
-        lines.push((if place == 0 { "infeasible" } else { "" }, format!("{}: {reason}", plural(rows, "point"))));
-    }
+    lines.extend(labelled("infeasible", listed.map(|(reason, rows)| format!("{}: {reason}", plural(rows, "point")))));
     lines
 }
 

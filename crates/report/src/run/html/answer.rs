@@ -7,9 +7,9 @@ use npusim_explore::explain::Explanation;
 use crate::Run;
 use crate::explain::sentences;
 use crate::html::{alert, facts, tile};
-use crate::number::{bytes, ms, percent, scaled, share, significant};
+use crate::number::{bytes, ms, percent, scaled, significant};
 use crate::provenance::{error_band, evidence_kind, extrapolation};
-use crate::run::table::{answer, overflows};
+use crate::run::answer;
 use crate::text::plural;
 
 /// Lines of the terminal's answer that the tiles and the bar show here.
@@ -20,16 +20,16 @@ const NOTABLE_HOST_SHARE: f64 = 0.1;
 
 pub(super) fn section(run: &Run, explanation: &Explanation) -> Markup {
     let notice = extrapolation(run.profile);
-    let mut lines = answer(run);
+    let mut lines = answer::lines(run);
     lines.retain(|(label, text)| !SHOWN_OTHERWISE.contains(label) && Some(text) != notice.as_ref());
     lines.retain(|(label, _)| run.outcome.summary.fits || *label != "Fits");
     lines.extend(explanation.range.iter().map(|range| ("Range", sentences::range(range))));
-    let host_share = share(run.outcome.summary.time.host_ms, run.outcome.summary.latency_ms);
+    let host_share = run.host_share();
     html! {
         section #answer {
             (tiles(run))
             @if !run.outcome.summary.fits {
-                (alert(true, "Does not fit.", &format!("{}. Times are as if it did.", overflows(run.outcome))))
+                (alert(true, "Does not fit.", &format!("{}. Times are as if it did.", run.overflows())))
             }
             @if let Some(notice) = &notice { (alert(false, "Not the validated chip.", notice)) }
             @if host_share >= NOTABLE_HOST_SHARE {
@@ -67,12 +67,11 @@ fn tiles(run: &Run) -> Markup {
 
 fn time_bar(run: &Run) -> Markup {
     let parts = sentences::time_parts(run);
-    let part_share = |part_ms: f64| share(part_ms, run.outcome.summary.latency_ms);
     let hint = |part: &str, part_ms: f64| format!("{}: {}", ms(part_ms), sentences::part_meaning(run, part));
     html! {
         div.split {
             @for &(part, part_ms) in &parts {
-                @let style = format!("flex:{:.4};background:var(--{part})", part_share(part_ms));
+                @let style = format!("flex:{:.4};background:var(--{part})", run.frame_share(part_ms));
                 i style=(style) title=(hint(part, part_ms)) {}
             }
         }
@@ -80,7 +79,7 @@ fn time_bar(run: &Run) -> Markup {
             @for &(part, part_ms) in &parts {
                 span.swatch title=(hint(part, part_ms)) {
                     i style={ "background:var(--" (part) ")" } {}
-                    (part) " " (percent(part_share(part_ms)))
+                    (part) " " (percent(run.frame_share(part_ms)))
                 }
             }
         }

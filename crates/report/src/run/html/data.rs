@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::Run;
 use crate::run::json::CommandJson;
-use crate::run::trace::{Track, slices, to_whole_ns};
+use crate::run::tracks::{Track, slices, to_whole_ns};
 use crate::text::shorten_node;
 
 #[derive(Serialize)]

@@ -6,7 +6,7 @@ use npusim_explore::explain::{Explanation, NEGLIGIBLE};
 use super::NAME_WIDTH;
 use crate::Run;
 use crate::explain::sentences;
-use crate::number::{ms, percent, share};
+use crate::number::{ms, percent};
 use crate::text::{safe, shorten_node};
 
 /// The headline, and the slowest commands as links into the timeline.
@@ -24,7 +24,7 @@ pub(super) fn slowest(run: &Run, explanation: &Explanation) -> Markup {
                             button.link data-command=(hotspot.command) { (shorten_node(&command.name, NAME_WIDTH)) }
                             " " span.note { (safe(&sentences::hotspot_reason(run, hotspot))) }
                         }
-                        b { (percent(share(command.runtime_ms, run.outcome.summary.latency_ms))) }
+                        b { (percent(run.frame_share(command.runtime_ms))) }
                     }
                 }
             }

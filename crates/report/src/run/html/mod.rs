@@ -10,10 +10,10 @@ use maud::{Markup, html};
 use npusim_explore::Roofline;
 use npusim_explore::explain::Explanation;
 
-use super::trace::sram_bytes_per_job;
+use super::tracks::sram_bytes_per_job;
 use crate::Run;
 use crate::html::{paged_table, web_files, write_interactive, write_static};
-use crate::number::{bytes, percent, share};
+use crate::number::{bytes, percent};
 use crate::provenance::NOT_INCLUDED;
 use crate::text::{plural, safe};
 
@@ -108,7 +108,7 @@ fn roofline_section(run: &Run, roofline: &Roofline) -> Markup {
                     }
                     @if !without_macs.is_empty() {
                         "Left out for having no MACs: " (plural(without_macs.len(), "command")) ", "
-                        (percent(share(their_ms, run.outcome.summary.latency_ms))) " of the time."
+                        (percent(run.frame_share(their_ms))) " of the time."
                     }
                 }
             }

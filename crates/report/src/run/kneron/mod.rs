@@ -9,7 +9,6 @@ use npusim_explore::{CommandOutcome, Summary};
 use npusim_hw::{Channel, Kernel};
 use npusim_timing::Program;
 
-use super::table::overflows;
 use crate::Run;
 use crate::number::significant;
 use crate::provenance::{VERSION, trust};
@@ -70,7 +69,7 @@ fn write_cells(out: &mut dyn Write, lines: impl Iterator<Item = Vec<String>>) ->
 fn summary(run: &Run) -> Vec<[String; 2]> {
     let (chip, summary) = (run.profile.name(), &run.outcome.summary);
     let mut comments = vec![format!("An estimate {}.", run.made_by())];
-    comments.extend((!summary.fits).then(|| format!("It does not fit: {}.", overflows(run.outcome))));
+    comments.extend((!summary.fits).then(|| format!("It does not fit: {}.", run.overflows())));
     comments.extend(trust(run.profile));
     let mut lines = vec![
         [String::new(), "info".into()],
@@ -153,8 +152,13 @@ fn without_trailing_zeros(number: &str) -> String {
     if number.contains('.') { number.trim_end_matches('0').trim_end_matches('.') } else { number }.into()
 }
 
-#[test]
-fn numbers_are_written_as_printf_would() {
-    let values = [301_422_848.0, 1.5e6, 671.398_8, 0.517_76, 1200.0, 0.0];
-    assert_eq!(values.map(general), ["3.01423e+08", "1.5e+06", "671.399", "0.51776", "1200", "0"]);
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_are_written_as_printf_would() {
+        let values = [301_422_848.0, 1.5e6, 671.398_8, 0.517_76, 1200.0, 0.0];
+        assert_eq!(values.map(general), ["3.01423e+08", "1.5e+06", "671.399", "0.51776", "1200", "0"]);
+    }
 }

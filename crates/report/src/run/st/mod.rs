@@ -13,7 +13,8 @@ use std::io::{self, Write};
 
 use npusim_ir::DType;
 
-pub use count::{LayerCount, Totals, layer_counts};
+use count::LayerCount;
+pub(crate) use count::{Totals, layer_counts};
 pub(super) use epochs::epoch_counts;
 
 use crate::number::{count, ms, percent, share, significant};

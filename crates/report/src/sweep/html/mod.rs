@@ -12,13 +12,14 @@ use super::table::summary;
 use crate::html::{alert, facts, paged_table, tile, web_files, write_interactive, write_static};
 use crate::number::{count, significant};
 use crate::provenance::VERSION;
+use crate::table::labelled;
 use crate::text::{safe, some_of};
 
 const MODULES: [&str; 4] = web_files!["points.js", "scatter.js", "heatmap.js", "sweep.js"];
 /// Points off the front that a page carries.
 const MAX_OFF_FRONT: usize = 20_000;
 
-pub fn write_html(out: &mut dyn Write, report: &SweepReport) -> io::Result<()> {
+pub fn write_html(report: &SweepReport, out: &mut dyn Write) -> io::Result<()> {
     let [models, profiles] = [MODEL, PROFILE].map(|setting| names(report, setting));
     let title = format!("Sweep of {models} on {profiles}");
     let rows = thin(&report.results.pareto, MAX_OFF_FRONT);
@@ -60,8 +61,7 @@ fn overview(report: &SweepReport, shown: usize) -> Markup {
     let mut lines = summary(report, on_front);
     // The title and the tiles have these.
     lines.retain(|(label, _)| !["points", MODEL, PROFILE].contains(label));
-    let labels = ["accuracy"].into_iter().chain(std::iter::repeat(""));
-    lines.extend(labels.zip(report.notes().into_iter().map(String::from)));
+    lines.extend(labelled("accuracy", report.notes().into_iter().map(String::from)));
     let [front, kept, others] = [on_front, shown - on_front, rows - on_front].map(|rows| count(rows as u64));
     html! {
         section #answer {

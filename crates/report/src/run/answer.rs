@@ -1,0 +1,95 @@
+//! A run's answer as labelled lines, for the top of the terminal's report and of the page.
+
+use std::collections::BTreeMap;
+
+use npusim_explore::{HostNode, Outcome, Summary};
+
+use crate::Run;
+use crate::number::{bytes, count, ms, percent, scaled, share, significant};
+use crate::table::labelled;
+use crate::text::{plural, shorten_node, some_of};
+
+/// Reasons for CPU nodes that get a line each.
+const REASONS_SHOWN: usize = 8;
+
+pub(super) fn lines(run: &Run) -> Vec<(&'static str, String)> {
+    let Outcome { summary, program, .. } = run.outcome;
+    let mut lines = vec![("Speed", speed(summary))];
+    if let (Some(utilisation), Some(tops)) = (summary.utilisation, summary.peak_tops) {
+        let (utilisation, tops) = (percent(utilisation), significant(tops, 3));
+        lines.push(("Utilisation", format!("{utilisation} of {tops} TOPS, on {} MACs", scaled(summary.macs))));
+    } else {
+        lines.push(("Work", format!("{} MACs in {} cycles", scaled(summary.macs), scaled(summary.mac_cycles))));
+    }
+    lines.push(("Time", time_split(summary)));
+    let [weights, read, written] = [summary.weight_bytes, summary.read_bytes, summary.write_bytes].map(bytes);
+    lines.push(("Traffic", format!("{weights} of weights; {read} of activations read, {written} written")));
+    lines.extend(first_order(summary).map(|costs| ("First-order", costs)));
+    lines.push(("Fits", fit(run)));
+    let converted = program.converted_from.map(|own| format!(", as if converted from {own}")).unwrap_or_default();
+    lines.push(("Type", format!("{}{converted}", program.dtype)));
+    lines.extend(super::st::epoch_counts(run).map(|counts| ("Epochs", counts)));
+    lines.extend(super::partitions::headline(run).map(|line| ("Partitions", line)));
+    if run.profile.chip().array.is_some() {
+        lines.extend(labelled("CPU nodes", host_nodes(run)));
+    }
+    lines.extend(labelled("Accuracy", run.trust()));
+    lines
+}
+
+pub(super) fn speed(summary: &Summary) -> String {
+    let condition = if summary.fits { "" } else { ", if it fitted" };
+    format!("{} FPS, {} a frame{condition}", significant(summary.fps, 4), ms(summary.latency_ms))
+}
+
+/// The parts that round to 1% or more, largest first.
+fn time_split(summary: &Summary) -> String {
+    let mut parts = summary.time.parts().map(|(name, ms)| (name, share(ms, summary.latency_ms) * 100.0));
+    parts.sort_by(|a, b| b.1.total_cmp(&a.1));
+    let parts = parts.iter().filter(|part| part.1 > 0.5).map(|(name, percent)| format!("{name} {percent:.0}%"));
+    parts.collect::<Vec<_>>().join(", ")
+}
+
+fn first_order(summary: &Summary) -> Option<String> {
+    let energy = summary.energy_mj.map(|mj| format!("energy {} mJ a frame", significant(mj, 3)));
+    let area = summary.area_mm2.map(|mm2| format!("area {} mm²", significant(mm2, 3)));
+    let costs: Vec<String> = energy.into_iter().chain(area).collect();
+    (!costs.is_empty()).then(|| format!("{}; good only for ranking designs", costs.join(", ")))
+}
+
+fn fit(run: &Run) -> String {
+    let outcome = run.outcome;
+    if !outcome.summary.fits {
+        return format!("NO: {}", run.overflows());
+    }
+    let [weights, activations] =
+        [outcome.program.stored_weight_bytes, outcome.summary.peak_activation_bytes].map(bytes);
+    format!("yes: {weights} of weights, and {activations} of activations at the peak")
+}
+
+/// The total, then a line for each reason, the commonest first.
+fn host_nodes(run: &Run) -> Vec<String> {
+    let summary = &run.outcome.summary;
+    if summary.host_nodes.is_empty() {
+        return vec!["none".into()];
+    }
+    let mut groups: BTreeMap<(&str, &str), Vec<String>> = BTreeMap::new();
+    for HostNode { name, op, reason } in &summary.host_nodes {
+        groups.entry((op, reason)).or_default().push(shorten_node(name, 32));
+    }
+    let mut groups: Vec<_> = groups.into_iter().collect();
+    groups.sort_by_key(|(_, names)| std::cmp::Reverse(names.len()));
+
+    let (host_ms, nodes) = (summary.time.host_ms, count(summary.host_nodes.len() as u64));
+    let of_frame = percent(run.host_share());
+    let mut lines =
+        vec![format!("{nodes}, taking {} ({of_frame}); the accelerator takes {}", ms(host_ms), ms(summary.itc_ms))];
+    for ((op, reason), names) in groups.iter().take(REASONS_SHOWN) {
+        let subject = if reason.contains(op) { String::new() } else { format!("{op}, ") };
+        lines.push(format!("- {subject}{reason}: {}", some_of(names, 1)));
+    }
+    if let more @ 1.. = groups.len().saturating_sub(REASONS_SHOWN) {
+        lines.push(format!("- and {}; --format json lists every node", plural(more, "other reason")));
+    }
+    lines
+}
