@@ -45,6 +45,8 @@ pub struct Explanation {
     pub upgrades: Vec<Upgrade>,
     /// Changes to the model, the best first.
     pub changes: Vec<ModelChange>,
+    /// Whether a vendor's placement ruled out trying any change to the model.
+    pub is_placed: bool,
     /// How the input's size stands to the SRAM.
     pub sizing: Sizing,
     /// `None` if the profile bounds no value that matters here.
@@ -107,9 +109,10 @@ pub enum Edit {
 
 pub fn explain(baseline: Baseline<'_>) -> Explanation {
     let of_hardware = || (hardware::upgrades(baseline), hardware::range(baseline));
+    // A vendor's placement is of this very graph, and does not say how its compiler would place another.
+    let is_placed = baseline.options.placement_on(baseline.profile.chip()).is_some();
     let of_model = || {
-        // A vendor's placement is of this very graph, and does not say how its compiler would place another.
-        if baseline.options.placement_on(baseline.profile.chip()).is_some() {
+        if is_placed {
             return (Vec::new(), Sizing::NoSpill);
         }
         let sizing = size::study(baseline);
@@ -121,7 +124,7 @@ pub fn explain(baseline: Baseline<'_>) -> Explanation {
         (changes, sizing)
     };
     let ((upgrades, range), (changes, sizing)) = rayon::join(of_hardware, of_model);
-    Explanation { hotspots: hotspots(baseline), upgrades, changes, sizing, range }
+    Explanation { hotspots: hotspots(baseline), upgrades, changes, is_placed, sizing, range }
 }
 
 fn hotspots(Baseline { graph, profile, outcome, .. }: Baseline<'_>) -> Vec<Hotspot> {

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::sandbox::{Sandbox, assert_has};
+use crate::sandbox::{Sandbox, assert_has, each};
 
 const MODEL: &str = "format = 1
 inputs = [{ name = 'image', shape = [1, 8, 16, 16] }]
@@ -31,4 +31,20 @@ fn a_context_file_places_the_nodes() {
     sandbox.check("run m.toml -p amd-stx --partition other.json", 1, "other.json: it was made for another model");
     sandbox.check("run m.toml -p amd-stx --partition m.toml", 1, "needs a compiler's partitions");
     sandbox.check("explain m.toml -p stm32h747 --partition own.json", 2, "has no accelerator");
+}
+
+#[test]
+fn a_placed_model_is_not_said_to_have_had_changes_tried() {
+    let sandbox = Sandbox::new();
+    let graph = sandbox.json("inspect mobilenet-v2");
+    let tensors: Vec<_> = each(&graph["nodes"], "outputs").iter().map(|outputs| &outputs[0]).collect();
+    sandbox.write("context.json", json!({"metaDef": [{"id": "p", "device": "VAIML", "nodes": tensors}]}).to_string());
+    for (model, remedy) in
+        [("mobilenet-v2 --partition context.json", "leave --partition out"), ("context.json", "give the model alone")]
+    {
+        for command in ["explain", "run --format html"] {
+            let report = sandbox.stdout(&format!("{command} {model} -p amd-stx"));
+            assert_has(&report, &format!("The partitions hold only for this graph: {remedy} to try changes."));
+        }
+    }
 }

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use npusim_explore::CommandOutcome;
 use npusim_explore::explain::{
-    ChannelEdit, Edit, Explanation, Hotspot, ModelChange, Prediction, Range, Rounding, SizePoint, Sizing, Upgrade,
+    ChannelEdit, Edit, Explanation, Hotspot, ModelChange, NEGLIGIBLE, Prediction, Range, Rounding, SizePoint, Sizing,
+    Upgrade,
 };
 use npusim_hw::Value;
 use npusim_ir::DType;
@@ -163,6 +164,19 @@ pub fn resource(upgrade: &Upgrade) -> &str {
 /// The `--set` options for these values.
 pub fn set_options(settings: &[(String, Value)]) -> String {
     Settings { other: settings.iter().map(set_option).collect(), ..Settings::default() }.arguments([])
+}
+
+/// Why no change to the model is listed.
+pub fn no_changes(run: &Run, explanation: &Explanation) -> String {
+    if !explanation.is_placed {
+        return no_gain();
+    }
+    let remedy = if run.settings.partition.is_some() { "leave --partition out" } else { "give the model alone" };
+    format!("The partitions hold only for this graph: {remedy} to try changes.")
+}
+
+pub fn no_gain() -> String {
+    format!("None of those tried gains {:.0}%.", NEGLIGIBLE * 100.0)
 }
 
 /// A change to the model, as a short instruction in lower case.

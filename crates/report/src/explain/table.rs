@@ -60,11 +60,8 @@ fn hotspots(run: &Run, explanation: &Explanation, out: &mut dyn Write) -> io::Re
 
 fn changes(run: &Run, explanation: &Explanation, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "\nChanges to the model, each simulated alone")?;
-    if explanation.changes.is_empty() && run.settings.partition.is_some() {
-        return writeln!(out, "The partitions hold only for this graph: leave --partition out to try changes.");
-    }
     if explanation.changes.is_empty() {
-        return writeln!(out, "None of those tried gains {:.0}%.", NEGLIGIBLE * 100.0);
+        return writeln!(out, "{}", sentences::no_changes(run, explanation));
     }
     for (index, change) in explanation.changes.iter().enumerate() {
         let (title, gain) = (sentences::change_title(change), sentences::gain(run, &change.prediction));

@@ -1,7 +1,7 @@
 //! The findings of `explain`.
 
 use maud::{Markup, html};
-use npusim_explore::explain::{Explanation, NEGLIGIBLE};
+use npusim_explore::explain::Explanation;
 
 use super::NAME_WIDTH;
 use crate::Run;
@@ -45,16 +45,16 @@ pub(super) fn remedies(run: &Run, explanation: &Explanation) -> Markup {
         let how = html! { code { (safe(&sentences::set_options(&upgrade.settings))) } };
         (sentences::resource(upgrade).to_owned(), how, &upgrade.prediction)
     });
-    let lists: [(&str, Vec<_>); 2] =
-        [("Changes to the model", changes.collect()), ("Doubling a resource of the chip", upgrades.collect())];
+    let lists: [(&str, Vec<_>, String); 2] = [
+        ("Changes to the model", changes.collect(), sentences::no_changes(run, explanation)),
+        ("Doubling a resource of the chip", upgrades.collect(), sentences::no_gain()),
+    ];
     html! {
         div.pair {
-            @for (heading, remedies) in lists {
+            @for (heading, remedies, if_none) in lists {
                 section {
                     div.bar { h2 { (heading) } span.note { "Each simulated alone" } }
-                    @if remedies.is_empty() {
-                        p.note { (format!("None of those tried gains {:.0}%.", NEGLIGIBLE * 100.0)) }
-                    }
+                    @if remedies.is_empty() { p.note { (if_none) } }
                     ul.findings {
                         @for (title, how, prediction) in remedies {
                             li {
