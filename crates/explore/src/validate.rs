@@ -32,6 +32,8 @@ impl Errors {
 #[derive(Clone, Debug)]
 pub struct Score<'a> {
     pub profile: &'a str,
+    /// Its path or bundled name, which tells apart two files that are called the same.
+    pub(crate) label: &'a str,
     /// Over its scored cases; `None` if all are context.
     pub errors: Option<Errors>,
     /// How many of those the profile was fitted to.
@@ -63,6 +65,7 @@ fn score<'a>(trials: &[&'a Trial]) -> Score<'a> {
     let profile = &trials[0].profile;
     Score {
         profile: profile.name(),
+        label: profile.label(),
         errors: Errors::of(trials.iter().filter(|trial| trial.case.scored).map(|trial| trial.error_pct())),
         fitted_cases: trials.iter().filter(|trial| trial.fitted).count(),
         evidence: profile.about().evidence.as_ref(),

@@ -14,7 +14,7 @@ use solver::Problem;
 use subject::Subject;
 pub use verdict::Verdict;
 
-use crate::{Error, Errors, Suite, Trial, error_pct};
+use crate::{Error, Errors, Score, Suite, Trial, error_pct};
 
 /// With fewer cases, leaving one out says nothing.
 pub const MIN_CASES_TO_LEAVE_OUT: usize = 3;
@@ -166,11 +166,11 @@ impl<'a> Calibration<'a> {
 
     /// On the cases of each profile that took part, in the order in which they first appear.
     pub fn errors_by_profile(&self) -> Vec<(&'a str, FitErrors)> {
-        let of = |name: &'a str| {
-            let cases: Vec<_> = self.cases.iter().filter(|case| case.trial.profile.name() == name).collect();
-            Some((name, FitErrors::of(&cases)?))
+        let of = |score: Score<'a>| {
+            let cases: Vec<_> = self.cases.iter().filter(|case| case.trial.profile.label() == score.label).collect();
+            Some((score.profile, FitErrors::of(&cases)?))
         };
-        self.suite.scores().into_iter().filter_map(|score| of(score.profile)).collect()
+        self.suite.scores().into_iter().filter_map(of).collect()
     }
 }
 

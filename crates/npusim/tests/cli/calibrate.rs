@@ -166,3 +166,12 @@ fn what_cannot_be_fitted_is_refused() {
         sandbox.assert_refuses(&format!("calibrate c.csv {options}"), message);
     }
 }
+
+#[test]
+fn two_profiles_of_one_name_keep_their_own_cases() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a/chip.toml", "extends = 'kdp720'").write("b/chip.toml", "extends = 'kdp720'");
+    sandbox.write("c.csv", "profile,model,ms\na/chip.toml,net.toml,1\nb/chip.toml,net.toml,2\nb/chip.toml,net.toml,3");
+    let report = sandbox.json("calibrate c.csv -p a/chip.toml --shared --quick --fit clock_mhz");
+    assert_eq!(column(&report["profiles"], "cases"), json!([1, 2]));
+}
