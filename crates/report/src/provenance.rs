@@ -17,6 +17,8 @@ pub(crate) const NOT_INCLUDED: &str = "Not included: capture, transfer to the de
 pub struct Settings {
     pub read: ReadOptions,
     pub dtype: Option<DType>,
+    /// The `--set` options as they were typed, where there are several profiles.
+    pub typed_set: Vec<(String, Value)>,
     /// The vendor's file that the user gave, if it holds no shapes and a bundled model with its nodes stands in.
     pub matched_report: Option<String>,
     /// The file whose partitions were followed.
@@ -32,12 +34,7 @@ impl Settings {
         let labels: Vec<&str> = profiles.iter().map(|profile| profile.label()).collect();
         let mut options = Vec::new();
         options.extend((!labels.is_empty()).then(|| ("--profile", labels.join(","))));
-        for setting in profiles.iter().flat_map(|profile| profile.overrides()) {
-            let option = set_option(setting);
-            if !options.contains(&option) {
-                options.push(option);
-            }
-        }
+        options.extend(set_options(&profiles, &self.typed_set));
         options.extend(self.input_shapes().map(|shape| ("--input-shape", shape)));
         options.extend(self.read.dims.iter().map(|(name, size)| ("--dim", format!("{name}={size}"))));
         options.extend((!self.read.outputs.is_empty()).then(|| ("--outputs", self.read.outputs.join(","))));
@@ -54,6 +51,14 @@ impl Settings {
             None => shape.to_string(),
         })
     }
+}
+
+/// The `--set` options that give each profile its changes: its keys in full, or else what was `typed`. A pattern may
+/// reach other keys in each profile, and a key in full would add its part to a chip that the pattern left without one.
+pub fn set_options(profiles: &[&Profile], typed: &[(String, Value)]) -> Vec<(&'static str, String)> {
+    let first = profiles.first().map_or(&[][..], |profile| profile.overrides());
+    let shared = if profiles.iter().all(|profile| profile.overrides() == first) { first } else { typed };
+    shared.iter().map(set_option).collect()
 }
 
 /// A changed profile value, as flag and value.

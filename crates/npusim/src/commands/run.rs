@@ -66,8 +66,9 @@ pub fn execute(args: Args) -> Result {
     if args.model.is_none() {
         stderr::note(format_args!("no model was given, so this is the bundled {DEFAULT_MODEL}"));
     }
-    let model =
+    let mut model =
         stand_in::load_model(args.model.as_deref().unwrap_or(DEFAULT_MODEL), &args.model_args, &args.partition)?;
+    model.settings.typed_set = args.hardware.changes.set.clone();
     let profiles = if named.is_empty() {
         let chosen = stand_in::choose_profiles(&model.document)?;
         chosen.into_iter().map(|profile| args.hardware.changes.apply(profile)).collect::<Result<_>>()?

@@ -75,11 +75,11 @@ static STOP: AtomicBool = AtomicBool::new(false);
 
 pub fn execute(args: Args) -> Result {
     let format = args.output.format()?;
-    let request = request(&args)?;
+    let (request, changes) = request(&args)?;
     let models = request.models.iter().map(|model| Path::new(&model.source.name));
     let output =
         args.output.open(models.chain(request.profiles.iter().flat_map(Profile::files)).chain(args.file.as_deref()))?;
-    let mut report = describe(&request);
+    let mut report = describe(&request, &changes);
     // Zero leaves the choice to rayon.
     let threads = args.jobs.map_or(0, |jobs| jobs.get().min(MAX_THREADS));
     rayon::ThreadPoolBuilder::new().num_threads(threads).build_global().map_err(std::io::Error::other)?;
@@ -106,8 +106,8 @@ pub fn execute(args: Args) -> Result {
     Ok(())
 }
 
-/// The file, if there is one, with the flags laid over it.
-fn request(args: &Args) -> Result<Request> {
+/// The file, if there is one, with the flags laid over it; and the changes that its profiles have had.
+fn request(args: &Args) -> Result<(Request, SetArgs)> {
     let mut file = match &args.file {
         Some(path) => SweepFile::read(&Source::open(path)?)?,
         None => SweepFile::default(),
@@ -135,7 +135,7 @@ fn request(args: &Args) -> Result<Request> {
     let flagged = |key: &String| args.vary.iter().any(|axis| axis.key == *key) || set.iter().any(|(set, _)| set == key);
     file.axes.retain(|axis| !flagged(&axis.key));
     let GoalArgs { constraints, objectives } = args.goals.clone();
-    Ok(Request {
+    let request = Request {
         models,
         profiles,
         options: args.model.options(),
@@ -146,16 +146,17 @@ fn request(args: &Args) -> Result<Request> {
         aggregate: args.aggregate.or(file.aggregate),
         constraints: [file.constraints, constraints].concat(),
         objectives: if objectives.is_empty() { file.objectives } else { objectives },
-    })
+    };
+    Ok((request, changes))
 }
 
 /// All of the report that is known before the sweep runs.
-fn describe(request: &Request) -> SweepReport {
+fn describe(request: &Request, changes: &SetArgs) -> SweepReport {
     let varies = |target| request.axes.iter().any(|axis| axis.target() == target);
     let mut read = request.models[0].options.clone();
     read.input_shapes.retain(|(name, _)| name.is_some() || !varies(Target::Input));
     let dtype = request.options.dtype.filter(|_| !varies(Target::Dtype));
-    let other = request.profiles[0].overrides().iter().map(provenance::set_option).collect();
+    let other = provenance::set_options(&Vec::from_iter(&request.profiles), &changes.set);
 
     let mut trust = Vec::new();
     for profile in &request.profiles {

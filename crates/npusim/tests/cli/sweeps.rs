@@ -117,3 +117,12 @@ fn a_refusal_writes_nothing() {
     }
     assert_eq!(sandbox.files(), ["net.toml"]);
 }
+
+/// Only the first of these chips has a bus, and naming that key in full would give the second one too.
+#[test]
+fn a_pattern_over_unlike_profiles_is_repeated_as_typed() {
+    let sandbox = Sandbox::new();
+    let options = "net.toml -p amd-stx,kdp720 --set dma.*.gb_per_s=2";
+    assert_eq!(sandbox.json(&format!("sweep {options}"))["arguments"], "--set 'dma.*.gb_per_s=2'");
+    assert!(sandbox.stdout(&format!("run {options}")).ends_with("amd-stx,kdp720 --set 'dma.*.gb_per_s=2'\n"));
+}
