@@ -1,18 +1,16 @@
-//! `compare`: one run beside a vendor's report or an earlier run.
+//! `compare` for a terminal: the totals, then the commands that differ most.
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use npusim_explore::compare::{Comparison, Difference, Measure, Mismatch, Pair, Reference, Unmatched};
-use npusim_ir::read::{VendorCommand, VendorFigures};
-use serde_json::{Value, json};
+use npusim_explore::compare::{Comparison, Difference, Measure, Mismatch, Pair, Unmatched};
+use npusim_ir::read::VendorCommand;
+use serde_json::Value;
 
+use super::{Change, changes};
 use crate::Run;
-use crate::json::stamped;
 use crate::number::{count, signed_percent, significant};
 use crate::provenance::value_text;
-use crate::run::json::overview;
-use crate::run::st;
 use crate::table::{Table, paragraph};
 use crate::text::{plural, shorten_node};
 
@@ -20,21 +18,6 @@ const NAME_WIDTH: usize = 34;
 const UNMATCHED_NAME_WIDTH: usize = 44;
 /// Rows of each list, unless all are asked for.
 const SHOWN: usize = 15;
-
-/// The run's figures, counted as the reference counts them.
-pub fn our_figures(run: &Run, reference: &Reference) -> VendorFigures {
-    let mut figures = run.outcome.figures();
-    if reference.run.is_none() && reference.chip.as_ref().is_some_and(|chip| chip.starts_with("stm32")) {
-        let totals = st::Totals::of(run.graph, run.outcome);
-        figures.macc = Some(totals.macc);
-        figures.weight_bytes = Some(totals.weights_bytes);
-        figures.activation_bytes = Some(totals.activations_bytes);
-        for (command, layer) in figures.commands.iter_mut().zip(st::layer_counts(run.graph, run.outcome)) {
-            (command.macc, command.weight_bytes) = (Some(layer.macc), Some(layer.rom_bytes()));
-        }
-    }
-    figures
-}
 
 pub fn write_table(run: &Run, comparison: &Comparison<'_>, all: bool, out: &mut dyn Write) -> io::Result<()> {
     let reference = comparison.reference;
@@ -188,35 +171,6 @@ fn write_more(rows: usize, shown: usize, out: &mut dyn Write) -> io::Result<()> 
     if rows > shown { writeln!(out, "and {} more; --all lists them", rows - shown) } else { Ok(()) }
 }
 
-/// A setting that differs between two runs. Null is a setting left alone.
-struct Change {
-    name: String,
-    earlier: Value,
-    now: Value,
-}
-
-fn changes(run: &Run, earlier: &Value) -> Vec<Change> {
-    let settings = |json: &Value| {
-        let mut settings = BTreeMap::from(["npusim", "model"].map(|name| (name.to_owned(), json[name].clone())));
-        for (name, value) in json["settings"].as_object().into_iter().flatten() {
-            match (name.as_str(), value) {
-                ("arguments", _) => {}
-                ("set" | "dims", Value::Object(table)) => settings.extend(table.clone()),
-                (_, Value::Array(items)) if items.is_empty() => {}
-                _ => settings.extend([(name.clone(), value.clone())]),
-            }
-        }
-        settings
-    };
-    let (earlier, now) = (settings(earlier), settings(&overview(run)));
-    let names: std::collections::BTreeSet<&String> = earlier.keys().chain(now.keys()).collect();
-    let change = |name: &String| {
-        let [earlier, now] = [&earlier, &now].map(|settings| settings.get(name).cloned().unwrap_or_default());
-        (earlier != now).then(|| Change { name: name.clone(), earlier, now })
-    };
-    names.into_iter().filter_map(change).collect()
-}
-
 fn write_changes(changes: &[Change], out: &mut dyn Write) -> io::Result<()> {
     if changes.is_empty() {
         return paragraph(out, "No setting changed, so any difference comes from an edit to the model or the profile.");
@@ -229,36 +183,4 @@ fn write_changes(changes: &[Change], out: &mut dyn Write) -> io::Result<()> {
     let mut table = Table::new(["Changed setting", "Earlier", "Now"]);
     changes.iter().for_each(|change| table.row([change.name.clone(), text(&change.earlier), text(&change.now)]));
     write!(out, "\n{table}")
-}
-
-pub fn write_json(run: &Run, comparison: &Comparison<'_>, out: &mut dyn Write) -> io::Result<()> {
-    let reference = comparison.reference;
-    let figures = |differences: &[Difference]| {
-        let figure = |it: &Difference| {
-            let difference_pct = it.relative().map(|share| share * 100.0);
-            (it.measure.to_string(), json!({"reference": it.theirs, "ours": it.ours, "difference_pct": difference_pct}))
-        };
-        Value::from_iter(differences.iter().map(figure))
-    };
-    let names = |commands: &[&VendorCommand]| Value::from_iter(commands.iter().map(|command| command.name.as_str()));
-    let pair = |pair: &Pair<'_>| json!({"reference": names(&pair.theirs), "ours": names(&pair.ours), "figures": figures(&pair.differences())});
-    let unmatched = |Unmatched { command, ours, why }: &Unmatched<'_>| {
-        let side = if *ours { "ours" } else { "reference" };
-        json!({"name": command.name, "side": side, "why": why.to_string(), "runtime_ms": command.runtime_ms})
-    };
-    let changes = reference.run.iter().flat_map(|earlier| changes(run, earlier));
-    let changes = changes.map(|change| json!({"name": change.name, "earlier": change.earlier, "now": change.now}));
-    let report = stamped(json!({
-        "model": run.model,
-        "profile": run.profile.name(),
-        "arguments": run.arguments(),
-        "against": {"file": reference.name, "format": reference.format, "chip": reference.chip},
-        "warnings": comparison.warnings,
-        "changed_settings": Value::from_iter(changes),
-        "totals": figures(&comparison.totals),
-        "matched_by": comparison.matched_by.map(|by| by.to_string()),
-        "pairs": Value::from_iter(comparison.pairs.iter().map(pair)),
-        "unmatched": Value::from_iter(comparison.unmatched.iter().map(unmatched)),
-    }));
-    crate::json::write(out, &report)
 }

@@ -1,0 +1,43 @@
+//! `compare --format json`. Scripts rely on these names: fields may be added, never renamed.
+
+use std::io::{self, Write};
+
+use npusim_explore::compare::{Comparison, Difference, Pair, Unmatched};
+use npusim_ir::read::VendorCommand;
+use serde_json::{Value, json};
+
+use super::changes;
+use crate::Run;
+use crate::json::stamped;
+
+pub fn write_json(run: &Run, comparison: &Comparison<'_>, out: &mut dyn Write) -> io::Result<()> {
+    let reference = comparison.reference;
+    let figures = |differences: &[Difference]| {
+        let figure = |it: &Difference| {
+            let difference_pct = it.relative().map(|share| share * 100.0);
+            (it.measure.to_string(), json!({"reference": it.theirs, "ours": it.ours, "difference_pct": difference_pct}))
+        };
+        Value::from_iter(differences.iter().map(figure))
+    };
+    let names = |commands: &[&VendorCommand]| Value::from_iter(commands.iter().map(|command| command.name.as_str()));
+    let pair = |pair: &Pair<'_>| json!({"reference": names(&pair.theirs), "ours": names(&pair.ours), "figures": figures(&pair.differences())});
+    let unmatched = |Unmatched { command, ours, why }: &Unmatched<'_>| {
+        let side = if *ours { "ours" } else { "reference" };
+        json!({"name": command.name, "side": side, "why": why.to_string(), "runtime_ms": command.runtime_ms})
+    };
+    let changes = reference.run.iter().flat_map(|earlier| changes(run, earlier));
+    let changes = changes.map(|change| json!({"name": change.name, "earlier": change.earlier, "now": change.now}));
+    let report = stamped(json!({
+        "model": run.model,
+        "profile": run.profile.name(),
+        "arguments": run.arguments(),
+        "against": {"file": reference.name, "format": reference.format, "chip": reference.chip},
+        "warnings": comparison.warnings,
+        "changed_settings": Value::from_iter(changes),
+        "totals": figures(&comparison.totals),
+        "matched_by": comparison.matched_by.map(|by| by.to_string()),
+        "pairs": Value::from_iter(comparison.pairs.iter().map(pair)),
+        "unmatched": Value::from_iter(comparison.unmatched.iter().map(unmatched)),
+    }));
+    crate::json::write(out, &report)
+}

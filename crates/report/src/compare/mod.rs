@@ -1,0 +1,60 @@
+//! `compare`: one run beside a vendor's report or an earlier run.
+
+mod json;
+mod table;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use npusim_explore::compare::Reference;
+use npusim_ir::read::VendorFigures;
+use serde_json::Value;
+
+pub use self::json::write_json;
+pub use self::table::write_table;
+use crate::Run;
+use crate::run::json::overview;
+use crate::run::st;
+
+/// The run's figures, counted as the reference counts them.
+pub fn our_figures(run: &Run, reference: &Reference) -> VendorFigures {
+    let mut figures = run.outcome.figures();
+    if reference.run.is_none() && reference.chip.as_ref().is_some_and(|chip| chip.starts_with("stm32")) {
+        let totals = st::Totals::of(run.graph, run.outcome);
+        figures.macc = Some(totals.macc);
+        figures.weight_bytes = Some(totals.weights_bytes);
+        figures.activation_bytes = Some(totals.activations_bytes);
+        for (command, layer) in figures.commands.iter_mut().zip(st::layer_counts(run.graph, run.outcome)) {
+            (command.macc, command.weight_bytes) = (Some(layer.macc), Some(layer.rom_bytes()));
+        }
+    }
+    figures
+}
+
+/// A setting that differs between two runs. Null is a setting left alone.
+struct Change {
+    name: String,
+    earlier: Value,
+    now: Value,
+}
+
+fn changes(run: &Run, earlier: &Value) -> Vec<Change> {
+    let settings = |json: &Value| {
+        let mut settings = BTreeMap::from(["npusim", "model"].map(|name| (name.to_owned(), json[name].clone())));
+        for (name, value) in json["settings"].as_object().into_iter().flatten() {
+            match (name.as_str(), value) {
+                ("arguments", _) => {}
+                ("set" | "dims", Value::Object(table)) => settings.extend(table.clone()),
+                (_, Value::Array(items)) if items.is_empty() => {}
+                _ => settings.extend([(name.clone(), value.clone())]),
+            }
+        }
+        settings
+    };
+    let (earlier, now) = (settings(earlier), settings(&overview(run)));
+    let names: BTreeSet<&String> = earlier.keys().chain(now.keys()).collect();
+    let change = |name: &String| {
+        let [earlier, now] = [&earlier, &now].map(|settings| settings.get(name).cloned().unwrap_or_default());
+        (earlier != now).then(|| Change { name: name.clone(), earlier, now })
+    };
+    names.into_iter().filter_map(change).collect()
+}
