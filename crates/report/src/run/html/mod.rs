@@ -1,4 +1,4 @@
-//! `run --format html`: the answer, then charts that the scripts in `web/` draw from [`data`].
+//! `run --format html`: the answer, then charts that the scripts in `web/` draw from `data`.
 
 mod answer;
 mod data;

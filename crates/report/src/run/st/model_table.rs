@@ -16,14 +16,7 @@ const HEADINGS: [&str; 10] =
 
 pub(super) fn write(run: &Run, model: &CModel, totals: Totals, out: &mut dyn Write) -> io::Result<()> {
     let graph = run.graph;
-    // A C layer's figures stand beside its last node.
-    let mut ending_at = vec![None; graph.nodes().len()];
-    let mut is_inner = vec![false; graph.nodes().len()];
-    for (id, command) in run.outcome.program.commands.iter().enumerate() {
-        let mut nodes = command.members.iter().filter_map(|member| member.node());
-        nodes.next_back().inspect(|last| ending_at[last.index()] = Some(id));
-        nodes.for_each(|node| is_inner[node.index()] = true);
-    }
+    let (ending_at, is_inner) = layer_ends(run);
     let producers = graph.producers();
     let mut table = Ruled::new(&HEADINGS);
     for &id in graph.inputs() {
@@ -66,6 +59,18 @@ pub(super) fn write(run: &Run, model: &CModel, totals: Totals, out: &mut dyn Wri
         out,
         "model/c-model: macc={model_macc}/{macc}  weights={model_bytes}/{bytes}  activations=--/{activations} io=--/0"
     )
+}
+
+/// For each node: the C layer that ends at it, whose figures stand beside it; and whether it is fused into a later node.
+fn layer_ends(run: &Run) -> (Vec<Option<usize>>, Vec<bool>) {
+    let mut ending_at = vec![None; run.graph.nodes().len()];
+    let mut is_inner = vec![false; run.graph.nodes().len()];
+    for (id, command) in run.outcome.program.commands.iter().enumerate() {
+        let mut nodes = command.members.iter().filter_map(|member| member.node());
+        nodes.next_back().inspect(|last| ending_at[last.index()] = Some(id));
+        nodes.for_each(|node| is_inner[node.index()] = true);
+    }
+    (ending_at, is_inner)
 }
 
 fn name_list(run: &Run, tensors: &[TensorId]) -> String {
