@@ -53,6 +53,10 @@ impl Layer {
         let family: Vec<&str> = bundled_names().filter(|bundled| bundled.starts_with(wanted)).collect();
         Err(ProfileError(if family.len() > 1 {
             format!("'{name}' is not one profile\n  help: choose from {}", family.join(", "))
+        } else if path.exists() {
+            format!(
+                "'{name}' is not a regular file\n  help: give the path of a file; save a pipe's content to one first"
+            )
         } else {
             let guess = nearest(name, bundled_names()).unwrap_or_default();
             format!(

@@ -14,5 +14,7 @@ pub const MAX_WINDOW: u64 = 1 << 16;
 pub const MAX_BINARY_BYTES: u64 = 16 << 30;
 /// Bytes of a text file.
 pub const MAX_TEXT_BYTES: u64 = 64 << 20;
+/// Lines and values of a text file, counted by its punctuation. Parsed, each takes a hundred bytes or more.
+pub const MAX_TEXT_ITEMS: usize = 4_000_000;
 /// Depth of nested models and expressions.
 pub const MAX_NESTING: usize = 32;

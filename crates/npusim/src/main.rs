@@ -5,11 +5,13 @@ mod cases;
 mod commands;
 mod failure;
 mod front;
+mod memory;
 mod options;
 mod output;
 mod simulation;
 mod stand_in;
 mod stderr;
+mod threads;
 
 use std::process::ExitCode;
 

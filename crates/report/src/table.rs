@@ -2,8 +2,9 @@
 
 use std::fmt;
 use std::io::{self, Write};
+use std::iter::repeat_n;
 
-use comfy_table::{CellAlignment, presets};
+use unicode_width::UnicodeWidthStr;
 
 use crate::text::{safe, shorten_node, wrap};
 
@@ -11,22 +12,27 @@ use crate::text::{safe, shorten_node, wrap};
 pub const WIDTH: usize = 100;
 
 /// Columns two spaces apart, with a rule under the header and no borders.
-pub struct Table(comfy_table::Table);
+pub struct Table {
+    columns: Vec<Column>,
+    /// A line per row, with a tab after each cell: [`safe`] text has neither. Rows can number 500,000.
+    rows: String,
+}
+
+struct Column {
+    width: usize,
+    is_figures: bool,
+}
+
+const GAP: usize = 2;
 
 impl Table {
     /// A heading that starts with `>` is that of a column of figures, which is aligned to the right.
     pub fn new(headings: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         let headings: Vec<_> = headings.into_iter().collect();
-        let mut table = comfy_table::Table::new();
-        table.load_style(presets::NOTHING);
-        table.set_header(headings.iter().map(|heading| safe(heading.as_ref().trim_start_matches('>'))));
-        for (column, heading) in table.column_iter_mut().zip(&headings) {
-            column.set_padding((0, 2));
-            if heading.as_ref().starts_with('>') {
-                column.set_cell_alignment(CellAlignment::Right);
-            }
-        }
-        Self(table)
+        let columns = headings.iter().map(|heading| Column { width: 1, is_figures: heading.as_ref().starts_with('>') });
+        let mut table = Self { columns: columns.collect(), rows: String::new() };
+        table.row(headings.iter().map(|heading| heading.as_ref().trim_start_matches('>')));
+        table
     }
 
     /// A table whose first column is of node names, shortened as far as it takes to fit [`WIDTH`].
@@ -46,17 +52,30 @@ impl Table {
     }
 
     pub fn row(&mut self, cells: impl IntoIterator<Item = impl AsRef<str>>) {
-        self.0.add_row(cells.into_iter().map(|cell| safe(cell.as_ref()).into_owned()));
+        for (column, cell) in self.columns.iter_mut().zip(cells) {
+            let cell = safe(cell.as_ref());
+            column.width = column.width.max(cell.width());
+            self.rows.extend([&cell, "\t"]);
+        }
+        self.rows.push('\n');
     }
 }
 
 impl fmt::Display for Table {
     /// Ends with a line end, so print it with `write!`.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (index, line) in self.0.lines().enumerate() {
+        for (index, row) in self.rows.lines().enumerate() {
+            let mut line = String::new();
+            for (column, cell) in self.columns.iter().zip(row.split('\t')) {
+                let spare = column.width - cell.width();
+                let before = if column.is_figures { spare } else { 0 };
+                line.extend(repeat_n(' ', before));
+                line.push_str(cell);
+                line.extend(repeat_n(' ', spare - before + GAP));
+            }
             writeln!(f, "{}", line.trim_end())?;
             if index == 0 {
-                writeln!(f, "{}", "-".repeat(line.chars().count().saturating_sub(2)))?;
+                writeln!(f, "{}", "-".repeat(line.width().saturating_sub(GAP)))?;
             }
         }
         Ok(())

@@ -28,7 +28,7 @@ pub use options::{DeclaredInput, Dim, ReadOptions};
 pub use toml_graph::to_toml;
 
 use crate::canonicalise;
-use crate::limits::{MAX_BINARY_BYTES, MAX_TEXT_BYTES};
+use crate::limits::{MAX_BINARY_BYTES, MAX_TEXT_BYTES, MAX_TEXT_ITEMS};
 
 /// A file format whose content is `T`: bytes or text.
 struct Format<T: ?Sized> {
@@ -72,7 +72,9 @@ impl Source {
         let failed = |error: std::io::Error| ReadError::new(error).at(&name);
         let metadata = path.metadata().map_err(failed)?;
         if !metadata.is_file() {
-            return Err(ReadError::new("this is not a regular file").remedy("give the path of a file").at(&name));
+            return Err(ReadError::new("this is not a regular file")
+                .remedy("give the path of a file; save a pipe's content to one first")
+                .at(&name));
         }
         if metadata.len() > MAX_BINARY_BYTES {
             return Err(too_large(MAX_BINARY_BYTES).at(&name));
@@ -80,13 +82,23 @@ impl Source {
         let file = File::open(path).map_err(failed)?;
         // SAFETY: the map is only read. As with any mapped file, another process must not shorten it meanwhile.
         #[allow(unsafe_code)]
-        let map = unsafe { memmap2::Mmap::map(&file) }.map_err(failed)?;
+        let map = unsafe { memmap2::Mmap::map(&file) }.map_err(|error| {
+            ReadError::new(format!("the file's {} MiB cannot be mapped: {error}", metadata.len() >> 20))
+                .remedy("a mapped file takes address space, not memory: raise `ulimit -v`, or cap with `ulimit -d`")
+                .at(&name)
+        })?;
         Ok(Self::from_bytes(name, Bytes::from_owner(map)))
     }
 
     /// The content as text: UTF-8, or what a byte-order mark says.
     pub fn text(&self) -> ReadResult<Cow<'_, str>> {
-        self.text_within(MAX_TEXT_BYTES)
+        let text = self.text_within(MAX_TEXT_BYTES)?;
+        let items = text.bytes().filter(|byte| matches!(byte, b'\n' | b',' | b'=' | b'[' | b'{')).count();
+        if items > MAX_TEXT_ITEMS {
+            let cause = format!("the file has about {items} lines and values; the limit is {MAX_TEXT_ITEMS}");
+            return Err(ReadError::new(cause).remedy("give a graph this large as ONNX").at(&self.name));
+        }
+        Ok(text)
     }
 
     /// As [`Source::text`], for a kind of file with a limit of its own.

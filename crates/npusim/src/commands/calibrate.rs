@@ -52,6 +52,7 @@ pub struct Args {
 }
 
 pub fn execute(args: Args) -> Result {
+    crate::threads::start(None)?;
     let profile = args.changes.load(&args.profile)?;
     let parameters = Parameter::choose(&profile, &args.fit)?;
     let shares = |other: &Profile| {

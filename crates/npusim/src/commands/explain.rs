@@ -31,6 +31,7 @@ pub struct Args {
 }
 
 pub fn execute(args: Args) -> Result {
+    crate::threads::start(None)?;
     let format = args.output.format()?;
     let profile = args.hardware.load_one()?;
     let model = stand_in::load_model(&args.model, &args.model_args, &args.partition)?;

@@ -30,6 +30,7 @@ Examples:
   npusim pareto all.csv --where 'fps>=60' --objective area_mm2,energy_mj";
 
 pub fn execute(args: Args) -> Result {
+    crate::threads::start(None)?;
     let (format, output) = (args.output.format()?, args.output.open(&args.files)?);
     let files: Vec<Source> = args.files.iter().map(|path| Ok(Source::open(path)?)).collect::<Result<_>>()?;
     let Merged { results, rows_read, objectives_differ } =

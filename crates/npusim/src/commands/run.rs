@@ -62,6 +62,9 @@ enum Format {
 
 pub fn execute(args: Args) -> Result {
     let format = args.output.format()?;
+    if format == Format::Html {
+        crate::threads::start(None)?;
+    }
     let named = args.hardware.load_all()?;
     if args.model.is_none() {
         stderr::note(format_args!("no model was given, so this is the bundled {DEFAULT_MODEL}"));

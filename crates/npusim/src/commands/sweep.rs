@@ -67,7 +67,6 @@ Examples:
   npusim sweep --file sweep.toml --shard 3/8 --output part3.csv";
 
 /// More threads than any machine has cores would only exhaust its memory.
-const MAX_THREADS: usize = 1024;
 /// The shell's status for a command that Ctrl-C ended.
 const INTERRUPTED_STATUS: i32 = 130;
 
@@ -80,9 +79,7 @@ pub fn execute(args: Args) -> Result {
     let output =
         args.output.open(models.chain(request.profiles.iter().flat_map(Profile::files)).chain(args.file.as_deref()))?;
     let mut report = describe(&request, &changes);
-    // Zero leaves the choice to rayon.
-    let threads = args.jobs.map_or(0, |jobs| jobs.get().min(MAX_THREADS));
-    rayon::ThreadPoolBuilder::new().num_threads(threads).build_global().map_err(std::io::Error::other)?;
+    crate::threads::start(args.jobs)?;
 
     // Read only for its warnings. A model that needs a varied size is the sweep's to accept or refuse.
     request.models.iter().for_each(|model| drop(simulation::read(model)));

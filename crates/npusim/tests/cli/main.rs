@@ -7,6 +7,7 @@ mod epochs;
 mod explain;
 mod formats;
 mod hostile;
+mod limits;
 mod listings;
 mod outputs;
 mod partitions;

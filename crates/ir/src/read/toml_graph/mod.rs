@@ -28,7 +28,7 @@ pub(super) fn recognises(text: &str) -> bool {
 }
 
 pub(super) fn read(text: &str, stem: &str, options: &ReadOptions) -> ReadResult<Document> {
-    check_node_count(text.matches("op = \"").count())?;
+    check_node_count(count_nodes(text))?;
     let mut file = Fields::parse(text)?;
     check_kind(&mut file)?;
     let mut builder = GraphBuilder::new(file.get("name", "text in quotes")?.unwrap_or_else(|| stem.to_string()));
@@ -67,10 +67,21 @@ pub(super) fn read(text: &str, stem: &str, options: &ReadOptions) -> ReadResult<
         None if outputs.is_some() && options.outputs.is_empty() => file.locate_key("outputs", error),
         None => error,
     })?;
+    // Each node's keys are freed as the graph grows.
+    let mut keys: Vec<_> = keys.into_iter().map(Some).collect();
     for index in order {
-        assembler.add(&entries[index], &mut keys[index])?;
+        if let Some(mut fields) = keys[index].take() {
+            assembler.add(&entries[index], &mut fields)?;
+        }
     }
     Ok(Document { format: "npusim graph", graph: Some(assembler.finish(&wanted)?), ..Document::default() })
+}
+
+/// The `op` keys, found without parsing, so that too many are refused at once.
+fn count_nodes(text: &str) -> usize {
+    let is_key =
+        |before: &str| before.strip_suffix("op").is_some_and(|rest| rest.ends_with([' ', '\t', '\n', '{', ',']));
+    text.split('=').filter(|before| is_key(before.trim_end())).count()
 }
 
 fn check_kind(file: &mut Fields<'_>) -> ReadResult<()> {
