@@ -118,6 +118,13 @@ fn a_chain_keeps_its_middle_on_chip() {
 }
 
 #[test]
+fn a_tiled_command_reads_a_resident_input_in_place() {
+    // 10 KiB in, then 40 KiB that stay beside a tile of the 40 KiB result, but not beside a copy of their own rows too.
+    let summary = run("[1, 2, 40, 128]", &[POINTWISE, CONV_3X3], "").summary;
+    assert_eq!((summary.read_bytes, summary.write_bytes), (10 * 1024, 40 * 1024));
+}
+
+#[test]
 fn a_skip_branch_spills_only_when_it_must() {
     let nodes = [
         "op = 'relu', name = 'skip'",

@@ -2,6 +2,9 @@
 //!
 //! An internal crate: the stable interface is the `npusim` crate.
 
+// A key's unit is written `[MHz]`, which is no link.
+#![allow(rustdoc::broken_intra_doc_links)]
+
 mod about;
 mod chip;
 mod error;

@@ -1,4 +1,4 @@
-//! Runs the commands of `docs/tutorial.md`. After a change that moves its figures, `TRYCMD=overwrite` rewrites them.
+//! Runs the commands of `docs/tutorial.md` and the README. After a change that moves their figures, `TRYCMD=overwrite` rewrites them.
 //!
 //! A test binary of its own, because it changes the working directory.
 
@@ -13,5 +13,6 @@ fn the_tutorial_shows_its_files_and_what_its_commands_print() {
     }
     trycmd::TestCases::new()
         .register_bin("npusim", std::path::Path::new(env!("CARGO_BIN_EXE_npusim")))
-        .case("../tutorial.md");
+        .case("../tutorial.md")
+        .case("../../README.md");
 }

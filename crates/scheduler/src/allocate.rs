@@ -10,7 +10,7 @@ use npusim_hw::Kernel;
 use npusim_timing::{Buffer, CommandId, CostModel, Crossing, Engine, Job};
 
 use crate::arena::Footprint;
-use crate::plan::{Plan, Run, Step, StepId, Uses, ValueId};
+use crate::plan::{Operand, Plan, Run, Step, StepId, Uses, ValueId};
 use crate::rows::{scale, scale_up};
 use crate::tile::{Space, operand_bytes};
 use crate::{Context, MAX_JOBS, ScheduleError};
@@ -155,11 +155,7 @@ impl Allocator<'_> {
     fn run_tiled(&mut self, chain: Range<StepId>, tiles: u64) {
         let (steps, values) = (&self.plan.steps[chain.clone()], &self.plan.values);
         let rows = tile_rows(steps, tiles);
-        let rooms: Vec<u64> = (rows.iter().zip(steps.iter().cycle()))
-            .map(|(&[in_rows, out_rows], step)| self.space.room_for_tile(values, step, in_rows, out_rows))
-            .collect();
-        let peak = rooms.iter().copied().max().unwrap_or(0);
-        while !self.has_room(peak) && self.evict_latest(0) {}
+        let rooms = self.make_room_for_tiles(chain.clone(), &rows);
 
         for ((&[in_rows, out_rows], room), id) in rows.iter().zip(rooms).zip(chain.clone().cycle()) {
             let (step, now) = (&self.plan.steps[id], self.result.jobs.len());
@@ -179,6 +175,28 @@ impl Allocator<'_> {
         }
         steps.iter().flat_map(|step| &step.inputs).for_each(|operand| self.note_use(operand.value, chain.end));
         steps[steps.len() - 1].outputs.iter().for_each(|&value| self.result.external[value] = true);
+    }
+
+    /// The room that each job of a chain takes. Inputs that are in SRAM stay there and need no copy, if that can be.
+    fn make_room_for_tiles(&mut self, chain: Range<StepId>, rows: &[[u64; 2]]) -> Vec<u64> {
+        let (steps, values) = (&self.plan.steps[chain.clone()], &self.plan.values);
+        let rooms = |(&[in_rows, out_rows], step): (&[u64; 2], &Step)| {
+            let room = self.space.room_for_tile(values, step, in_rows, out_rows);
+            let in_place =
+                |operand: &Operand| self.stays[operand.value].is_some() && step.overwrites != Some(operand.value);
+            let copies = step.distinct_inputs().filter(in_place);
+            let copies =
+                copies.map(|operand| self.space.room_for(operand_bytes(values, step, operand, in_rows, out_rows)));
+            (room, room - copies.sum::<u64>())
+        };
+        let (with_copies, without): (Vec<u64>, Vec<u64>) = rows.iter().zip(steps.iter().cycle()).map(rooms).unzip();
+        let peak = |rooms: &[u64]| rooms.iter().copied().max().unwrap_or(0);
+        if self.make_room(peak(&without), chain.end) {
+            return without;
+        }
+        let needed_bytes = peak(&with_copies);
+        while !self.has_room(needed_bytes) && self.evict_latest(0) {}
+        with_copies
     }
 
     fn finish(mut self) -> Allocation {
