@@ -18,7 +18,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 CHIPS = ("kdp720", "stm32h747", "stm32n6", "amd-stx", "systolic")
 CHANNELS, SIDE = 8, 16
-CAP_MIB = 1024
+CAP_MIB, EXPLAIN_CAP_MIB = 1024, 2048
 WEIGHTS_BYTES, WEIGHTS_CAP_MIB = 1_500_000_000, 100
 MAX_GROWTH = 20
 TIMEOUT_S = 120
@@ -148,7 +148,8 @@ def growth(binary: str, folder: Path, graph: str, count: int) -> bool:
     passed = True
     for extension, arguments in commands():
         files = (folder / f"{size}.{extension}" for size in (count // 10, count))
-        small, large = (measure([binary, *arguments, str(file)], CAP_MIB) for file in files)
+        cap_mib = EXPLAIN_CAP_MIB if arguments[0] == "explain" else CAP_MIB
+        small, large = (measure([binary, *arguments, str(file)], cap_mib) for file in files)
         time, memory = large.seconds / small.seconds, large.mib / small.mib
         name = f"`{' '.join(arguments)} {graph}.{extension}`"
         print(f"| {name} | {small} | {large} | {time:.0f}x, {memory:.0f}x |", flush=True)

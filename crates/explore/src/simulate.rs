@@ -37,7 +37,8 @@ pub fn simulate(graph: &Graph, profile: &Profile, options: &Options) -> Result<O
     });
     for (sum, command) in commands.iter_mut().zip(&program.commands) {
         let ideal_ms = ideal_cycles(chip, command).map(|cycles| cycles / rates.clock_mhz / US_PER_MS);
-        sum.utilisation = ideal_ms.map(|ideal_ms| ideal_ms / sum.runtime_ms);
+        // Late in a very long frame, a short command's time can round to nothing.
+        sum.utilisation = ideal_ms.filter(|_| sum.runtime_ms > 0.0).map(|ideal_ms| ideal_ms / sum.runtime_ms);
         sum.time = split(command, sum, ideal_ms);
         sum.bound = sum.time.bound();
     }

@@ -53,3 +53,11 @@ fn a_cap_that_is_too_low_is_named() {
     check(&sandbox, "-v 1048576", "inspect heavy.onnx", "raise `ulimit -v`");
     check(&sandbox, "-d 16384", "inspect values.toml", "out of memory");
 }
+
+#[test]
+fn an_ncnn_layer_may_have_more_inputs_than_sixteen_bits_count() {
+    let sandbox = Sandbox::new();
+    let join = format!("Concat join 70000 1 {}y", "x ".repeat(70_000));
+    sandbox.write("wide.param", &format!("7767517\n2 2\nInput x 0 1 x 0=2 1=2 2=3\n{join}\n"));
+    assert_has(&sandbox.stdout("inspect wide.param"), "1x210000x2x2");
+}

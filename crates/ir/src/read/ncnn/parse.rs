@@ -136,7 +136,7 @@ fn layer<'a>(
     };
     let mut next = || tokens.next().map(|(_, word)| word).ok_or_else(malformed);
     let name = next()?;
-    let mut count = || next()?.parse::<u16>().map(usize::from).map_err(|_| malformed());
+    let mut count = || next()?.parse::<u32>().map(|count| count as usize).map_err(|_| malformed());
     let (input_count, output_count) = (count()?, count()?);
     spend(input_count + output_count)?;
     let mut blobs = |count| (0..count).map(|_| next()).collect::<ReadResult<Vec<_>>>();
