@@ -4,6 +4,7 @@ mod cortex;
 mod kneron;
 mod knobs;
 mod mechanisms;
+mod mistakes;
 mod neural_art;
 mod partitions;
 mod reference;

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use npusim_hw::{bundled_names, unalias};
 use npusim_ir::Graph;
 use npusim_ir::read::{Document, ReadError, ReadOptions, ReadResult, Source, nearest};
 use npusim_models::MODELS;
@@ -22,6 +23,11 @@ impl Model {
         let source = match MODELS.iter().find(|model| model.name.eq_ignore_ascii_case(name)) {
             Some(model) if !path.is_file() => return Ok(Self::bundled(model, options)),
             _ if path.exists() => Source::open(&path)?,
+            _ if bundled_names().any(|profile| profile == unalias(&name.to_lowercase())) => {
+                return Err(ReadError::new("this is a profile, not a model")
+                    .remedy(format!("give it as --profile {name}"))
+                    .at(name));
+            }
             _ => {
                 let guess = nearest(name, MODELS.iter().map(|model| model.name)).unwrap_or_default();
                 return Err(ReadError::new("there is no such file or bundled model")

@@ -112,7 +112,15 @@ impl Profile {
             keys::PARTS_OF_ONE_VALUE.into_iter().find(|key| found.is_empty() && *key == pattern).map(Into::into),
         );
         if found.is_empty() {
-            let (name, guess) = (self.name(), nearest(pattern, known.iter().map(String::as_str)).unwrap_or_default());
+            let name = self.name();
+            if let Some(table) =
+                known.iter().find(|table| tree::is_within(pattern, table) && self.value(table).is_none())
+            {
+                return Err(ProfileError(format!(
+                    "{name} has no `{table}`, so no `{pattern}`\n  help: a profile that extends it can add that table"
+                )));
+            }
+            let guess = nearest(pattern, known.iter().map(String::as_str)).unwrap_or_default();
             return Err(ProfileError(format!(
                 "{name} has no key `{pattern}`\n  help: did you mean `{guess}`? `npusim profiles show` lists every key"
             )));

@@ -27,6 +27,7 @@ fn a_mistake_is_shown_at_its_line() {
         ("clock_mhz = ", "mine.toml:2", "string"),
         ("\nclok_mhz = 1", "mine.toml:3", "did you mean `clock_mhz`"),
         ("[memory.sram]\nkib = 'lots'", "mine.toml:3", "expected a whole number"),
+        ("[array]\nclock_mhz = 400", "mine.toml:3", "unknown key `clock_mhz`, expected one of `kind`"),
         ("[memory.sram]\nkib = 0", "mine.toml:3", "at least 1"),
         ("clock_mhz = -5", "mine.toml:2", "must be from 0"),
         ("clock_mhz = inf", "mine.toml:2", "expected a number"),
@@ -62,6 +63,7 @@ fn settings_take_patterns_and_suggest_keys() {
     assert_eq!(set("memory.sram.kib", "2e3").unwrap().value("memory.sram.kib"), Some(&Value::from(2000)));
     assert!(set("host.extra_ms", "3").unwrap().changed_since_evidence().is_empty());
     assert!(set("memory.sram.kb", "1").unwrap_err().contains("did you mean `memory.sram.kib`"));
+    assert!(set("streams.word_bytes", "1").unwrap_err().contains("has no `streams`, so no"));
     assert!(set("clock_mhz", "0").unwrap_err().contains("clock_mhz: must be at least"));
 }
 

@@ -128,6 +128,9 @@ fn in_plain_words(message: &str) -> String {
         && let Some(guess) = nearest(name, quoted)
     {
         let kind = if message.starts_with("unknown field") { "key" } else { "name" };
+        if strsim::jaro_winkler(&name.to_lowercase(), &guess.to_lowercase()) < 0.75 {
+            return message.replacen("unknown field", "unknown key", 1).replacen("unknown variant", "unknown name", 1);
+        }
         return format!("unknown {kind} `{name}`; did you mean `{guess}`?");
     }
     let words =

@@ -30,6 +30,11 @@ impl ReadError {
         Self { cause, ..self }
     }
 
+    /// Says what to do about it, in place of any remedy so far: the root cause lies elsewhere.
+    pub(super) fn remedy_instead(self, remedy: impl Into<String>) -> Self {
+        Self { remedy: Some(remedy.into()), ..self }
+    }
+
     /// Adds the enclosing place.
     pub fn at(mut self, place: impl fmt::Display) -> Self {
         self.places.insert(0, place.to_string());
@@ -50,7 +55,7 @@ impl ReadError {
     pub fn unknown_operator(inputs: &[&str]) -> Self {
         let cut = if inputs.is_empty() { "TENSOR".into() } else { inputs.join(",") };
         Self::new("npusim does not know this operator, and the file does not give its output shape")
-            .remedy(format!("cut the graph before it with --outputs {cut}, or export the model with its shapes"))
+            .remedy(format!("cut the graph before it with --outputs {cut}; if it comes first, replace it with standard operators, or export the model with its shapes"))
     }
 }
 

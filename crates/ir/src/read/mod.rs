@@ -110,21 +110,25 @@ impl Source {
     }
 
     pub fn read(&self, options: &ReadOptions) -> ReadResult<Document> {
-        let document = self.read_as_written(options).or_else(|error| self.read_in_proportion(options).ok_or(error))?;
+        let document = self.read_as_written(options).or_else(|error| self.read_in_proportion(options, error))?;
         Ok(Document { graph: document.graph.map(canonicalise), ..document })
     }
 
     /// A model that refuses the given input shapes, read at its own and then resized.
-    fn read_in_proportion(&self, options: &ReadOptions) -> Option<Document> {
-        options.input_shapes.first()?;
-        let mut document = self.read_as_written(&ReadOptions { input_shapes: Vec::new(), ..options.clone() }).ok()?;
-        document.graph = Some(document.graph?.resized(&options.input_shapes)?);
+    fn read_in_proportion(&self, options: &ReadOptions, refusal: ReadError) -> ReadResult<Document> {
+        let own_size = ReadOptions { input_shapes: Vec::new(), ..options.clone() };
+        let Some(mut document) = (*options != own_size).then(|| self.read_as_written(&own_size).ok()).flatten() else {
+            return Err(refusal);
+        };
+        let resized = document.graph.and_then(|graph| graph.resized(&options.input_shapes));
+        let remedy = "the model reads at its own size; another must suit its strides, often as a multiple of 32";
+        document.graph = Some(resized.ok_or_else(|| refusal.remedy(remedy))?);
         document.warnings.push(
             "the file is fixed to another input size, so its reshapes, resizes and constant grids were scaled in \
              proportion; to deploy this size, export the model again"
                 .into(),
         );
-        Some(document)
+        Ok(document)
     }
 
     fn read_as_written(&self, options: &ReadOptions) -> ReadResult<Document> {
@@ -134,7 +138,7 @@ impl Source {
             None => {
                 let text = self.text()?;
                 match TEXT_FORMATS.iter().find(|format| (format.recognises)(&text)) {
-                    Some(format) => (format.read)(&text, &stem, options),
+                    Some(format) => (format.read)(&text, &stem, options).map_err(|error| blame_encoding(error, &text)),
                     None => Err(unrecognised(&text)),
                 }
             }
@@ -146,6 +150,14 @@ impl Source {
 fn too_large(limit_bytes: u64) -> ReadError {
     ReadError::new(format!("the file is larger than the limit of {} MiB for its kind", limit_bytes >> 20))
         .remedy("npusim needs no weights: export the model without them")
+}
+
+/// A file saved in a legacy code page reads well until a character outside ASCII matters.
+fn blame_encoding(error: ReadError, text: &str) -> ReadError {
+    match text.lines().position(|line| line.contains(char::REPLACEMENT_CHARACTER)) {
+        Some(index) => error.remedy_instead(format!("line {} is not UTF-8; save the file as UTF-8", index + 1)),
+        None => error,
+    }
 }
 
 fn unrecognised(text: &str) -> ReadError {

@@ -52,6 +52,13 @@ impl ReadOptions {
                 return Err(ReadError::new(format!("input '{}' has {rank} axes, not {}", input.name, shape.len()))
                     .remedy("give --input-shape every axis, the batch included, in the file's own order"));
             }
+            if let Some(order) = input.dims.as_deref().and_then(|dims| order_mistaken_in(shape, dims)) {
+                return Err(ReadError::new(format!(
+                    "{shape} has the channels of input '{}' on the wrong axis",
+                    input.name
+                ))
+                .remedy(format!("this model writes its input as {order}")));
+            }
             if given[index].replace(shape).is_some() {
                 return Err(ReadError::new(format!("input '{}' is given two shapes", input.name))
                     .remedy("name each input: --input-shape NAME=1x3x224x224"));
@@ -89,6 +96,19 @@ impl ReadOptions {
             }
         }
     }
+}
+
+/// The file's axis order, if `given` moves an image's few channels to the other end.
+fn order_mistaken_in(given: &Shape, declared: &[Dim]) -> Option<&'static str> {
+    const MAX_IMAGE_CHANNELS: u64 = 4;
+    let moved = |from: usize, to: usize| match declared[from] {
+        Dim::Fixed(channels @ ..=MAX_IMAGE_CHANNELS) => {
+            given[to] == channels && given[from] > MAX_IMAGE_CHANNELS && declared[to] != declared[from]
+        }
+        _ => false,
+    };
+    let orders = [(1, 3, "NCHW"), (3, 1, "NHWC")];
+    orders.into_iter().find(|&(from, to, _)| declared.len() == 4 && moved(from, to)).map(|(.., order)| order)
 }
 
 fn declared_shape(input: &DeclaredInput, symbols: &[(&str, u64)]) -> ReadResult<Shape> {

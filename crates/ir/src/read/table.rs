@@ -66,6 +66,17 @@ impl<'a> Table<'a> {
         Some(table)
     }
 
+    fn parse_number(&self, text: &str) -> ReadResult<f64> {
+        // Spreadsheets that separate cells with semicolons mostly group thousands with points.
+        if self.separator == b';' && self.decimal_mark.is_none() && grouped(text, '.') && text.matches('.').count() == 1
+        {
+            let joined = text.replace('.', "");
+            return Err(ReadError::new(format!("'{text}' could be {joined} or a decimal"))
+                .remedy(format!("write {joined}, or {text}0 for the decimal")));
+        }
+        parse_number(text, self.decimal_mark)
+    }
+
     pub fn header(&self) -> &Header {
         &self.header
     }
@@ -149,7 +160,7 @@ impl Row<'_> {
 
     /// A finite number. `1,234` is refused unless the table shows elsewhere what its comma means.
     pub fn number(&self, column: usize) -> ReadResult<f64> {
-        parse_number(self.text(column), self.table.decimal_mark).map_err(|error| self.locate(column, error))
+        self.table.parse_number(self.text(column)).map_err(|error| self.locate(column, error))
     }
 
     /// As [`Row::number`], with the letters that follow the number, such as the `ms` of `1.5 ms`.
@@ -159,7 +170,7 @@ impl Row<'_> {
             0 => (text, ""),
             end => text.split_at(end),
         };
-        let number = parse_number(number.trim_end(), self.table.decimal_mark);
+        let number = self.table.parse_number(number.trim_end());
         Ok((number.map_err(|error| self.locate(column, error))?, unit))
     }
 

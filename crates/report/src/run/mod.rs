@@ -17,6 +17,7 @@ use npusim_hw::{Basis, Profile};
 use npusim_ir::Graph;
 use npusim_ir::read::Document;
 use npusim_timing::Overflow;
+use npusim_timing::precision_of;
 
 use crate::number::{bytes, percent, share};
 use crate::provenance::{self, Settings};
@@ -50,7 +51,15 @@ impl Run<'_> {
 
     /// Everything to say beside this estimate: [`provenance::trust`], and how much of it no evidence covers.
     pub(crate) fn trust(&self) -> Vec<String> {
-        provenance::trust(self.profile).into_iter().chain(self.unvalidated_host()).collect()
+        provenance::trust(self.profile).into_iter().chain(self.unvalidated_host()).chain(self.unpriced_type()).collect()
+    }
+
+    /// A warning where a CPU has no kernels for the type that it was asked to run.
+    fn unpriced_type(&self) -> Option<String> {
+        let (chip, dtype) = (self.profile.chip(), self.outcome.program.dtype);
+        let (widest, _) = chip.host.kernels.last_key_value()?;
+        (chip.array.is_none() && !chip.host.kernels.contains_key(&precision_of(dtype)))
+            .then(|| format!("The profile has no {dtype} kernels, so this is timed as {widest}, which no case checks."))
     }
 
     /// Each memory that is too small, and by how much.

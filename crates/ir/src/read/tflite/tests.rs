@@ -139,7 +139,8 @@ fn a_model_is_read_resized_and_cut() {
     assert_graph(with(ReadOptions::default()), "Conv 1x5x6x4, Clip 1x5x6x4, Reshape 1x120", 120 * 9);
     assert_graph(with(resized(&[2, 3, 10, 3])), "Conv 2x5x3x5, Clip 2x5x3x5, Reshape 2x75", 150 * 9);
     assert_graph(with(cut_at("tensor_3")), "Conv 1x5x6x4, Clip 1x5x6x4", 120 * 9);
-    assert_refused(with(resized(&[1, 3, 6, 8])), &["'conv_2d_0'", "NHWC"]);
+    assert_refused(with(resized(&[1, 3, 6, 8])), &["wrong axis", "NHWC"]);
+    assert_refused(with(resized(&[1, 6, 8, 5])), &["'conv_2d_0'", "NHWC"]);
 
     let graph = with(ReadOptions::default()).unwrap().graph.unwrap();
     assert_eq!(graph.tensor(graph.inputs()[0]).file_shape(), Shape::from([1, 6, 8, 3]));

@@ -79,7 +79,10 @@ impl<'t> Fields<'t> {
     pub fn missing(&self, key: &str) -> ReadError {
         match self.table.keys().find(|other| strsim::jaro_winkler(&other.get_ref().to_lowercase(), key) > 0.8) {
             Some(slip) => self.unknown_key(slip, key),
-            None => self.locate(ReadError::new(format!("'{key}' is missing"))),
+            None => self.locate(
+                ReadError::new(format!("'{key}' is missing"))
+                    .remedy(format!("add `{key} = ...`, or rename the key that stands for it")),
+            ),
         }
     }
 
