@@ -97,7 +97,8 @@ pub fn with_extremes(rng: &mut Rng, mut profile: Profile, count: usize) -> Profi
         let (key, old) = pick(rng, from);
         let mut extreme = |old: &Value| match old {
             Value::Bool(flag) => Value::Bool(!flag),
-            Value::Number(_) => parse_value(if rng.bool() { usual } else { *pick(rng, &SETTINGS) }),
+            Value::Number(_) if rng.bool() => parse_value(usual),
+            Value::Number(_) => parse_value(SETTINGS[rng.usize(..SETTINGS.len())]),
             other => other.clone(),
         };
         let new = match old {

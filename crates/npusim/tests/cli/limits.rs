@@ -27,8 +27,8 @@ fn each_limit_is_named() {
     let sandbox = Sandbox::new();
     sparse(&sandbox, "binary", (16 << 30) + 1);
     sparse(&sandbox, "text", (64 << 20) + 1);
-    sandbox.write("values.json", &format!("{{\"metaDef\":[{}]}}", "{},".repeat(2_000_000)));
-    sandbox.write("nodes.toml", &format!("format = 1\nnodes = [{}]", "{op='relu'},".repeat(250_001)));
+    sandbox.write("values.json", format!("{{\"metaDef\":[{}]}}", "{},".repeat(2_000_000)));
+    sandbox.write("nodes.toml", format!("format = 1\nnodes = [{}]", "{op='relu'},".repeat(250_001)));
     sandbox.write("circle.toml", "extends = 'circle.toml'");
     for (arguments, message) in [
         ("inspect binary", "limit of 16384 MiB"),
@@ -49,7 +49,7 @@ fn each_limit_is_named() {
 fn a_cap_that_is_too_low_is_named() {
     let sandbox = Sandbox::new();
     sparse(&sandbox, "heavy.onnx", 1_500_000_000);
-    sandbox.write("values.toml", &format!("format = 1\nnodes = [{}]", "1,".repeat(1_000_000)));
+    sandbox.write("values.toml", format!("format = 1\nnodes = [{}]", "1,".repeat(1_000_000)));
     check(&sandbox, "-v 1048576", "inspect heavy.onnx", "raise `ulimit -v`");
     check(&sandbox, "-d 16384", "inspect values.toml", "out of memory");
 }
@@ -58,6 +58,6 @@ fn a_cap_that_is_too_low_is_named() {
 fn an_ncnn_layer_may_have_more_inputs_than_sixteen_bits_count() {
     let sandbox = Sandbox::new();
     let join = format!("Concat join 70000 1 {}y", "x ".repeat(70_000));
-    sandbox.write("wide.param", &format!("7767517\n2 2\nInput x 0 1 x 0=2 1=2 2=3\n{join}\n"));
+    sandbox.write("wide.param", format!("7767517\n2 2\nInput x 0 1 x 0=2 1=2 2=3\n{join}\n"));
     assert_has(&sandbox.stdout("inspect wide.param"), "1x210000x2x2");
 }
