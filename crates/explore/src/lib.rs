@@ -6,6 +6,7 @@
 pub mod arguments;
 mod calibrate;
 mod cases;
+mod cell;
 pub mod compare;
 mod error;
 pub mod explain;

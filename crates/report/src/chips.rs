@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::Run;
 use crate::json::stamped;
 use crate::number::{bytes, percent, significant};
-use crate::provenance::{self, NOT_INCLUDED, error_band, evidence_kind, extrapolation};
+use crate::provenance::{self, error_band, evidence_kind, extrapolation, scope};
 use crate::run::{json::overview, reported};
 use crate::sheet::{self, Column, optional, text};
 use crate::table::{Table, fields, paragraph};
@@ -44,9 +44,13 @@ pub fn write_table(runs: &[Run], out: &mut dyn Write) -> io::Result<()> {
         reported::write(run, out)?;
     }
     write_notes(runs, "Caveats", caveats, out)?;
+    let shared_scope = Some(scope(runs[0].profile)).filter(|first| runs.iter().all(|run| scope(run.profile) == *first));
+    if shared_scope.is_none() {
+        write_notes(runs, "Beyond the graph", |run| Some(scope(run.profile)), out)?;
+    }
     writeln!(out)?;
     paragraph(out, LEGEND)?;
-    paragraph(out, NOT_INCLUDED)?;
+    shared_scope.iter().try_for_each(|scope| paragraph(out, scope))?;
     let too_large_in_float = |run: &Run| !run.outcome.summary.fits && run.outcome.program.dtype.is_float();
     if runs.iter().any(too_large_in_float) {
         writeln!(out, "To see whether the model would fit once quantised, add --dtype int8.")?;

@@ -4,13 +4,10 @@ use npusim_hw::{EvidenceKind, Profile, Value};
 use npusim_ir::DType;
 use npusim_ir::read::ReadOptions;
 
+use crate::number::ms;
 use crate::text::{plural, shell_word, some_of};
 
 pub(crate) const VERSION: &str = env!("CARGO_PKG_VERSION");
-
-/// What no estimate covers, and how to add it.
-pub(crate) const NOT_INCLUDED: &str = "Not included: capture, transfer to the device, and work outside the graph. \
-    Add them with --set host.link_gb_per_s=N and --set host.extra_ms=N.";
 
 /// The user's choices beside the model and the profile. A profile keeps its own `--set` values.
 #[derive(Clone, Debug, Default)]
@@ -127,4 +124,24 @@ pub(crate) fn extrapolation(profile: &Profile) -> Option<String> {
 pub fn trust(profile: &Profile) -> Vec<String> {
     let caveat = profile.about().evidence.as_ref().and_then(|evidence| evidence.caveat.clone());
     [Some(accuracy(profile)), caveat, extrapolation(profile)].into_iter().flatten().collect()
+}
+
+/// What an estimate covers beyond the graph, what it leaves out, and how to add that.
+pub(crate) fn scope(profile: &Profile) -> String {
+    let rates = profile.rates();
+    let link = rates.link_gb_per_s.map(|rate| format!("transfer to the device at {rate} GB/s"));
+    let extra =
+        (rates.extra_ms > 0.0).then(|| format!("{} for capture and work outside the graph", ms(rates.extra_ms)));
+    match (link, extra) {
+        (Some(link), Some(extra)) => format!("Included: {link}, and {extra}."),
+        (Some(link), None) => format!(
+            "Included: {link}. Not included: capture and work outside the graph. Add them with --set host.extra_ms=N."
+        ),
+        (None, Some(extra)) => {
+            format!("Included: {extra}. Not included: transfer to the device. Add it with --set host.link_gb_per_s=N.")
+        }
+        (None, None) => "Not included: capture, transfer to the device, and work outside the graph. \
+            Add them with --set host.link_gb_per_s=N and --set host.extra_ms=N."
+            .into(),
+    }
 }

@@ -33,9 +33,8 @@ impl CaseArgs {
     }
 }
 
-/// Split at spaces outside quotes. A spreadsheet needs a leading `'` to take `--` as text, and may save it.
+/// Split at spaces outside quotes.
 fn words(cell: &str) -> Result<Vec<String>, String> {
-    let cell = cell.strip_prefix('\'').filter(|rest| rest.starts_with("--")).unwrap_or(cell);
     let mut words = vec![String::new()];
     let mut quote = None;
     for character in cell.chars() {

@@ -1,10 +1,11 @@
 //! What the columns of a cases file may be called, and what their cells may say.
 
 use npusim_hw::EvidenceKind;
-use npusim_ir::read::table::{Header, Row, plain};
+use npusim_ir::read::table::{Header, Row, Table, plain};
 use npusim_ir::read::{ReadError, ReadResult};
 
 use super::{Case, Metric};
+use crate::cell::unguarded;
 
 /// From a nanosecond to eleven days: wide enough for any real time, and safe to divide by.
 const TIMES_MS: std::ops::RangeInclusive<f64> = 1e-6..=1e9;
@@ -125,7 +126,40 @@ fn find(header: &Header, names: &[&str]) -> Option<usize> {
     names.iter().find_map(|name| header.column(name))
 }
 
+fn two_times(first: &str, second: &str) -> ReadError {
+    ReadError::new(format!("columns '{first}' and '{second}' could both be the time"))
+        .remedy("keep one, or call the one to use reference_ms")
+}
+
+/// The columns that seem to hold times, by a word or a unit anywhere in their names.
+fn time_like(header: &Header) -> Vec<&String> {
+    let is_telling = |word: &str| Unit::named(word).is_some() || ["time", "latency", "duration"].contains(&word);
+    let has_such_word = |name: &&String| name.to_lowercase().split(|c: char| !c.is_alphanumeric()).any(is_telling);
+    header.names().iter().filter(has_such_word).collect()
+}
+
+/// A µ that was saved in a legacy encoding is lost, and what is left of `µs` would pass for seconds.
+fn check_unit_is_legible(text: &str) -> ReadResult<()> {
+    if text.contains(char::REPLACEMENT_CHARACTER) || text.contains("?s") {
+        return Err(ReadError::new(format!("the unit in '{text}' has a character that was lost in saving"))
+            .remedy("save the file as UTF-8, or write us for microseconds"));
+    }
+    Ok(())
+}
+
 impl Columns {
+    /// Why no row of a text passes [`Columns::is_header`].
+    pub fn no_header(text: &str) -> ReadError {
+        let table = Table::find(text, |header| find(header, FIELDS[0].1).is_some() && !time_like(header).is_empty());
+        match table.as_ref().map(|table| time_like(table.header())).as_deref() {
+            Some([first, second, ..]) => two_times(first, second),
+            Some([only]) => ReadError::new(format!("column '{only}' is not a known name and unit for the time"))
+                .remedy("call it latency_ms, latency_us, latency_s or fps, as its unit is"),
+            _ => ReadError::new("no row names both a model column and a time column")
+                .remedy("save it as CSV, starting with a header such as: model,latency_ms"),
+        }
+    }
+
     pub fn is_header(header: &Header) -> bool {
         find(header, FIELDS[0].1).is_some() && TimeColumn::all(header).next().is_some()
     }
@@ -138,10 +172,9 @@ impl Columns {
         if let [first, second, ..] = &times[..]
             && first.rank(header) == second.rank(header)
         {
-            let (first, second) = (&names[first.index], &names[second.index]);
-            return Err(ReadError::new(format!("columns '{first}' and '{second}' could both be the time"))
-                .remedy("keep one, or call the one to use reference_ms"));
+            return Err(two_times(&names[first.index], &names[second.index]));
         }
+        check_unit_is_legible(&names[times[0].index])?;
         let fields: Vec<_> = FIELDS.iter().filter_map(|(field, names)| Some((*field, find(header, names)?))).collect();
         for &(_, index) in &fields {
             if names[index + 1..].iter().any(|later| plain(later) == plain(&names[index])) {
@@ -176,7 +209,7 @@ impl Columns {
                 .remedy("put quotes around a cell that holds the separator, such as a number with a decimal comma");
             return Err(row.locate(width + extra, error));
         }
-        let text = |field| self.index(field).map_or("", |index| row.text(index)).to_owned();
+        let text = |field| self.index(field).map_or("", |index| unguarded(row.text(index))).to_owned();
         if let Some(index) = self.index(Field::Model).filter(|&index| row.text(index).is_empty()) {
             let error = ReadError::new("the model is missing").remedy("give a file or a bundled model's name");
             return Err(row.locate(index, error));
@@ -214,6 +247,7 @@ impl Columns {
     fn time_ms(&self, row: &Row<'_>, warnings: &mut Vec<String>) -> ReadResult<f64> {
         let index = self.time.index;
         let refuse = |cause: &str| row.locate(index, ReadError::new(format!("'{}' {cause}", row.text(index))));
+        check_unit_is_legible(row.text(index)).map_err(|error| row.locate(index, error))?;
         let (number, unit) = row.quantity(index)?;
         let unit = match (unit, self.time.unit) {
             ("", Some(unit)) => unit,

@@ -84,10 +84,7 @@ impl Cases {
     }
 
     fn parse_rows(name: &str, text: &str) -> ReadResult<Self> {
-        let table = Table::find(text, Columns::is_header).ok_or_else(|| {
-            ReadError::new("no row names both a model column and a time column")
-                .remedy("save it as CSV, starting with a header such as: model,latency_ms")
-        })?;
+        let table = Table::find(text, Columns::is_header).ok_or_else(|| Columns::no_header(text))?;
         let columns = Columns::of(table.header())?;
         let mut warnings = columns.ignored_options();
         let rows = table.rows().take(MAX_CASES + 1).map(|row| columns.case(&row, &mut warnings));

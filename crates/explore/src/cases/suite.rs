@@ -160,14 +160,19 @@ struct Loader<'a> {
 /// A model's path, its graph, and the placement that its file carries.
 type Loaded = (String, Arc<Graph>, Option<Placement>);
 
+/// The cell to blame for a model that cannot be read: the row's args, if it can be read without them.
+fn culprit(model: &Model) -> Field {
+    let as_saved = Model { source: model.source.clone(), options: ReadOptions::default() };
+    if model.options != as_saved.options && as_saved.graph().is_ok() { Field::Args } else { Field::Model }
+}
+
 impl Loader<'_> {
     /// `None` if the model is still to be downloaded.
     fn trial(&mut self, case: &Case, chosen: &Chosen) -> ReadResult<Option<Trial>> {
         let cases = self.cases;
         let mut args = CaseArgs::parse(&case.args).map_err(|error| cases.fault(case, Field::Args, error))?;
         let profile = chosen.profile.with(&args.settings).map_err(|error| cases.fault(case, Field::Args, error))?;
-        let graph = self.graph(case, args.read).map_err(|error| cases.fault(case, Field::Model, error))?;
-        let Some((model_path, graph, placement)) = graph else { return Ok(None) };
+        let Some((model_path, graph, placement)) = self.graph(case, args.read)? else { return Ok(None) };
         args.schedule.placement = placement;
         let program = schedule(&graph, profile.chip(), &args.schedule);
         let program = program.map_err(|error| cases.fault(case, Field::Model, error))?;
@@ -187,8 +192,10 @@ impl Loader<'_> {
     fn graph(&mut self, case: &Case, options: ReadOptions) -> ReadResult<Option<Loaded>> {
         let key = (case.model.clone(), case.args.clone());
         if !self.graphs.contains_key(&key) {
-            let Some(model) = self.model(case, options)? else { return Ok(None) };
-            let (graph, placement) = model.placed_graph()?;
+            let cases = self.cases;
+            let model = self.model(case, options).map_err(|error| cases.fault(case, Field::Model, error))?;
+            let Some(model) = model else { return Ok(None) };
+            let (graph, placement) = model.placed_graph().map_err(|error| cases.fault(case, culprit(&model), error))?;
             self.graphs.insert(key.clone(), (model.source.name.clone(), Arc::new(graph), placement));
         }
         Ok(self.graphs.get(&key).cloned())
@@ -206,8 +213,9 @@ impl Loader<'_> {
         }
         match self.index.as_ref().map(|index| index.find(case)).transpose()?.flatten() {
             Some(path) => Ok(Some(Model { source: Source::open(path)?, options })),
-            None if case.published.is_empty() => Err(not_found),
-            None => Ok(None),
+            None if !case.published.is_empty() => Ok(None),
+            None if self.models.is_some() => Err(not_found),
+            None => Err(ReadError::new(not_found).remedy("if the models are in another folder, give --models DIR")),
         }
     }
 

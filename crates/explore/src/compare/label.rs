@@ -28,6 +28,8 @@ pub(super) enum Role {
         index: u32,
     },
     Reformat,
+    /// A reformat that is named after the tensor that it reads, and not after the node that it serves.
+    TensorReformat,
     /// The second half of a batch norm that was split in two.
     SplitNorm,
 }
@@ -51,10 +53,10 @@ impl<'a> Label<'a> {
             // Such as `_0_pre_transpose`, which brings a rescale's operand into its layout.
             (Some(Err(_)), _) => Role::Reformat,
             (_, Some(half)) if half != "1" => Role::SplitNorm,
-            _ if made.starts_with("_KNERON_REFORMAT") => Role::Reformat,
+            _ if made.starts_with("_KNERON_REFORMAT") => Role::TensorReformat,
             _ => Role::Part,
         };
-        Self { owner: forked.filter(|_| role != Role::Part).unwrap_or(owner), role }
+        Self { owner: forked.filter(|_| !matches!(role, Role::Part | Role::TensorReformat)).unwrap_or(owner), role }
     }
 
     fn of_inserted(name: &'a str) -> Self {

@@ -10,6 +10,7 @@ use std::cmp::Reverse;
 use npusim_hw::Profile;
 use npusim_ir::Graph;
 use npusim_ir::read::{VendorCommand, VendorFigures};
+use npusim_timing::Member;
 
 pub use nodes::MatchedBy;
 use nodes::NodeMap;
@@ -110,11 +111,16 @@ pub fn compare<'a>(
 }
 
 impl Outcome {
-    /// This result in the form of a report.
-    pub fn figures(&self) -> VendorFigures {
+    /// This result in the form of a report. A reformat's origin is the tensor that it reads.
+    pub fn figures(&self, graph: &Graph) -> VendorFigures {
+        let reformatted = |member: &Member| match member {
+            Member::Reformat { tensor, .. } => Some(graph.tensor(*tensor).name.clone()),
+            _ => None,
+        };
         let commands = self.commands.iter().zip(&self.program.commands).map(|(outcome, command)| VendorCommand {
             name: outcome.name.clone(),
             nodes: outcome.nodes.clone(),
+            origins: command.members.first().and_then(reformatted).into_iter().collect(),
             on_host: command.on_host,
             mac_cycles: Some(outcome.mac_cycles),
             runtime_ms: Some(outcome.runtime_ms),

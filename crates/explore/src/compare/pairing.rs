@@ -1,6 +1,6 @@
 //! Pairs two lists of commands by the graph's nodes that they carry out.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
 use npusim_ir::NodeId;
 use npusim_ir::read::VendorCommand;
@@ -59,7 +59,7 @@ impl Purpose {
             Self::Nodes(nodes) if ours || nodes.is_empty() => Mismatch::UnknownNode,
             Self::Nodes(_) => Mismatch::Free,
             Self::Added(_, Role::SplitNorm) => Mismatch::BnSep,
-            Self::Added(_, Role::Reformat) => Mismatch::Reformat,
+            Self::Added(_, Role::Reformat | Role::TensorReformat) => Mismatch::Reformat,
             Self::Added(..) => Mismatch::Rescale,
         }
     }
@@ -72,11 +72,12 @@ pub(super) type Side<'a, 'm> = (&'a [VendorCommand], &'m NodeMap<'a>);
 pub(super) fn pair<'a>(ours: Side<'a, '_>, theirs: Side<'a, '_>) -> (Vec<Pair<'a>>, Vec<Unmatched<'a>>) {
     // Commands are numbered through both sides, ours first.
     let split = ours.0.len();
+    let mut groups = UnionFind::new(split + theirs.0.len());
+    let joined = join_reformats(ours, theirs, &mut groups);
     let commands: Vec<(&VendorCommand, Purpose)> = [ours, theirs]
         .into_iter()
         .flat_map(|(commands, map)| commands.iter().map(move |command| (command, Purpose::of(command, map))))
         .collect();
-    let mut groups = UnionFind::new(commands.len());
     let mut first_with_node = HashMap::new();
     let mut added = Vec::new();
     for (at, (_, purpose)) in commands.iter().enumerate() {
@@ -86,6 +87,7 @@ pub(super) fn pair<'a>(ours: Side<'a, '_>, theirs: Side<'a, '_>) -> (Vec<Pair<'a
                     groups.union(at, *first_with_node.entry(node).or_insert(at));
                 }
             }
+            Purpose::Added(..) if joined.contains(&at) => {}
             Purpose::Added(owner, role) => added.extend(owner.map(|owner| (at, owner, *role))),
         }
     }
@@ -112,6 +114,29 @@ pub(super) fn pair<'a>(ours: Side<'a, '_>, theirs: Side<'a, '_>) -> (Vec<Pair<'a
         }
     }
     (pairs, unmatched)
+}
+
+/// Joins, one to one, the reformats that read the same tensor. Returns their numbers.
+fn join_reformats<'a>(ours: Side<'a, '_>, theirs: Side<'a, '_>, groups: &mut UnionFind<usize>) -> HashSet<usize> {
+    // A tensor is known by the node that makes it, and an input of the graph by its name.
+    let tensor = |name: &'a str, map: &NodeMap<'_>| map.get(name).ok_or(name);
+    let mut waiting: HashMap<_, VecDeque<usize>> = HashMap::new();
+    for (at, command) in ours.0.iter().enumerate().filter(|(_, command)| command.nodes.is_empty()) {
+        if let Some(name) = command.origins.first() {
+            waiting.entry(tensor(name, ours.1)).or_default().push_back(at);
+        }
+    }
+    let mut joined = HashSet::new();
+    for (command, at) in theirs.0.iter().zip(ours.0.len()..) {
+        if Label::all(command).all(|label| label.role != Role::Part)
+            && let Some(label) = Label::all(command).find(|label| label.role == Role::TensorReformat)
+            && let Some(twin) = waiting.get_mut(&tensor(label.owner, theirs.1)).and_then(VecDeque::pop_front)
+        {
+            groups.union(twin, at);
+            joined.extend([twin, at]);
+        }
+    }
+    joined
 }
 
 /// A command that a compiler added: its number, its node and its role.

@@ -8,9 +8,10 @@ use npusim_ir::read::{ReadError, ReadResult, Source};
 use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
-use super::results::Texts;
+use super::results::{MISSES, Texts};
 use super::{Constraint, FEASIBLE, Level, MAX_POINTS, MODEL, Measure, Metric, Objective, PARETO, PROFILE, REASON};
 use super::{Results, Setting};
+use crate::cell::unguarded;
 use crate::{Error, JSON_SCHEMA};
 
 /// Room for [`MAX_POINTS`] rows.
@@ -25,9 +26,9 @@ pub struct Merged {
     pub objectives_differ: bool,
 }
 
-/// Without `objectives`, those that the JSON files state, or else the default.
+/// Without `objectives`, those that the JSON files state, or else the default. Any `constraints` replace the sweeps' own.
 pub fn merge(files: &[Source], objectives: Vec<Objective>, constraints: Vec<Constraint>) -> Result<Merged, Error> {
-    let mut rows = Rows::default();
+    let mut rows = Rows { has_new_bounds: !constraints.is_empty(), ..Rows::default() };
     for file in files {
         let text = file.text_within(MAX_FILE_BYTES)?;
         let read = if text.trim_start().starts_with('{') { rows.read_json(&text) } else { rows.read_csv(&text) };
@@ -81,6 +82,8 @@ struct Rows {
     marked: Vec<bool>,
     read: usize,
     stated_objectives: Vec<Vec<Objective>>,
+    /// Whether rows that missed their own sweep's constraints are to be judged again.
+    has_new_bounds: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -91,6 +94,10 @@ enum Column {
 }
 
 impl Rows {
+    fn admits(&self, reason: &str) -> bool {
+        reason.is_empty() || self.has_new_bounds && reason.starts_with(MISSES)
+    }
+
     fn read_csv(&mut self, text: &str) -> ReadResult<()> {
         let is_sweep = |header: &Header| [Metric::LatencyMs.name(), PARETO].iter().all(|n| header.column(n).is_some());
         let table = Table::find(text, is_sweep).ok_or_else(not_a_sweep)?;
@@ -107,7 +114,7 @@ impl Rows {
                 row.locate(pareto, ReadError::new("this must be true or false").remedy("is the file cut short?"))
             })?;
             self.read += 1;
-            if reason.is_some_and(|reason| !row.text(reason).is_empty()) {
+            if reason.is_some_and(|reason| !self.admits(row.text(reason))) {
                 continue;
             }
             for (at, &column) in columns.iter().enumerate().filter(|&(at, _)| !row.text(at).is_empty()) {
@@ -116,7 +123,9 @@ impl Rows {
                     Column::Setting(index) => {
                         // A spreadsheet may have respelled a number.
                         let respelled = row.text(at).contains([',', '.']).then(|| row.number(at).ok()).flatten();
-                        self.settings[index].1.push(&respelled.map_or(row.text(at).into(), |n| n.to_string()));
+                        self.settings[index]
+                            .1
+                            .push(&respelled.map_or(unguarded(row.text(at)).into(), |n| n.to_string()));
                     }
                     Column::Other => {}
                 }
@@ -135,7 +144,8 @@ impl Rows {
     fn add_json_row(&mut self, row: &Map<String, Value>) -> ReadResult<()> {
         let marked = row.get(PARETO).and_then(Value::as_bool).ok_or_else(not_a_sweep)?;
         self.read += 1;
-        let is_feasible = row.get(REASON).is_none_or(Value::is_null);
+        let is_feasible =
+            row.get(REASON).is_none_or(|reason| reason.is_null() || reason.as_str().is_some_and(|it| self.admits(it)));
         for (name, value) in row {
             match (self.column(name), value) {
                 _ if !is_feasible => {}

@@ -16,6 +16,9 @@ pub const FEASIBLE: &str = "feasible";
 pub const PARETO: &str = "pareto";
 pub const REASON: &str = "reason";
 
+/// How the reason starts in a row whose only fault is a constraint.
+pub(super) const MISSES: &str = "misses ";
+
 #[derive(Clone, Debug, Default)]
 pub struct Results {
     /// The varied keys, then [`PROFILE`] and [`MODEL`].
@@ -209,7 +212,7 @@ impl Results {
     pub(super) fn judge(&mut self) {
         for constraint in self.constraints.clone() {
             let column = self.numbers(&constraint.column).expect("checked by aim");
-            let reason = self.reasons.place(&format!("misses {constraint}"));
+            let reason = self.reasons.place(&format!("{MISSES}{constraint}"));
             for row in 0..self.len() {
                 if self.reason(row).is_none() && !constraint.holds(self.number(column, row)) {
                     self.reasons.choices[row] = reason;

@@ -27,7 +27,9 @@ pub struct Args {
 const EXAMPLES: &str = "\
 Examples:
   npusim pareto part*.csv --output front.csv
-  npusim pareto all.csv --where 'fps>=60' --objective area_mm2,energy_mj";
+  npusim pareto all.csv --where 'fps>=60' --objective area_mm2,energy_mj
+
+A --where replaces the bounds that the sweeps had.";
 
 pub fn execute(args: Args) -> Result {
     crate::threads::start(None)?;

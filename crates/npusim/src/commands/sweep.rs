@@ -12,6 +12,7 @@ use npusim_hw::Profile;
 use npusim_ir::read::Source;
 use npusim_report::provenance::{self, Settings};
 use npusim_report::sweep::SweepReport;
+use npusim_report::text::shell_word;
 
 use crate::failure::{Failure, Result};
 use crate::front::{Format, GoalArgs, write};
@@ -66,7 +67,6 @@ Examples:
   npusim sweep yolov8n -p systolic --vary array.rows=8:128:x2 --vary memory.sram.kib=256:4096:x2 --where 'fps>=30'
   npusim sweep --file sweep.toml --shard 3/8 --output part3.csv";
 
-/// More threads than any machine has cores would only exhaust its memory.
 /// The shell's status for a command that Ctrl-C ended.
 const INTERRUPTED_STATUS: i32 = 130;
 
@@ -74,7 +74,8 @@ static STOP: AtomicBool = AtomicBool::new(false);
 
 pub fn execute(args: Args) -> Result {
     let format = args.output.format()?;
-    let (request, changes) = request(&args)?;
+    let explained = |failure| sweep_file_as_model(&args.models).unwrap_or(failure);
+    let (request, changes) = request(&args).map_err(explained)?;
     let models = request.models.iter().map(|model| Path::new(&model.source.name));
     let output =
         args.output.open(models.chain(request.profiles.iter().flat_map(Profile::files)).chain(args.file.as_deref()))?;
@@ -83,7 +84,7 @@ pub fn execute(args: Args) -> Result {
 
     // Read only for its warnings. A model that needs a varied size is the sweep's to accept or refuse.
     request.models.iter().for_each(|model| drop(simulation::read(model)));
-    let sweep = Sweep::new(request)?;
+    let sweep = Sweep::new(request).map_err(|error| explained(error.into()))?;
     let planned = sweep.rows();
     report.results = run(sweep);
     report.rows_judged = report.results.len();
@@ -120,7 +121,7 @@ fn request(args: &Args) -> Result<(Request, SetArgs)> {
     let models: Vec<Model> = models.collect::<Result<_>>()?;
 
     let set = &args.hardware.changes.set;
-    let changes = SetArgs { set: [file.set, set.clone()].concat() };
+    let changes = SetArgs { set: [file.set.clone(), set.clone()].concat() };
     let (names, folder) = choose(&args.hardware.profile, file.profiles);
     let profiles = names.iter().map(|name| changes.apply(Profile::find(name.trim(), folder)?));
     let profiles: Vec<Profile> = profiles.collect::<Result<_>>()?;
@@ -131,12 +132,20 @@ fn request(args: &Args) -> Result<(Request, SetArgs)> {
 
     let flagged = |key: &String| args.vary.iter().any(|axis| axis.key == *key) || set.iter().any(|(set, _)| set == key);
     file.axes.retain(|axis| !flagged(&axis.key));
+    let axes = [&file.axes[..], &args.vary].concat();
+    // A --vary may win over the file's `set`, as any flag does.
+    for (settings, axes) in [(set, &axes), (&file.set, &file.axes)] {
+        if let Some((key, _)) = settings.iter().find(|(key, _)| is_varied(key, axes, &profiles)) {
+            let help = "keep one, or add the value to those that are varied";
+            return Err(Failure::Usage(format!("`{key}` is both set and varied\n  help: {help}")));
+        }
+    }
     let GoalArgs { constraints, objectives } = args.goals.clone();
     let request = Request {
         models,
         profiles,
         options: args.model.options(),
-        axes: [file.axes, args.vary.clone()].concat(),
+        axes,
         samples: args.samples.or(file.samples),
         seed: args.seed.or(file.seed).unwrap_or_default(),
         shard: args.shard,
@@ -147,13 +156,32 @@ fn request(args: &Args) -> Result<(Request, SetArgs)> {
     Ok((request, changes))
 }
 
+/// Whether the axes replace every value that a key or pattern sets.
+fn is_varied(pattern: &str, axes: &[Axis], profiles: &[Profile]) -> bool {
+    profiles.iter().all(|profile| {
+        let varied: Vec<String> = axes.iter().flat_map(|axis| profile.resolve(&axis.key).unwrap_or_default()).collect();
+        profile.resolve(pattern).is_ok_and(|keys| keys.iter().all(|key| varied.contains(key)))
+    })
+}
+
+/// The true cause of a failure, where a sweep file was given in a model's place.
+fn sweep_file_as_model(models: &[String]) -> Option<Failure> {
+    let is_sweep = |file: SweepFile| !(file.models.is_empty() && file.profiles.is_empty() && file.axes.is_empty());
+    let read = |name: &str| SweepFile::read(&Source::open(Path::new(name))?);
+    let name = models.iter().find(|name| read(name).is_ok_and(is_sweep))?;
+    Some(Failure::Usage(format!("{name} is a sweep file, not a model\n  help: give it as --file {}", shell_word(name))))
+}
+
 /// All of the report that is known before the sweep runs.
 fn describe(request: &Request, changes: &SetArgs) -> SweepReport {
     let varies = |target| request.axes.iter().any(|axis| axis.target() == target);
     let mut read = request.models[0].options.clone();
     read.input_shapes.retain(|(name, _)| name.is_some() || !varies(Target::Input));
     let dtype = request.options.dtype.filter(|_| !varies(Target::Dtype));
-    let other = provenance::set_options(&Vec::from_iter(&request.profiles), &changes.set);
+    let mut other = provenance::set_options(&Vec::from_iter(&request.profiles), &changes.set);
+    other.retain(|(_, setting)| {
+        !setting.split_once('=').is_some_and(|(key, _)| is_varied(key, &request.axes, &request.profiles))
+    });
 
     let mut trust = Vec::new();
     for profile in &request.profiles {

@@ -118,3 +118,22 @@ fn a_context_is_matched_by_its_tensors_and_gives_the_input_size() {
     sandbox.write("pasted", context(&tensors[..10]));
     sandbox.check("run pasted", 1, "npusim run MODEL --profile amd-stx --partition pasted");
 }
+
+#[test]
+fn the_footer_says_what_is_included_beyond_the_graph() {
+    let sandbox = Sandbox::new();
+    let (link, extra) = ("--set host.link_gb_per_s=2", "--set host.extra_ms=3");
+    for report in ["-p kdp720", "-p kdp720,kdp520", "-p kdp720 -f html", "-p stm32n6 -f st"] {
+        let text = |options: &str| sandbox.stdout(&format!("run net.toml {report} {options}"));
+        assert_has(&text(link), "Included: transfer to the device at 2 GB/s. Not included: capture and work");
+        assert_has(&text(extra), "ms for capture and work outside the graph. Not included: transfer to the device.");
+        let both = text(&format!("{link} {extra}"));
+        assert_has(&both, "Included: transfer to the device at 2 GB/s, and 3");
+        assert!(!both.contains("Not included"));
+    }
+    let unlike = sandbox
+        .write("usb.toml", "extends = 'kdp720'\nhost.link_gb_per_s = 2")
+        .stdout("run net.toml -p usb.toml,kdp520");
+    assert_has(&unlike, "Included: transfer to the device at 2 GB/s.");
+    assert_has(&unlike, "kdp520 Not included: capture, transfer");
+}

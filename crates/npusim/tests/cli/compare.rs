@@ -153,3 +153,16 @@ fn what_is_no_reference_is_refused() {
         sandbox.write("r.json", text).assert_refuses("compare autoencoder -p kdp720 --against r.json", message);
     }
 }
+
+#[test]
+fn every_command_of_our_own_kneron_report_is_paired_with_itself() {
+    let sandbox = Sandbox::new();
+    sandbox.stdout("run resnet50 -p kdp520 -f kneron -o k.txt");
+    assert!(sandbox.read("k.txt").contains("_KNERON_REFORMAT"));
+    let report = sandbox.json("compare resnet50 -p kdp520 --against k.txt");
+    assert_eq!(report["unmatched"], json!([]));
+    for pair in report["pairs"].as_array().unwrap() {
+        let runtime = &pair["figures"]["runtime_ms"];
+        assert_near(&runtime["ours"], number(&runtime["reference"]), 1e-5);
+    }
+}

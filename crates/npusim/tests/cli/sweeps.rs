@@ -126,3 +126,45 @@ fn a_pattern_over_unlike_profiles_is_repeated_as_typed() {
     assert_eq!(sandbox.json(&format!("sweep {options}"))["arguments"], "--set 'dma.*.gb_per_s=2'");
     assert!(sandbox.stdout(&format!("run {options}")).ends_with("amd-stx,kdp720 --set 'dma.*.gb_per_s=2'\n"));
 }
+
+#[test]
+fn a_bound_given_to_pareto_replaces_the_sweeps() {
+    let sandbox = Sandbox::new();
+    let loose = "--where clock_mhz>=200 -f csv";
+    let front = sandbox.stdout(&format!("{SWEEP} --front-only {loose}"));
+    assert!(csv_column(&front, "clock_mhz").contains(&"200".into()));
+    for file in ["all.csv", "all.json"] {
+        sandbox.stdout(&format!("{SWEEP} --where clock_mhz>=400 -o {file}"));
+        assert_eq!(sandbox.stdout(&format!("pareto {file} {loose}")), front);
+        assert!(
+            csv_column(&sandbox.stdout(&format!("pareto {file} -f csv")), "clock_mhz").iter().all(|it| it == "400")
+        );
+    }
+}
+
+#[test]
+fn a_set_value_that_is_varied_is_refused_or_not_reported() {
+    let sandbox = Sandbox::new();
+    let sweep = "sweep net.toml -p kdp720";
+    sandbox.write("set.toml", "set.clock_mhz = 5").write("both.toml", "set.clock_mhz = 5\nvary.clock_mhz = [1, 2]");
+    for options in [
+        "--set clock_mhz=5 --vary clock_mhz=1,2",
+        "--set dma.rdma.gb_per_s=5 --vary dma.*.gb_per_s=1,2",
+        "--file both.toml",
+    ] {
+        assert_eq!(sandbox.check(&format!("{sweep} {options}"), 2, "is both set and varied").stdout, "");
+    }
+    assert_eq!(sandbox.json(&format!("{sweep} --file set.toml --vary clock_mhz=1,2"))["arguments"], "");
+    let partly = sandbox.json(&format!("{sweep} --set dma.*.gb_per_s=5 --vary dma.rdma.gb_per_s=1,2"));
+    let arguments = partly["arguments"].as_str().unwrap();
+    assert!(arguments.contains("dma.wdma.gb_per_s=5") && !arguments.contains("rdma"), "{arguments}");
+}
+
+#[test]
+fn a_sweep_file_in_a_models_place_is_pointed_to_its_flag() {
+    let sandbox = Sandbox::new();
+    sandbox.write("s.toml", "format = 1\nmodels = ['resnet8']\nprofiles = ['systolic']");
+    for arguments in ["sweep s.toml", "sweep s.toml -p systolic"] {
+        sandbox.check(arguments, 2, "give it as --file s.toml");
+    }
+}

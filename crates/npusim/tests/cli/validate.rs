@@ -76,6 +76,12 @@ fn a_bad_file_names_its_row_and_column() {
         ("model,ms,args\na.toml,1,--set clock=1", "row 2, column 'args': kdp720 has no key `clock`"),
         ("model,ms,profile\na.toml,1,kdp520", "no row is for kdp720"),
         ("model,time_ms,latency_ms\na.toml,1,2", "could both be the time"),
+        ("model,CPU time (ms),NPU time (ms)\na.toml,1,2", "'CPU time (ms)' and 'NPU time (ms)' could both be the time"),
+        ("model,Time (min)\na.toml,1", "column 'Time (min)' is not a known name and unit"),
+        ("model,Time (?s)\na.toml,1", "save the file as UTF-8, or write us"),
+        ("model,ms\nnone.onnx,1", "give --models DIR"),
+        ("model,ms,args\nresnet8,1,--input-shape 1x3x320", "row 2, column 'args'"),
+        ("model,ms,args\nc.csv,1,--input-shape 1x3x8x8", "row 2, column 'model'"),
         ("model,ms\n", "there are no cases"),
         ("a.toml,1", "no row names both a model column and a time column"),
     ] {
@@ -84,6 +90,9 @@ fn a_bad_file_names_its_row_and_column() {
     sandbox.write("c.csv", "model,ms\na.toml,1").assert_refuses("validate c.csv", "row 2: no profile is named");
     sandbox.write("c.csv", "profile,model,ms\nk,a.toml,1").assert_refuses("validate c.csv", "row 2, column 'profile'");
     sandbox.assert_refuses("validate c.csv --models nowhere", "--models needs a folder");
+    for windows_ansi in [&b"model,Time (\xb5s)\na.toml,850"[..], b"model,time\na.toml,850 \xb5s"] {
+        sandbox.write("c.csv", windows_ansi).assert_refuses("validate c.csv -p kdp720", "as UTF-8, or write us");
+    }
 }
 
 #[test]
@@ -137,7 +146,9 @@ fn the_csv_output_is_a_cases_file_and_never_replaces_its_input() {
     sandbox.stdout("validate c.csv -p kdp720 --output out.csv");
     assert!(sandbox.read("out.csv").contains(",'=1+1,"));
     let [first, again] = ["c.csv -p kdp720", "out.csv"].map(|cases| sandbox.json(&format!("validate {cases}")));
-    assert_eq!(column(&first["cases"], "error_pct"), column(&again["cases"], "error_pct"));
+    for field in ["error_pct", "args", "source"] {
+        assert_eq!(column(&first["cases"], field), column(&again["cases"], field));
+    }
     sandbox.assert_refuses("validate c.csv -p kdp720 --output c.csv", "it is an input");
 }
 

@@ -17,7 +17,7 @@ use crate::run::st;
 
 /// The run's figures, counted as the reference counts them.
 pub fn our_figures(run: &Run, reference: &Reference) -> VendorFigures {
-    let mut figures = run.outcome.figures();
+    let mut figures = run.outcome.figures(run.graph);
     if reference.run.is_none() && reference.chip.as_ref().is_some_and(|chip| chip.starts_with("stm32")) {
         let totals = st::Totals::of(run.graph, run.outcome);
         figures.macc = Some(totals.macc);

@@ -235,7 +235,12 @@ pub fn size_options(point: &SizePoint) -> String {
 /// How the input's size stands to the SRAM; `None` where that is of no concern.
 fn sizing(sizing: &Sizing) -> Option<String> {
     let cost = |now: &SizePoint| match now.spill_ms > 0.0 {
-        true => format!("Activations outgrow the SRAM at {}, which costs {}.", size(now), ms(now.spill_ms)),
+        true => format!(
+            "Activations outgrow the SRAM at {}. Simulated with enough SRAM, a frame takes {} less: that counts the \
+             tiles' halos and repeated weights as well as the time under spill.",
+            size(now),
+            ms(now.spill_ms)
+        ),
         false => format!("Activations outgrow the SRAM at {}.", size(now)),
     };
     let cliff = sizing.cliff().map(|[below, beyond]| {

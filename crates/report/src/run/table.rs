@@ -7,7 +7,7 @@ use npusim_explore::CommandOutcome;
 use super::answer;
 use crate::Run;
 use crate::number::{bytes, count, percent};
-use crate::provenance::NOT_INCLUDED;
+use crate::provenance::scope;
 use crate::table::{Table, fields, paragraph};
 use crate::text::{plural, safe, shorten};
 
@@ -23,9 +23,7 @@ pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
     write!(out, "\n{}", nodes(run))?;
     // A long table scrolls the answer away.
     writeln!(out, "\nTotal of {}: {}", plural(run.outcome.commands.len(), "command"), answer::speed(summary))?;
-    if summary.time.outside_ms == 0.0 {
-        paragraph(out, NOT_INCLUDED)?;
-    }
+    paragraph(out, &scope(run.profile))?;
     writeln!(out, "{}", safe(&run.made_by()))
 }
 

@@ -14,7 +14,7 @@ use super::tracks::sram_bytes_per_job;
 use crate::Run;
 use crate::html::{paged_table, web_files, write_interactive, write_static};
 use crate::number::{bytes, percent};
-use crate::provenance::NOT_INCLUDED;
+use crate::provenance::scope;
 use crate::text::{plural, safe};
 
 const NAME_WIDTH: usize = 44;
@@ -46,7 +46,7 @@ fn body(run: &Run, explanation: &Explanation, charts: Markup) -> Markup {
         }
         main { (answer::section(run, explanation)) (charts) }
         footer {
-            @if run.outcome.summary.time.outside_ms == 0.0 { p { (NOT_INCLUDED) } }
+            p { (scope(run.profile)) }
             p { (safe(&run.made_by())) }
         }
     }

@@ -18,7 +18,7 @@ pub(crate) use count::{Totals, layer_counts};
 pub(super) use epochs::epoch_counts;
 
 use crate::number::{count, ms, percent, share, significant};
-use crate::provenance::NOT_INCLUDED;
+use crate::provenance::scope;
 use crate::text::safe;
 use crate::{Run, table};
 use c_model::{Array, CModel};
@@ -36,8 +36,8 @@ pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
     c_tables::write(run, &model, totals, out)?;
     epochs::write(run, out)?;
     writeln!(out)?;
-    for note in run.trust().iter().map(String::as_str).chain([NOT_INCLUDED]) {
-        table::paragraph(out, note)?;
+    for note in run.trust().into_iter().chain([scope(run.profile)]) {
+        table::paragraph(out, &note)?;
     }
     Ok(())
 }
