@@ -47,3 +47,9 @@ fn a_point_before_three_digits_is_ambiguous_among_semicolons() {
     assert_eq!(first("model;us\na;23.000\nb;1.5"), Ok(23.0));
     assert_eq!(first("model,us\na,23.000"), Ok(23.0));
 }
+
+#[test]
+fn a_cell_without_a_number_is_quoted_whole() {
+    let table = Table::find("model,us\na,n/a", |header| header.column("us").is_some()).unwrap();
+    assert!(table.rows().next().unwrap().quantity(1).unwrap_err().to_string().contains("'n/a' is not a number"));
+}

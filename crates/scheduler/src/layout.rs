@@ -4,10 +4,7 @@ use npusim_hw::{Chip, Kernel, Layout};
 use npusim_timing::{Engine, LayoutId, Member};
 
 use crate::plan::{Operand, Part, Plan, Step, Value, ValueId};
-use crate::{Context, ScheduleError};
-
-/// All values together; far above any real network, and low enough that sums over tiles fit 64 bits.
-const MAX_TOTAL_BYTES: f64 = (1u64 << 50) as f64;
+use crate::{Context, MAX_TOTAL_BYTES, ScheduleError};
 
 pub(crate) fn run(context: &Context<'_>, plan: &mut Plan) -> Result<(), ScheduleError> {
     let forms = Forms::of(context.chip);

@@ -29,6 +29,9 @@ use types::Types;
 /// Jobs (tiles of commands) in one program.
 pub const MAX_JOBS: usize = 1_000_000;
 
+/// All activations together, or all weights: far above any real network, and low enough that sums over tiles fit 64 bits.
+const MAX_TOTAL_BYTES: f64 = (1u64 << 50) as f64;
+
 /// The passes whose result [`dump`] can show, in order.
 pub const PASSES: [&str; 7] = ["lower", "fold", "rescale", "fuse", "layout", "weights", "tile"];
 

@@ -5,10 +5,8 @@ use npusim_ir::{Node, Op};
 use npusim_timing::{Engine, Member, Work};
 
 use crate::plan::{Plan, Step};
-use crate::{Context, ScheduleError};
+use crate::{Context, MAX_TOTAL_BYTES, ScheduleError};
 
-/// All weights together; far above any real network, and low enough that sums over tiles fit 64 bits.
-const MAX_TOTAL_BYTES: f64 = (1u64 << 50) as f64;
 /// Fixed-point biases are as wide as the accumulator.
 const INTEGER_BIAS_BYTES: u64 = 4;
 

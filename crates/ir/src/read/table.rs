@@ -166,9 +166,9 @@ impl Row<'_> {
     /// As [`Row::number`], with the letters that follow the number, such as the `ms` of `1.5 ms`.
     pub fn quantity(&self, column: usize) -> ReadResult<(f64, &str)> {
         let text = self.text(column);
-        let (number, unit) = match text.trim_end_matches(char::is_alphabetic).len() {
-            0 => (text, ""),
-            end => text.split_at(end),
+        let (number, unit) = match text.trim_end_matches(char::is_alphabetic) {
+            number if number.contains(|c: char| c.is_ascii_digit()) => text.split_at(number.len()),
+            _ => (text, ""),
         };
         let number = self.table.parse_number(number.trim_end());
         Ok((number.map_err(|error| self.locate(column, error))?, unit))
