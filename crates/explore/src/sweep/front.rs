@@ -9,14 +9,14 @@ use rayon::prelude::*;
 const LEAF_POINTS: usize = 16;
 
 /// Each value's place among the distinct values, NaN last. Ranks compare as the values do, in half the memory.
-pub(super) fn ranks(values: impl Iterator<Item = f64>) -> Vec<u32> {
+pub(super) fn ranks(values: impl IndexedParallelIterator<Item = f64>) -> Vec<u32> {
     // Adding zero turns -0 into 0.
     let comparable = |value: f64| if value.is_nan() { f64::INFINITY } else { value + 0.0 };
-    let mut sorted: Vec<(f64, usize)> = values.map(comparable).zip(0..).collect();
-    sorted.par_sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+    let mut sorted: Vec<(usize, f64)> = values.map(comparable).enumerate().collect();
+    sorted.par_sort_unstable_by(|a, b| a.1.total_cmp(&b.1));
     let mut ranks = vec![0; sorted.len()];
-    for (equals, rank) in sorted.chunk_by(|a, b| a.0 == b.0).zip(0..) {
-        equals.iter().for_each(|&(_, point)| ranks[point] = rank);
+    for (equals, rank) in sorted.chunk_by(|a, b| a.1 == b.1).zip(0..) {
+        equals.iter().for_each(|&(point, _)| ranks[point] = rank);
     }
     ranks
 }
@@ -104,6 +104,6 @@ mod tests {
 
     #[test]
     fn ranks_tie_equal_values_and_put_missing_ones_last() {
-        assert_eq!(ranks([2.5, -f64::NAN, 0.0, 2.5, -0.0, -1.0].into_iter()), [2, 3, 1, 2, 1, 0]);
+        assert_eq!(ranks([2.5, -f64::NAN, 0.0, 2.5, -0.0, -1.0].into_par_iter()), [2, 3, 1, 2, 1, 0]);
     }
 }

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 
 use npusim_hw::Area;
 use npusim_ir::read::nearest;
+use rayon::prelude::*;
 
 use super::{Constraint, Level, Metric, Objective, Target, front};
 use crate::Error;
@@ -255,8 +256,8 @@ impl Results {
         let width = self.objectives.len();
         let mut costs = vec![0; rows.len() * width];
         for (axis, objective) in self.objectives.iter().enumerate() {
-            let ranks = front::ranks(rows.iter().copied().map(self.cost(objective)));
-            costs.chunks_mut(width).zip(ranks).for_each(|(point, rank)| point[axis] = rank);
+            let ranks = front::ranks(rows.par_iter().copied().map(self.cost(objective)));
+            costs.par_chunks_mut(width).zip(ranks).for_each(|(point, rank)| point[axis] = rank);
         }
         costs
     }

@@ -98,10 +98,18 @@ fn write_rows(
 ) -> io::Result<()> {
     const PIECE_ROWS: usize = 256;
     const BATCH_ROWS: usize = 64 * PIECE_ROWS;
+    let spell_batch = |first: usize| -> io::Result<Vec<Vec<u8>>> {
+        let starts = (first..rows.min(first + BATCH_ROWS)).into_par_iter().step_by(PIECE_ROWS);
+        starts.map(|start| spell(start..rows.min(start + PIECE_ROWS))).collect()
+    };
+    let mut next = spell_batch(0);
     for batch in (0..rows).step_by(BATCH_ROWS) {
-        let starts = (batch..rows.min(batch + BATCH_ROWS)).into_par_iter().step_by(PIECE_ROWS);
-        let pieces: io::Result<Vec<_>> = starts.map(|start| spell(start..rows.min(start + PIECE_ROWS))).collect();
-        pieces?.iter().try_for_each(|piece| out.write_all(piece))?;
+        let pieces = std::mem::replace(&mut next, Ok(Vec::new()))?;
+        // The other threads spell the next batch while this one writes.
+        rayon::in_place_scope(|scope| {
+            scope.spawn(|_| next = spell_batch(batch + BATCH_ROWS));
+            pieces.iter().try_for_each(|piece| out.write_all(piece))
+        })?;
     }
     Ok(())
 }
