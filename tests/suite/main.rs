@@ -8,5 +8,6 @@ mod mistakes;
 mod neural_art;
 mod partitions;
 mod reference;
+mod stored;
 mod sweep;
 mod tile_array;

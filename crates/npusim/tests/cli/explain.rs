@@ -162,7 +162,7 @@ fn a_float_model_is_quantised_where_that_is_faster() {
 fn a_cliff_is_named_from_either_side() {
     let report = json("explain", DETECTOR, "-p stm32n6");
     assert!(headline(&report).contains("past a cliff"), "{}", headline(&report));
-    assert!(headline(&report).contains("halos and repeated weights as well as"), "{}", headline(&report));
+    assert!(headline(&report).contains("counting any repeated work, but not"), "{}", headline(&report));
     let resize = change(&report, "resize");
     assert_eq!(resize["arguments"], "--input-shape 1x3x224x224");
     confirm(resize, DETECTOR, "-p stm32n6");

@@ -236,8 +236,8 @@ pub fn size_options(point: &SizePoint) -> String {
 fn sizing(sizing: &Sizing) -> Option<String> {
     let cost = |now: &SizePoint| match now.spill_ms > 0.0 {
         true => format!(
-            "Activations outgrow the SRAM at {}. Simulated with enough SRAM, a frame takes {} less: that counts the \
-             tiles' halos and repeated weights as well as the time under spill.",
+            "Activations outgrow the SRAM at {}. Simulated with enough SRAM, a frame takes {} less (counting any \
+             repeated work, but not the input and output, which move either way).",
             size(now),
             ms(now.spill_ms)
         ),
