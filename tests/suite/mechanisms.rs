@@ -153,6 +153,14 @@ fn host_nodes_count_in_latency_but_not_in_itc() {
 }
 
 #[test]
+fn a_vast_host_time_does_not_swallow_the_arrays() {
+    let settings = "host.clock_mhz=0.000001 host.kernels.fp32.elementwise.per_output=1e9";
+    let graph = small_graph("[1, 8, 10, 10]", &[POINTWISE, "op = 'tanh'"]);
+    let summary = simulate(&graph, &toy(settings), &Options::default()).unwrap().summary;
+    assert_eq!((summary.itc_ms * 1e3).round(), 800.0 + 120.0 + 800.0);
+}
+
+#[test]
 fn too_little_memory_is_a_result() {
     let outcome = run("[1, 8, 40, 128]", &[CONV_3X3], "memory.dram.kib=80");
     let overflow = outcome.program.overflows[0];

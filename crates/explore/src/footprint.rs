@@ -43,7 +43,7 @@ impl Footprint {
 
     pub fn utilisation(&self, rates: &Rates, totals: &Totals) -> Option<f64> {
         let ideal_us = self.ideal_cycles / rates.clock_mhz;
-        self.peak_macs_per_cycle.map(|_| if ideal_us > 0.0 { ideal_us / totals.itc_us() } else { 0.0 })
+        self.peak_macs_per_cycle.map(|_| if ideal_us > 0.0 { ideal_us / totals.itc_us } else { 0.0 })
     }
 }
 

@@ -120,7 +120,7 @@ fn summarise(
     };
     Summary {
         latency_ms: totals.latency_us / US_PER_MS,
-        itc_ms: totals.itc_us() / US_PER_MS,
+        itc_ms: totals.itc_us / US_PER_MS,
         fps: totals.fps(),
         macs: graph.macs(),
         mac_cycles: main_engine.map(|(sum, _)| sum.mac_cycles).sum(),

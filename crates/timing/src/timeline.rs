@@ -52,8 +52,8 @@ pub struct JobTimes {
 pub struct Totals {
     /// The whole frame: accelerator, host and whatever the profile adds outside the graph.
     pub latency_us: f64,
-    /// Nodes that an accelerator left to its host.
-    pub host_us: f64,
+    /// The chip's main engine alone, without the nodes that an accelerator left to its host.
+    pub itc_us: f64,
     /// The link to the device, and `host.extra_ms`.
     pub outside_us: f64,
 }
@@ -62,11 +62,6 @@ impl Totals {
     /// Frames per second. A graph of nothing but views is taken to last a nanosecond, so that this is finite.
     pub fn fps(&self) -> f64 {
         1e6 / self.latency_us.max(1e-3)
-    }
-
-    /// The time of the chip's main engine alone.
-    pub fn itc_us(&self) -> f64 {
-        (self.latency_us - self.host_us - self.outside_us).max(0.0)
     }
 }
 
@@ -81,7 +76,7 @@ pub fn play(program: &Program, rates: &Rates, mut observe: impl FnMut(&Job, &Job
         ahead_bytes: 0,
         bus_free_us: 0.0,
     };
-    let mut host_us = 0.0;
+    let mut itc_us = 0.0;
     for job in &program.jobs {
         let command = &program.commands[job.command.index()];
         let clock_mhz = if command.engine == Engine::Cpu { rates.host_mhz() } else { rates.clock_mhz };
@@ -89,13 +84,15 @@ pub fn play(program: &Program, rates: &Rates, mut observe: impl FnMut(&Job, &Job
         if command.on_host {
             // The accelerator is stopped meanwhile, so it prefetches nothing.
             queues.getw_free_us = times.whole.end_us;
-            host_us += times.whole.duration_us();
+        } else {
+            // Late in a very long frame, a short job's span can round to less than its own arithmetic.
+            itc_us += times.whole.duration_us().max(times.compute_us);
         }
         observe(job, &times);
     }
     let link_us = rates.link_gb_per_s.map_or(0.0, |rate| flow_us(program.io_bytes, rate));
     let outside_us = link_us + rates.extra_ms * 1e3;
-    Totals { latency_us: queues.now_us + outside_us, host_us, outside_us }
+    Totals { latency_us: queues.now_us + outside_us, itc_us: itc_us.min(queues.now_us), outside_us }
 }
 
 struct Queues<'a> {

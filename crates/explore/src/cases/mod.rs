@@ -32,7 +32,7 @@ impl Metric {
     pub(crate) fn ms(self, totals: Totals) -> f64 {
         let us = match self {
             Self::Latency => totals.latency_us,
-            Self::Itc => totals.itc_us(),
+            Self::Itc => totals.itc_us,
         };
         us / 1e3
     }

@@ -182,7 +182,7 @@ impl Scheduled {
             let value = match metric {
                 Metric::LatencyMs => Some(totals.latency_us / 1e3),
                 Metric::Fps => Some(totals.fps()),
-                Metric::ItcMs => Some(totals.itc_us() / 1e3),
+                Metric::ItcMs => Some(totals.itc_us / 1e3),
                 Metric::PeakTops => footprint.peak_tops(&rates),
                 Metric::Utilisation => footprint.utilisation(&rates, &totals),
                 Metric::DramGbPerS => footprint.dram_bytes.map(|bytes| bytes * totals.fps() / 1e9),
