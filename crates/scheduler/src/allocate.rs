@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use npusim_hw::Kernel;
-use npusim_timing::{Buffer, CommandId, CostModel, Crossing, Engine, Job};
+use npusim_timing::{Buffer, CommandId, CostModel, Crossing, Engine, Job, MAX_TRANSFER_BYTES};
 
 use crate::arena::Footprint;
 use crate::plan::{Operand, Plan, Run, Step, StepId, Uses, ValueId};
@@ -293,9 +293,8 @@ impl Allocator<'_> {
     }
 }
 
-/// The cap keeps a job's sum within 64 bits; a program that reaches it is refused as too large.
 fn repeated(bytes: u64, times: u64) -> u64 {
-    bytes.saturating_mul(times).min(3 << 61)
+    bytes.saturating_mul(times).min(MAX_TRANSFER_BYTES)
 }
 
 pub(crate) fn job(step: StepId, rows: [u64; 2], weight_bytes: u64) -> Job {

@@ -8,6 +8,10 @@ use npusim_ir::{DType, NodeId, TensorId};
 
 use crate::Work;
 
+/// Caps a transfer that is read many times, so that a job's bytes add up within 64 bits. A program that reaches it is
+/// refused as too large.
+pub const MAX_TRANSFER_BYTES: u64 = 3 << 61;
+
 #[derive(Clone, Debug)]
 pub struct Program {
     /// In the order of their first jobs.

@@ -8,7 +8,7 @@ mod tile;
 
 use npusim_hw::{ArrayKind, Chip, Kernel};
 
-use crate::{Engine, Work, precision_of};
+use crate::{Engine, MAX_TRANSFER_BYTES, Work, precision_of};
 pub use streams::Crossing;
 
 /// One product in the sum that makes a command's cycles.
@@ -99,8 +99,9 @@ impl<'a> CostModel<'a> {
     pub fn external_bytes(&self, engine: Engine, head: &Work, bytes: u64, crossing: Crossing) -> u64 {
         // A compiler that tiles copies whole rows in and out, so its engine never walks external memory.
         let streams = self.streams.as_ref().filter(|_| engine == Engine::Array && self.chip.compiler.tiling.is_none());
-        // The cap keeps a job's sum within 64 bits; a program that reaches it is refused as too large.
-        streams.map_or(bytes, |streams| (streams.external_bytes(head, bytes, crossing).ceil() as u64).min(3 << 61))
+        streams.map_or(bytes, |streams| {
+            (streams.external_bytes(head, bytes, crossing).ceil() as u64).min(MAX_TRANSFER_BYTES)
+        })
     }
 
     /// How often a command reads its left and its right operand from external memory. A layer's weights are its right.
