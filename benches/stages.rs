@@ -40,11 +40,12 @@ fn import(criterion: &mut Criterion) {
 fn schedule_and_timing(criterion: &mut Criterion) {
     for (name, chip) in CASES {
         let (graph, profile) = (model(name).graph().unwrap(), Profile::load(chip).unwrap());
-        let compile = || schedule(&graph, profile.chip(), &Options::default()).unwrap();
+        let planning = profile.rates().planning();
+        let compile = || schedule(&graph, profile.chip(), &planning, &Options::default()).unwrap();
         criterion.bench_function(&format!("schedule/{name} on {chip}"), |bencher| bencher.iter(compile));
         let (program, rates) = (compile(), profile.rates());
         criterion.bench_function(&format!("timing/{name} on {chip}"), |bencher| {
-            bencher.iter(|| play(black_box(&program), black_box(&rates), |_, _| {}));
+            bencher.iter(|| play(black_box(&program), black_box(&rates)));
         });
     }
 }

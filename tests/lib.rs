@@ -1,6 +1,7 @@
 //! What the tests share: an independent checker of results, and random graphs and profiles to run it on.
 
 pub mod checker;
+pub mod designs;
 pub mod random;
 
 use std::path::Path;

@@ -1,8 +1,10 @@
 //! What a program asks of a chip at any clock and bandwidth. A run and a sweep both take their figures from here.
 
-use npusim_hw::{Array, Chip, Dataflow, Energy, Rates};
+use npusim_hw::{Array, Chip, Dataflow, Energy, MemoryId, Rates};
 use npusim_ir::DType;
-use npusim_timing::{Command, Engine, Job, Program, Totals, Work, precision_of};
+use npusim_timing::{Command, CostModel, Program, Totals, Work, precision_of};
+
+use crate::traffic::Traffic;
 
 /// What to say wherever energy or area is shown.
 pub const FIRST_ORDER: &str = "Energy and area are first-order, from the profile's coefficients: \
@@ -23,15 +25,16 @@ pub(crate) struct Footprint {
 
 impl Footprint {
     pub fn of(chip: &Chip, program: &Program) -> Self {
-        let total = |bytes: fn(&Job) -> u64| program.jobs.iter().map(|job| bytes(job) as f64).sum::<f64>();
-        let activation_bytes = total(|job| job.read_bytes + job.write_bytes);
-        let weight_bytes = total(|job| job.weight_bytes);
-        let dram_bytes = activation_bytes + if chip.memory.flash.is_none() { weight_bytes } else { 0.0 };
+        let hierarchy = &chip.hierarchy;
+        let Traffic { weight_bytes, read_bytes, write_bytes } = Traffic::of(hierarchy, program, &program.transfers);
+        let (activation_bytes, weight_bytes) = (read_bytes as f64 + write_bytes as f64, weight_bytes as f64);
+        let dram_bytes =
+            activation_bytes + if program.weight_store == hierarchy.activation_store() { weight_bytes } else { 0.0 };
         let energy_mj = |energy| energy_pj(energy, chip, program, activation_bytes + weight_bytes) / PJ_PER_MJ;
         Self {
             peak_macs_per_cycle: peak_macs_per_cycle(chip, program.dtype),
             ideal_cycles: program.commands.iter().filter_map(|command| ideal_cycles(chip, command)).sum(),
-            dram_bytes: chip.memory.dram.as_ref().map(|_| dram_bytes),
+            dram_bytes: hierarchy.has_external_ram().then_some(dram_bytes),
             energy_mj: chip.energy.as_ref().map(energy_mj),
             area_mm2: chip.area.as_ref().map(|area| area.mm2(chip)),
         }
@@ -47,30 +50,38 @@ impl Footprint {
     }
 }
 
-/// The array's MACs per cycle in a type, with every unit busy.
+/// The accelerator's MACs per cycle in a type, with every unit busy.
 fn peak_macs_per_cycle(chip: &Chip, dtype: DType) -> Option<f64> {
-    let array = chip.array.as_ref()?;
-    Some(array.peak_macs_per_cycle() / array.dtypes.get(&precision_of(dtype)).unwrap_or(&1.0))
+    chip.array.as_ref().map(|_| chip.peak_macs_per_cycle(precision_of(dtype)))
 }
 
 /// The cycles that a command's MACs would take at the array's peak; `None` off the array, or without MACs.
 pub(crate) fn ideal_cycles(chip: &Chip, command: &Command) -> Option<f64> {
     let work = &command.works[0];
-    let peak = peak_macs_per_cycle(chip, work.dtype).filter(|_| command.engine == Engine::Array && work.macs() > 0)?;
-    Some(work.macs() as f64 / peak)
+    let macs = Some(work.macs()).filter(|&macs| macs > 0 && !command.on_cpu())?;
+    Some(macs as f64 / peak_macs_per_cycle(chip, work.dtype)?)
 }
 
-/// The main engine's arithmetic and SRAM accesses, and all external traffic. A host's own work is left out.
+/// The main engine's arithmetic and SRAM accesses, and all traffic. A host's own work is left out.
 fn energy_pj(energy: &Energy, chip: &Chip, program: &Program, external_bytes: f64) -> f64 {
-    let sram_pj_per_byte = energy.sram_pj_per_byte_at(chip.memory.sram.kib);
-    let job_pj = |job: &Job| {
-        let command = &program.commands[job.command.index()];
-        let work = command.works[0].share(job.rows[0], job.rows[1]);
-        let sram_bytes = sram_accesses(chip.array.as_ref(), &work) * work.dtype.bytes() as f64;
-        let pj = work.macs() as f64 * energy.mac_pj_in(precision_of(work.dtype)) + sram_bytes * sram_pj_per_byte;
-        if command.on_host { 0.0 } else { pj }
-    };
-    program.jobs.iter().map(job_pj).sum::<f64>() + external_bytes * (energy.dram_pj_per_byte + sram_pj_per_byte)
+    let (hierarchy, costs) = (&chip.hierarchy, CostModel::new(chip));
+    let pj_per_byte = |memory: MemoryId| energy.sram_pj_per_byte_at(hierarchy[memory].bytes / 1024);
+    let mut pj = external_bytes * (energy.dram_pj_per_byte + pj_per_byte(hierarchy.sram()));
+    for command in program.commands.iter().filter(|command| !command.on_host) {
+        let engine = costs.array(command.way);
+        let feed = engine.map_or(chip.host_feed(), |engine| chip.feed(engine));
+        command.cut.for_each_tile(|count, sizes| {
+            let work = command.grid.part(&command.works[0], sizes);
+            let sram_bytes = sram_accesses(engine, &work) * work.dtype.bits() as f64 / 8.0;
+            pj += count as f64
+                * (work.macs() as f64 * energy.mac_pj_in(precision_of(work.dtype)) + sram_bytes * pj_per_byte(feed));
+        });
+    }
+    let within_chip = program
+        .transfers
+        .iter()
+        .filter(|moved| moved.from != moved.to && !hierarchy[moved.from.max(moved.to)].is_store());
+    pj + within_chip.map(|moved| moved.bytes * (pj_per_byte(moved.from) + pj_per_byte(moved.to))).sum::<f64>()
 }
 
 /// Elements read and written. A product passes each operand through the array once for each fold of the loop that

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use npusim_hw::{Profile, ProfileError, Vendor, bundled_names, unalias};
-use npusim_ir::read::{Document, Placement, ReadOptions, VendorFigures};
+use npusim_ir::read::{Document, Placement, ReadOptions, Toolchain, VendorFigures};
 use npusim_ir::{Graph, Node, Op, Shape, Tensor};
 use npusim_models::MODELS;
 
@@ -29,12 +29,11 @@ pub fn profiles_of(chip: &str) -> Result<Vec<Profile>, ProfileError> {
 
 /// The vendor whose toolchain wrote a file; `None` for a model.
 pub fn toolchain(document: &Document) -> Option<Vendor> {
-    match document.format.split(' ').next()? {
-        "Kneron" => Some(Vendor::Kneron),
-        "ST" => Some(Vendor::St),
-        "Vitis" => Some(Vendor::Amd),
-        _ => None,
-    }
+    document.toolchain.map(|toolchain| match toolchain {
+        Toolchain::Kneron => Vendor::Kneron,
+        Toolchain::StEdgeAi => Vendor::St,
+        Toolchain::VitisAi => Vendor::Amd,
+    })
 }
 
 /// The bundled profiles of chips that exist, as against templates for new designs.

@@ -19,6 +19,7 @@ mod placement;
 mod roofline;
 mod simulate;
 pub mod sweep;
+mod traffic;
 mod validate;
 
 pub use calibrate::{
@@ -30,7 +31,7 @@ pub use error::Error;
 pub use footprint::FIRST_ORDER;
 pub use model::Model;
 pub use npusim_scheduler::{Options, PASSES, ScheduleError, dump};
-pub use outcome::{Bound, CommandOutcome, HostNode, Outcome, Summary, TimeSplit};
+pub use outcome::{Bound, CommandOutcome, HostNode, Outcome, Summary, TimePart, TimeSplit};
 pub use partitions::PartitionOutcome;
 pub use placement::{given_placement, own_placement};
 pub use roofline::{Roofline, RooflinePoint};

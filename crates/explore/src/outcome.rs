@@ -2,7 +2,7 @@
 
 use std::ops::Add;
 
-use npusim_timing::{JobTimes, Program};
+use npusim_timing::{Program, Trace};
 
 use crate::PartitionOutcome;
 
@@ -14,8 +14,7 @@ pub struct Outcome {
     /// Empty unless the accelerator has a host boundary, or its compiler or a file makes partitions.
     pub partitions: Vec<PartitionOutcome>,
     pub program: Program,
-    /// One for each of `program.jobs`.
-    pub times: Vec<JobTimes>,
+    pub trace: Trace,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -28,11 +27,13 @@ pub struct Summary {
     pub macs: u64,
     /// Cycles of the main engine's arithmetic.
     pub mac_cycles: u64,
-    /// Weights fetched in one frame; those of a tiled command count once per tile.
+    /// Weights fetched from their store in one frame, as often as they are.
     pub weight_bytes: u64,
     pub read_bytes: u64,
     pub write_bytes: u64,
     pub peak_activation_bytes: u64,
+    /// For each link of the chip, what it carries in a frame.
+    pub link_bytes: Vec<u64>,
     pub fits: bool,
     /// The array's peak in the simulated type, at two operations per MAC. `None` without an array.
     pub peak_tops: Option<f64>,
@@ -104,6 +105,28 @@ pub enum Bound {
     Host,
 }
 
+/// One field of a [`TimeSplit`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
+pub enum TimePart {
+    Compute,
+    Padding,
+    Vector,
+    Streams,
+    Reformat,
+    Weights,
+    Spill,
+    Setup,
+    Host,
+    Outside,
+}
+
+impl TimePart {
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+}
+
 /// Where time goes. The parts do not overlap: a transfer counts only while the engine waits for it.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct TimeSplit {
@@ -113,7 +136,7 @@ pub struct TimeSplit {
     pub padding_ms: f64,
     /// Other operators of the model on the main engine, and curves fused into a product.
     pub vector_ms: f64,
-    /// The array waiting for its on-chip streams, where the profile has `[streams]`.
+    /// The array waiting for its on-chip streams, or for its cores to be fed.
     pub streams_ms: f64,
     /// Rescales and reformats that the compiler inserted.
     pub reformat_ms: f64,
@@ -128,19 +151,18 @@ pub struct TimeSplit {
 }
 
 impl TimeSplit {
-    /// Each part with its name.
-    pub fn parts(&self) -> [(&'static str, f64); 10] {
+    pub fn parts(&self) -> [(TimePart, f64); 10] {
         [
-            ("compute", self.compute_ms),
-            ("padding", self.padding_ms),
-            ("vector", self.vector_ms),
-            ("streams", self.streams_ms),
-            ("reformat", self.reformat_ms),
-            ("weights", self.weights_ms),
-            ("spill", self.spill_ms),
-            ("setup", self.setup_ms),
-            ("host", self.host_ms),
-            ("outside", self.outside_ms),
+            (TimePart::Compute, self.compute_ms),
+            (TimePart::Padding, self.padding_ms),
+            (TimePart::Vector, self.vector_ms),
+            (TimePart::Streams, self.streams_ms),
+            (TimePart::Reformat, self.reformat_ms),
+            (TimePart::Weights, self.weights_ms),
+            (TimePart::Spill, self.spill_ms),
+            (TimePart::Setup, self.setup_ms),
+            (TimePart::Host, self.host_ms),
+            (TimePart::Outside, self.outside_ms),
         ]
     }
 

@@ -2,7 +2,7 @@
 
 use npusim_ir::{DType, Graph, NodeId, TensorId};
 use npusim_scheduler::Placement;
-use npusim_timing::{Engine, Program};
+use npusim_timing::Program;
 
 use crate::CommandOutcome;
 
@@ -35,7 +35,7 @@ pub(crate) fn partitions(
     let mut given_homes = vec![None; placement.map_or(0, |placement| placement.partitions.len())];
     let mut after_host = true;
     for (command, outcome) in program.commands.iter().zip(commands) {
-        let starts = std::mem::replace(&mut after_host, command.engine != Engine::Array);
+        let starts = std::mem::replace(&mut after_host, command.on_cpu());
         if after_host {
             continue;
         }

@@ -1,6 +1,6 @@
 //! The limits that arithmetic and bandwidth set on a chip, and where each command stands under them.
 
-use npusim_hw::{Channel, Chip, Profile, Rates};
+use npusim_hw::{Chip, Content, MemoryId, Profile, Rates};
 use npusim_ir::Graph;
 use npusim_timing::{Command, Member, precision_of};
 
@@ -11,9 +11,9 @@ use crate::{CommandOutcome, Outcome};
 pub struct Roofline {
     /// The main engine's best rate in the simulated type.
     pub peak_gmacs: f64,
-    /// All channels together. `None` where no point uses one, as on a CPU whose own memories hold the model.
+    /// All routes to the stores together. `None` where no point uses one, as on a CPU whose own memories hold the model.
     pub all_gb_per_s: Option<f64>,
-    /// The weights' channel, where that alone is slower.
+    /// The weights' route, where that alone is slower.
     pub weights_gb_per_s: Option<f64>,
     /// One for each command that has MACs.
     pub points: Vec<RooflinePoint>,
@@ -22,7 +22,7 @@ pub struct Roofline {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct RooflinePoint {
     pub command: usize,
-    /// Per byte on the channels or, if none is used, per byte of operands. Infinite if it moves none.
+    /// Per byte on those routes or, if none is used, per byte of operands. Infinite if it moves none.
     pub macs_per_byte: f64,
     pub gmacs: f64,
 }
@@ -30,16 +30,24 @@ pub struct RooflinePoint {
 impl Roofline {
     pub fn of(graph: &Graph, profile: &Profile, outcome: &Outcome) -> Self {
         let (rates, program) = (profile.rates(), &outcome.program);
-        let carries = |channel| channel != Channel::Getw || !program.streaming.weights_in_place;
-        let rate = |channel| Some(rates.channel(channel).gb_per_s).filter(|rate| rate.is_finite() && carries(channel));
-        let [rdma, wdma, getw] = [Channel::Rdma, Channel::Wdma, Channel::Getw].map(rate);
-        let channels = [rdma, wdma, getw].into_iter().flatten().reduce(|a, b| a + b);
+        let hierarchy = &profile.chip().hierarchy;
+        let (store, near) = (hierarchy.activation_store(), MemoryId(0));
+        let routes = [
+            (Content::Activations, store, near),
+            (Content::Activations, near, store),
+            (Content::Weights, program.weight_store, near),
+        ];
+        let routes = routes.map(|(content, from, to)| hierarchy.route(content, from, to).links);
+        let [reads, writes, weights] = routes.map(|links| (!links.is_empty()).then(|| rates.route_gb_per_s(links)));
+        let together = [reads, writes, weights].into_iter().flatten().reduce(|a, b| a + b);
+        let is_shared = |&link: &usize| routes.iter().all(|links| links.is_empty() || links.contains(link));
+        let shared = (0..hierarchy.links.len()).filter(is_shared).map(|link| rates.gb_per_s(link));
         let traffic = |sum: &CommandOutcome| -> u64 {
-            let moved = [(rdma, sum.read_bytes), (wdma, sum.write_bytes), (getw, sum.weight_bytes)];
+            let moved = [(reads, sum.read_bytes), (writes, sum.write_bytes), (weights, sum.weight_bytes)];
             moved.into_iter().filter_map(|(rate, bytes)| rate.map(|_| bytes)).sum()
         };
         let has_traffic = outcome.commands.iter().any(|sum| sum.macs > 0 && traffic(sum) > 0);
-        let all_gb_per_s = channels.filter(|_| has_traffic).map(|sum| sum.min(rates.bus_gb_per_s.unwrap_or(sum)));
+        let all_gb_per_s = together.filter(|_| has_traffic).map(|together| shared.fold(together, f64::min));
 
         let point = |(index, (sum, command)): (usize, (&CommandOutcome, &Command))| {
             let bytes = match all_gb_per_s {
@@ -56,7 +64,7 @@ impl Roofline {
         Self {
             peak_gmacs: array_gmacs.or_else(|| cpu_gmacs(profile.chip(), &rates, outcome)).unwrap_or_else(fastest),
             all_gb_per_s,
-            weights_gb_per_s: getw.filter(|&rate| Some(rate) < all_gb_per_s),
+            weights_gb_per_s: weights.filter(|&rate| Some(rate) < all_gb_per_s),
             points,
         }
     }
@@ -76,7 +84,7 @@ fn activation_bytes(graph: &Graph, command: &Command) -> u64 {
     let head = command.members.iter().find(|member| matches!(member, Member::Node(_)));
     let inputs = head.into_iter().flat_map(|head| &graph.node(head.serves()).inputs).map(|&id| graph.tensor(id));
     let read: u64 = inputs.filter(|tensor| !tensor.is_constant()).map(|tensor| tensor.shape.elements()).sum();
-    (read + work.outputs()) * work.dtype.bytes()
+    work.dtype.bytes_of(read + work.outputs())
 }
 
 #[cfg(test)]

@@ -3,50 +3,55 @@
 use npusim_hw::{Chip, Profile, Rates};
 use npusim_ir::Graph;
 use npusim_scheduler::{Options, ScheduleError, schedule};
-use npusim_timing::{Command, CostModel, LayoutId, Member, Program, Totals, play};
+use npusim_timing::{Command, CostModel, Flow, JobTimes, LayoutId, Member, Program, Totals, Trace, trace};
 
 use crate::footprint::{Footprint, ideal_cycles};
 use crate::partitions::partitions;
+use crate::traffic::{Traffic, link_bytes};
 use crate::{CommandOutcome, HostNode, Outcome, Summary, TimeSplit};
 
 const US_PER_MS: f64 = 1e3;
 
 pub fn simulate(graph: &Graph, profile: &Profile, options: &Options) -> Result<Outcome, ScheduleError> {
     let (chip, rates) = (profile.chip(), profile.rates());
-    let program = schedule(graph, chip, options)?;
+    let program = schedule(graph, chip, &rates.planning(), options)?;
+    let (trace, costs) = (trace(&program, &rates), CostModel::new(chip));
     let mut commands: Vec<_> = program.commands.iter().map(|command| describe(graph, chip, command)).collect();
-    let mut times = Vec::with_capacity(program.jobs.len());
-    let costs = CostModel::new(chip);
-    let totals = play(&program, &rates, |job, at| {
-        let sum = &mut commands[job.command.index()];
-        sum.tiles += 1;
-        sum.mac_cycles += job.cycles;
-        sum.weight_bytes += job.weight_bytes;
-        sum.read_bytes += job.read_bytes;
-        sum.write_bytes += job.write_bytes;
-        sum.compute_ms += at.compute_us / US_PER_MS;
-        sum.read_ms += at.read.duration_us() / US_PER_MS;
-        sum.write_ms += at.write_us / US_PER_MS;
-        sum.runtime_ms += at.whole.duration_us() / US_PER_MS;
-        sum.time.setup_ms += at.setup.duration_us() / US_PER_MS;
-        sum.time.weights_ms += at.weight_stall_us / US_PER_MS;
-        let Command { engine, works, .. } = &program.commands[job.command.index()];
-        sum.time.streams_ms += costs.stream_wait_cycles(*engine, works, job.rows) / rates.clock_mhz / US_PER_MS;
-        sum.time.vector_ms += costs.fused_curve_cycles(*engine, works, job.rows) / rates.clock_mhz / US_PER_MS;
-        times.push(*at);
-    });
+    for (index, (sum, command)) in commands.iter_mut().zip(&program.commands).enumerate() {
+        let Traffic { weight_bytes, read_bytes, write_bytes } =
+            Traffic::of(&chip.hierarchy, &program, program.transfers_of(index));
+        (sum.weight_bytes, sum.read_bytes, sum.write_bytes) = (weight_bytes, read_bytes, write_bytes);
+        (sum.tiles, sum.mac_cycles) = (program.chain_of(index).tiles, program.jobs[index].cycles as u64);
+        let cycles = costs.waiting_and_curve_cycles(command.way, &command.works, &command.grid, &command.cut);
+        [sum.time.streams_ms, sum.time.vector_ms] = cycles.map(|cycles| cycles / rates.clock_mhz / US_PER_MS);
+    }
+    trace.jobs.iter().for_each(|times| add_times(&mut commands[times.command.index()], &program, &trace, times));
     for (sum, command) in commands.iter_mut().zip(&program.commands) {
         let ideal_ms = ideal_cycles(chip, command).map(|cycles| cycles / rates.clock_mhz / US_PER_MS);
-        // Late in a very long frame, a short command's time can round to nothing.
         sum.utilisation = ideal_ms.filter(|_| sum.runtime_ms > 0.0).map(|ideal_ms| ideal_ms / sum.runtime_ms);
         sum.time = split(command, sum, ideal_ms);
         sum.bound = sum.time.bound();
     }
-    let summary = summarise(graph, chip, &rates, &program, &commands, totals);
+    let summary = summarise(graph, chip, &rates, &program, &commands, trace.totals);
     let placement = options.placement_on(chip);
     let is_partitioned = placement.is_some() || chip.compiler.partitions || !program.host_nodes.is_empty();
     let partitions = if is_partitioned { partitions(graph, &program, &commands, placement) } else { Vec::new() };
-    Ok(Outcome { summary, commands, partitions, program, times })
+    Ok(Outcome { summary, commands, partitions, program, trace })
+}
+
+fn add_times(sum: &mut CommandOutcome, program: &Program, trace: &Trace, times: &JobTimes) {
+    let in_all = |us: f64| us * times.repeats as f64 / US_PER_MS;
+    sum.compute_ms += in_all(times.compute_us);
+    sum.runtime_ms += in_all(times.runtime_us);
+    sum.time.setup_ms += in_all(times.setup_us);
+    sum.time.weights_ms += in_all(times.weight_stall_us);
+    for moving in &trace.transfers[times.transfers.clone()] {
+        match program.transfers[moving.transfer].flow {
+            Flow::Read => sum.read_ms += in_all(moving.busy_us),
+            Flow::Write => sum.write_ms += in_all(moving.busy_us),
+            Flow::Weights => {}
+        }
+    }
 }
 
 fn describe(graph: &Graph, chip: &Chip, command: &Command) -> CommandOutcome {
@@ -128,6 +133,7 @@ fn summarise(
         read_bytes: total(|command| command.read_bytes),
         write_bytes: total(|command| command.write_bytes),
         peak_activation_bytes: program.peak_activation_bytes,
+        link_bytes: link_bytes(&chip.hierarchy, program),
         fits: program.overflows.is_empty(),
         peak_tops: footprint.peak_tops(rates),
         utilisation: footprint.utilisation(rates, &totals),

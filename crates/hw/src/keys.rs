@@ -3,7 +3,7 @@
 use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
-use crate::{About, Chip, Origin, Profile, tree};
+use crate::{About, Chip, Origin, Profile, RETIRED_KEYS, retired, tree};
 
 /// One hardware key.
 #[derive(Clone, Debug, PartialEq)]
@@ -20,7 +20,7 @@ pub struct KeyInfo {
 }
 
 impl Profile {
-    /// Every key of this chip, defaults included.
+    /// Every key of this chip, defaults included, and then the retired keys that the profile sets.
     pub fn keys(&self) -> Vec<KeyInfo> {
         let schema = schema_of::<Chip>();
         let describe = |(key, value): (String, &Value)| {
@@ -29,7 +29,9 @@ impl Profile {
             let value = self.value(&key).unwrap_or(value).clone();
             KeyInfo { value, unit, meaning, set_by: set_by.map(Into::into), origin: origin.cloned(), key }
         };
-        tree::leaves(&with_defaults(self.chip())).into_iter().map(describe).collect()
+        let (current, written) = (with_defaults(self.chip()), self.values());
+        let retired = written.into_iter().filter(|(key, _)| retired::is_retired(key));
+        tree::leaves(&current).into_iter().chain(retired).map(describe).collect()
     }
 }
 
@@ -60,13 +62,47 @@ pub fn json_schema() -> Value {
     let mut schema = schema_of::<About>();
     tree::merge(&mut schema, &schema_of::<Chip>());
     relax(&mut schema);
+    for retired in &RETIRED_KEYS {
+        let path = retired.key.replace('.', ".properties.");
+        tree::set(&mut schema, &format!("properties.{path}"), &json!({"deprecated": true}));
+    }
     schema["title"] = "npusim hardware profile".into();
     schema
 }
 
 /// Keys that are enough to give a chip a part that it lacks.
-pub(crate) const PARTS_OF_ONE_VALUE: [&str; 4] =
-    ["dma.bus.gb_per_s", "dma.getw.gb_per_s", "memory.dram.kib", "memory.flash.kib"];
+pub(crate) const PARTS_OF_ONE_VALUE: [&str; 6] = [
+    "dma.bus.gb_per_s",
+    "dma.getw.gb_per_s",
+    "memory.dram.kib",
+    "memory.flash.kib",
+    "memory.weights.kib",
+    "memory.cache.kib",
+];
+
+/// Whether a key may be set though the chip does not list it: a pin, a whole memory or link, or a retired key.
+pub(crate) fn is_open(chip: &Chip, key: &str) -> bool {
+    let has_cores = chip.array.as_ref().is_some_and(|array| array.cores.is_some());
+    match key.split('.').collect::<Vec<_>>()[..] {
+        _ if key.contains('*') => false,
+        ["pins", _, ..] | ["memory" | "dma" | "engines", _] => true,
+        ["streams", ..] => chip.array.as_ref().is_some_and(|array| array.streams.is_some()),
+        ["array", "cores", _] => has_cores && retired::is_retired(key),
+        _ => retired::is_retired(key),
+    }
+}
+
+/// The table, absent from this chip, that a key would be in.
+pub(crate) fn missing_table<'a>(known: &'a [String], key: &'a str) -> Option<&'a str> {
+    let named = match key.split('.').collect::<Vec<_>>()[..] {
+        ["streams", _, ..] => Some("streams"),
+        ["memory" | "dma" | "engines", name, _, ..] if name != "*" => {
+            key.match_indices('.').nth(1).map(|(end, _)| &key[..end])
+        }
+        _ => None,
+    };
+    known.iter().map(String::as_str).find(|table| tree::is_within(key, table)).or(named)
+}
 
 /// A table keyed by an enum repeats its entry's schema for each variant, which would fill most of the file.
 fn state_entries_once(schema: &mut Map<String, Value>) {
@@ -96,7 +132,13 @@ fn schema_of<T: schemars::JsonSchema>() -> Value {
 
 /// The innermost description on the way to a key.
 fn description<'a>(mut schema: &'a Value, key: &str) -> &'a str {
-    let mut found = "";
+    let mut found = RETIRED_KEYS.iter().find(|retired| retired.key == key).map_or("", |retired| retired.meaning);
+    let key = match (retired::successor(key), key.strip_prefix("engines.").and_then(|rest| rest.split_once('.'))) {
+        (Some(successor), _) => successor,
+        (None, Some((_, engine_key))) => format!("array.{engine_key}"),
+        (None, None) if found.is_empty() => key.into(),
+        (None, None) => return found,
+    };
     for part in key.split('.') {
         schema = schema["properties"].get(part).unwrap_or(&schema["additionalProperties"]);
         found = schema["description"].as_str().unwrap_or(found);

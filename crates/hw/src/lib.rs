@@ -8,10 +8,13 @@
 mod about;
 mod chip;
 mod error;
+mod hierarchy;
+mod idle;
 mod keys;
 mod layer;
 mod profile;
 mod rates;
+mod retired;
 mod scalesim;
 #[cfg(test)]
 mod tests;
@@ -21,9 +24,11 @@ mod validate;
 pub use about::{About, Basis, Evidence, EvidenceKind, FORMAT_VERSION, Origin, Vendor};
 pub use chip::*;
 pub use error::ProfileError;
+pub use hierarchy::{Hierarchy, Link, LinkSet, MAX_LINKS, MAX_MEMORIES, Memory, MemoryId, Route};
 pub use keys::{KeyInfo, json_schema};
 pub use layer::{MAX_EXTENDS_DEPTH, MAX_PROFILE_BYTES, bundled_names, unalias};
 pub use profile::{Profile, Variant};
-pub use rates::{Channel, ChannelRate, RateKey, Rates};
+pub use rates::{LinkPace, Pace, Planning, RateKey, Rates};
+pub use retired::{RETIRED_KEYS, RetiredKey};
 pub use serde_json::Value;
 pub use tree::parse_value;

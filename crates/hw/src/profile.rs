@@ -7,8 +7,8 @@ use serde_json::{Map, Value};
 
 use crate::error::{Fault, nearest};
 use crate::layer::{Layer, bundled_names};
-use crate::validate::validate;
-use crate::{About, Basis, Chip, Origin, ProfileError, Rates, keys, tree};
+use crate::validate;
+use crate::{About, Basis, Chip, Origin, ProfileError, Rates, idle, keys, retired, tree};
 
 /// Keys that describe what surrounds the chip, so that setting them is no extrapolation.
 const SURROUNDINGS: [&str; 2] = ["host.link_gb_per_s", "host.extra_ms"];
@@ -45,7 +45,7 @@ impl Profile {
         let mut changed = Vec::new();
         for layer in &layers {
             for key in &layer.about.remove {
-                if !tree::remove(&mut hardware, key) {
+                if !remove(&mut hardware, key) {
                     return Err(layer.error(&Fault::new("remove", format!("the parent has no `{key}`"))));
                 }
                 about.origin.retain(|described, _| !tree::is_within(described, key));
@@ -55,7 +55,10 @@ impl Profile {
                 changed.clear();
             } else {
                 let leaves = tree::leaves(&layer.hardware).into_iter();
-                changed.extend(leaves.filter(|(key, new)| tree::get(&hardware, key) != Some(new)).map(|(key, _)| key));
+                changed.extend(leaves.filter(|(key, new)| value_of(&hardware, key) != Some(new)).map(|(key, _)| key));
+            }
+            if !std::ptr::eq(layer, &layers[0]) {
+                tree::leaves(&layer.hardware).iter().for_each(|(key, _)| retired::make_way_for(&mut hardware, key));
             }
             tree::merge(&mut hardware, &layer.hardware);
             inherit(&mut about, layer);
@@ -69,8 +72,9 @@ impl Profile {
 
     fn check_origins(&self) -> Result<(), ProfileError> {
         for (key, origin) in &self.about.origin {
-            let value = tree::get(&self.hardware, key);
+            let value = self.value(key);
             let problem = match origin.range {
+                _ if value.is_none() && retired::is_retired(key) => continue,
                 _ if value.is_none() => "this profile does not set that key",
                 None if origin.basis == Basis::Fitted => "a fitted value needs `range = [lowest, highest]`",
                 Some(_) if !value.is_some_and(Value::is_number) => "only a number can have a range",
@@ -89,7 +93,10 @@ impl Profile {
         for (pattern, value) in settings {
             for key in self.resolve(pattern.as_ref())? {
                 tree::check_numbers(&key, value).map_err(|fault| self.setting_error(&fault))?;
-                if tree::set(&mut profile.hardware, &key, value) {
+                let before = profile.value(&key).cloned();
+                retired::make_way_for(&mut profile.hardware, &key);
+                tree::set(&mut profile.hardware, &key, value);
+                if before.as_ref() != profile.value(&key) {
                     profile.changed_since_evidence.push(key.clone());
                 }
                 profile.overrides.retain(|(earlier, _)| *earlier != key);
@@ -102,7 +109,7 @@ impl Profile {
 
     /// The keys that a pattern names. An unknown key is an error that suggests the nearest.
     pub fn resolve(&self, pattern: &str) -> Result<Vec<String>, ProfileError> {
-        if tree::get(&self.hardware, pattern).is_some() {
+        if tree::get(&self.hardware, pattern).is_some() || keys::is_open(&self.chip, pattern) {
             return Ok(vec![pattern.into()]);
         }
         let known = keys::settable(&self.chip);
@@ -113,9 +120,7 @@ impl Profile {
         );
         if found.is_empty() {
             let name = self.name();
-            if let Some(table) =
-                known.iter().find(|table| tree::is_within(pattern, table) && self.value(table).is_none())
-            {
+            if let Some(table) = keys::missing_table(&known, pattern).filter(|table| self.value(table).is_none()) {
                 return Err(ProfileError(format!(
                     "{name} has no `{table}`, so no `{pattern}`\n  help: a profile that extends it can add that table"
                 )));
@@ -179,14 +184,16 @@ impl Profile {
         self.layers.iter().filter_map(|layer| layer.path.as_deref())
     }
 
-    /// What was assumed or left out in reading another tool's format, for the user to be told.
-    pub fn notes(&self) -> impl Iterator<Item = &str> {
-        self.layers.iter().flat_map(|layer| &layer.notes).map(String::as_str)
+    /// What the user must be told: what reading another tool's format left out, and each value that changes nothing.
+    pub fn notes(&self) -> Vec<String> {
+        let hardware = retired::translate(&self.hardware).expect("it was translated to build the chip");
+        let idle = idle::notes(&self.chip, &hardware).into_iter().map(|note| format!("{}: {note}", self.name()));
+        self.layers.iter().flat_map(|layer| layer.notes.iter().cloned()).chain(idle).collect()
     }
 
     /// The value of a key that the profile sets.
     pub fn value(&self, key: &str) -> Option<&Value> {
-        tree::get(&self.hardware, key)
+        value_of(&self.hardware, key)
     }
 
     /// Every value that the profile sets.
@@ -230,28 +237,43 @@ impl Variant {
     /// Sets a key that [`Profile::resolve`] returned.
     pub fn set(&mut self, key: &str, value: &Value) -> Result<(), ProfileError> {
         tree::check_numbers(key, value).map_err(|fault| ProfileError(fault.describe()))?;
+        retired::make_way_for(&mut self.0, key);
         tree::set(&mut self.0, key, value);
         Ok(())
     }
 
     /// Whether each value is of its key's type, even if the values do not go together.
     pub fn check_types(&self) -> Result<(), ProfileError> {
-        tree::deserialize::<Chip>(&self.0).map(drop).map_err(|fault| ProfileError(fault.describe()))
+        let checked = retired::translate(&self.0).and_then(|hardware| tree::deserialize::<Chip>(&hardware).map(drop));
+        checked.map_err(|fault| ProfileError(retired::as_written(&self.0, fault).describe()))
     }
 
-    pub fn chip(&self) -> Result<Chip, ProfileError> {
-        build(&self.0).map_err(|fault| ProfileError(fault.describe()))
+    pub fn build(&self) -> Result<(Chip, Rates), ProfileError> {
+        let chip = build(&self.0).map_err(|fault| ProfileError(fault.describe()))?;
+        let rates = Rates::of(&chip);
+        Ok((chip, rates))
     }
 }
 
 fn build(hardware: &Value) -> Result<Chip, Fault> {
-    let mut chip: Chip = tree::deserialize(hardware)?;
-    validate(&chip)?;
-    // From here on, the capacity is the whole chip's.
-    if let Some(array) = chip.array.as_ref().filter(|_| chip.memory.sram.per_column) {
-        chip.memory.sram.kib *= array.cols;
+    let chip = retired::translate(hardware).and_then(|hardware| validate::complete(tree::deserialize(&hardware)?));
+    chip.map_err(|fault| retired::as_written(hardware, fault))
+}
+
+/// A retired key that the profile does not set has the value of the key that took its place.
+fn value_of<'a>(hardware: &'a Value, key: &str) -> Option<&'a Value> {
+    tree::get(hardware, key).or_else(|| tree::get(hardware, &retired::successor(key)?.replace('*', "rdma")))
+}
+
+/// Removes a key, or what took its place. Returns whether either was there.
+fn remove(hardware: &mut Value, key: &str) -> bool {
+    let mut keys = vec![key.to_owned()];
+    if let Some(successor) = retired::successor(key) {
+        let leaves = tree::leaves(hardware).into_iter().map(|(key, _)| key);
+        keys.extend(leaves.filter(|key| tree::matches(&successor, key)));
+        keys.push(successor);
     }
-    Ok(chip)
+    keys.iter().filter(|key| tree::take(hardware, key).is_some()).count() > 0
 }
 
 fn inherit(about: &mut About, layer: &Layer) {

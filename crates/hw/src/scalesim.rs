@@ -32,14 +32,15 @@ pub(crate) fn translate(label: &str, text: &str) -> Result<(String, Vec<String>)
         UNLIMITED_GB_PER_S
     };
     notes.extend(file.unused().map(|unused| format!("{label}: ignored: {unused}")));
-    // SCALE-Sim streams operands through its buffers, where row tiles would each start the array again.
+    // As in SCALE-Sim, each layer runs alone, weights have only their own buffer, and what a buffer cannot hold is
+    // read again for each fold of the array.
     let toml = format!(
         "extends = 'systolic'
          description = 'A {rows}x{cols} systolic array, from a SCALE-Sim configuration'
-         remove = ['compiler.tiling']
-         array = {{ rows = {rows}, cols = {cols}, dataflow = '{dataflow}' }}
-         memory.sram.kib = {sram_kib}
-         dma.prefetch_kib = {weights_kib}
+         array = {{ rows = {rows}, cols = {cols}, dataflow = '{dataflow}', direct = true }}
+         compiler.tiling.max_chain = 1
+         memory.sram = {{ kib = {sram_kib}, holds = ['activations', 'partial_sums'], persistent = false }}
+         memory.weights.kib = {weights_kib}
          dma.rdma.gb_per_s = {gb_per_s}
          dma.wdma.gb_per_s = {gb_per_s}
          dma.getw.gb_per_s = {gb_per_s}"
@@ -141,7 +142,7 @@ impl<'a> Config<'a> {
 
 #[cfg(test)]
 mod tests {
-    use crate::{Channel, Dataflow, Profile};
+    use crate::{Dataflow, Profile};
 
     const CONFIG: &str = "[general]\nrun_name = a\n\n[architecture_presets]\nArrayHeight: 8\nArrayWidth: 24\n\
         IfmapSramSzkB: 100\nFilterSramSzkB: 30\nOfmapSramSzkB: 50\nIfmapOffset: 0\nBandwidth : 12\nDataflow : ws\n\n\
@@ -157,11 +158,13 @@ mod tests {
         ];
         for text in typed {
             let profile = Profile::parse("a.cfg", &text).unwrap();
-            let (chip, array) = (profile.chip(), profile.chip().array.as_ref().unwrap());
+            let array = profile.chip().array.as_ref().unwrap();
             assert_eq!((array.rows, array.cols, array.dataflow), (8, 24, Some(Dataflow::WeightStationary)));
-            assert_eq!((chip.memory.sram.kib, chip.dma.prefetch_kib), (150, 30));
-            assert_eq!(profile.rates().channel(Channel::Getw).gb_per_s, 12.0);
-            assert!(profile.notes().any(|note| note.to_lowercase().ends_with("ignored: ifmapoffset, [sparsity]")));
+            let keys = ["memory.sram.kib", "memory.weights.kib", "dma.getw.gb_per_s"];
+            assert_eq!(keys.map(|key| profile.value(key).unwrap().as_u64().unwrap()), [150, 30, 12]);
+            assert!(
+                profile.notes().iter().any(|note| note.to_lowercase().ends_with("ignored: ifmapoffset, [sparsity]"))
+            );
         }
     }
 

@@ -4,6 +4,11 @@ fn child(text: &str) -> Result<Profile, String> {
     Profile::parse("mine.toml", &format!("extends = 'kdp720'\n{text}")).map_err(|error| error.to_string())
 }
 
+/// In the order of the links' names.
+fn bandwidths(profile: &Profile) -> Vec<f64> {
+    (0..profile.chip().hierarchy.links.len()).map(|link| profile.rates().gb_per_s(link)).collect()
+}
+
 #[test]
 fn every_value_of_a_bundled_profile_has_an_origin_and_every_number_a_unit() {
     for name in bundled_names() {
@@ -48,7 +53,7 @@ fn a_mistake_is_shown_at_its_line() {
 #[test]
 fn a_child_changes_only_what_it_sets() {
     let profile = child("dma.rdma.gb_per_s = 2\nclock_mhz = 700.0").unwrap();
-    assert_eq!(profile.rates().channels.map(|channel| channel.gb_per_s), [2.0, 7.7, 7.7]);
+    assert_eq!(bandwidths(&profile), [7.7, 2.0, 7.7]);
     assert_eq!(profile.changed_since_evidence(), ["dma.rdma.gb_per_s"]);
     let basis = |name: &str| profile.keys().into_iter().find(|key| key.key == name)?.origin.map(|origin| origin.basis);
     assert_eq!((basis("dma.rdma.gb_per_s"), basis("dma.wdma.gb_per_s")), (None, Some(Basis::Inferred)));
@@ -58,8 +63,7 @@ fn a_child_changes_only_what_it_sets() {
 fn settings_take_patterns_and_suggest_keys() {
     let base = Profile::load("kdp720").unwrap();
     let set = |key: &str, value: &str| base.with(&[(key, parse_value(value))]).map_err(|error| error.to_string());
-    assert_eq!(set("dma.*.gb_per_s", "4").unwrap().rates().channels.map(|channel| channel.gb_per_s), [4.0; 3]);
-    assert_eq!(set("dma.*.gb_per_s", "4").unwrap().rates().bus_gb_per_s, None);
+    assert_eq!(bandwidths(&set("dma.*.gb_per_s", "4").unwrap()), [4.0; 3]);
     assert_eq!(set("memory.sram.kib", "2e3").unwrap().value("memory.sram.kib"), Some(&Value::from(2000)));
     assert!(set("host.extra_ms", "3").unwrap().changed_since_evidence().is_empty());
     assert!(set("memory.sram.kb", "1").unwrap_err().contains("did you mean `memory.sram.kib`"));

@@ -44,8 +44,8 @@ pub(crate) fn get<'a>(tree: &'a Value, key: &str) -> Option<&'a Value> {
     key.split('.').try_fold(tree, |table, part| table.get(part))
 }
 
-/// Sets a key, making the tables on the way. Returns whether the value changed.
-pub(crate) fn set(tree: &mut Value, key: &str, value: &Value) -> bool {
+/// Sets a key, making the tables on the way.
+pub(crate) fn set(tree: &mut Value, key: &str, value: &Value) {
     let mut slot = tree;
     for part in key.split('.') {
         if !slot.is_object() {
@@ -53,16 +53,14 @@ pub(crate) fn set(tree: &mut Value, key: &str, value: &Value) -> bool {
         }
         slot = &mut slot[part];
     }
-    let value = value.as_f64().map_or_else(|| value.clone(), number);
-    std::mem::replace(slot, value) != *slot
+    *slot = value.as_f64().map_or_else(|| value.clone(), number);
 }
 
-/// Returns whether the key was there.
-pub(crate) fn remove(tree: &mut Value, key: &str) -> bool {
+/// Removes a key, and returns its value if it was there.
+pub(crate) fn take(tree: &mut Value, key: &str) -> Option<Value> {
     let mut parts = key.split('.');
     let last = parts.next_back().unwrap_or_default();
-    let table = parts.try_fold(tree, |table, part| table.get_mut(part)).and_then(Value::as_object_mut);
-    table.is_some_and(|table| table.shift_remove(last).is_some())
+    parts.try_fold(tree, |table, part| table.get_mut(part))?.as_object_mut()?.shift_remove(last)
 }
 
 /// Tables merge key by key; anything else is replaced.

@@ -229,7 +229,7 @@ impl Cell {
 }
 
 impl Op {
-    /// The operator's name as in ONNX, where it has one. Profiles list supported operators by it.
+    /// The operator's name as in ONNX, where it has one.
     pub fn name(&self) -> &str {
         match self {
             Self::Conv(_) => "Conv",
@@ -279,6 +279,15 @@ impl Op {
             Self::Recurrent { cell: Cell::Gru, .. } => "GRU",
             Self::Recurrent { cell: Cell::Rnn, .. } => "RNN",
             Self::Opaque { op, .. } => op,
+        }
+    }
+
+    /// The window of a convolution or a pool.
+    pub fn window(&self) -> Option<&Window> {
+        match self {
+            Self::Conv(conv) | Self::ConvTranspose { conv, .. } => Some(&conv.window),
+            Self::Pool { window, .. } => Some(window),
+            _ => None,
         }
     }
 

@@ -29,12 +29,17 @@ pub enum DType {
 }
 
 impl DType {
-    pub fn bytes(self) -> u64 {
+    pub fn bits(self) -> u64 {
         match self {
-            Self::Int8 => 1,
-            Self::Int16 | Self::Bf16 | Self::Fp16 => 2,
-            Self::Int32 | Self::Fp32 => 4,
+            Self::Int8 => 8,
+            Self::Int16 | Self::Bf16 | Self::Fp16 => 16,
+            Self::Int32 | Self::Fp32 => 32,
         }
+    }
+
+    /// The size of this many elements, packed. Sizes go by bits, so that an element need not be whole bytes.
+    pub fn bytes_of(self, elements: u64) -> u64 {
+        elements.saturating_mul(self.bits()).div_ceil(8)
     }
 
     pub fn is_float(self) -> bool {
@@ -122,7 +127,7 @@ pub struct Tensor {
 
 impl Tensor {
     pub fn bytes(&self) -> u64 {
-        self.shape.elements() * self.dtype.bytes()
+        self.dtype.bytes_of(self.shape.elements())
     }
 
     pub fn is_constant(&self) -> bool {

@@ -85,8 +85,9 @@ impl SetArgs {
     }
 
     pub fn apply(&self, profile: Profile) -> Result<Profile> {
-        profile.notes().for_each(crate::stderr::note);
-        Ok(if self.set.is_empty() { profile } else { profile.with(&self.set)? })
+        let profile = if self.set.is_empty() { profile } else { profile.with(&self.set)? };
+        profile.notes().into_iter().for_each(crate::stderr::note);
+        Ok(profile)
     }
 }
 

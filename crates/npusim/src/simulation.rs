@@ -83,7 +83,11 @@ impl LoadedModel {
 
     /// Simulates the alternatives to `outcome`.
     pub fn explain(&self, profile: &Profile, outcome: &Outcome) -> Explanation {
-        explain(Baseline { model: &self.model, graph: &self.graph, profile, options: &self.options, outcome })
+        explain(self.baseline(profile, outcome))
+    }
+
+    pub fn baseline<'a>(&'a self, profile: &'a Profile, outcome: &'a Outcome) -> Baseline<'a> {
+        Baseline { model: &self.model, graph: &self.graph, profile, options: &self.options, outcome }
     }
 
     /// What the writers take.

@@ -4,8 +4,9 @@ use npusim_hw::{FuseRule, Kernel, Operator};
 use npusim_ir::Op;
 use npusim_timing::{Member, precision_of};
 
+use crate::context::Context;
+use crate::error::ScheduleError;
 use crate::plan::{Operand, Part, Plan, Step, ValueId};
-use crate::{Context, ScheduleError};
 
 /// Folds batch norms into the weights before them, and zero padding into the window after it.
 pub(crate) fn fold(context: &Context<'_>, plan: &mut Plan) -> Result<(), ScheduleError> {
@@ -19,7 +20,6 @@ pub(crate) fn fold(context: &Context<'_>, plan: &mut Plan) -> Result<(), Schedul
         } else if pads_map_with_zeros(context, first) && among(second, &policy.fold_pad_into) {
             second.members.insert(0, Member::Folded(first.node()));
             second.inputs = std::mem::take(&mut first.inputs);
-            second.rows.input = first.rows.input;
             std::mem::swap(first, second);
             Some(())
         } else {
@@ -40,11 +40,11 @@ pub(crate) fn run(context: &Context<'_>, plan: &mut Plan) -> Result<(), Schedule
         let stage = rules.iter().find_map(|rule| stage_for(rule, head, open_stage, tail))?;
         head.members.append(&mut tail.members);
         head.works.append(&mut tail.works);
-        for Operand { value, part } in tail.inputs.drain(..).filter(|operand| operand.value != link) {
-            head.inputs.push(Operand { value, part: if part == Part::Whole { part } else { Part::OutputRows } });
+        for operand in tail.inputs.drain(..).filter(|operand| operand.value != link) {
+            let part = if operand.part == Part::Broadcast { Part::Broadcast } else { Part::Result };
+            head.inputs.push(Operand { part, ..operand });
         }
         head.outputs = std::mem::take(&mut tail.outputs);
-        head.rows = head.rows.then(tail.rows);
         Some(stage + 1)
     });
     Ok(())
@@ -81,12 +81,16 @@ fn merge_steps<S: Copy + Default>(
         let (before, rest) = plan.steps.split_at_mut(later);
         let second = &mut rest[0];
         // The input made last is the one most likely to be still in the engine.
-        let links = second.inputs.iter().filter(|operand| operand.part != Part::Whole);
+        let links = second.inputs.iter().filter(|operand| operand.part != Part::Broadcast);
         let made =
             links.filter_map(|operand| Some((uses.private_producer(&plan.values, operand.value)?, operand.value)));
         let Some((earlier, link)) = made.max() else { continue };
         let first = &mut before[earlier];
-        if first.on_host || second.on_host || first.outputs.len() != 1 || !context.same_partition(first, second) {
+        if first.on_host
+            || second.on_host
+            || first.outputs.len() != 1
+            || !context.same_partition(first.node(), second.node())
+        {
             continue;
         }
         if let Some(state) = states[earlier].and_then(|state| merge(first, state, second, link)) {

@@ -1,10 +1,12 @@
 //! Gives each value a layout and a size, inserts reformats, and lets steps share buffers.
 
 use npusim_hw::{Chip, Kernel, Layout};
-use npusim_timing::{Engine, LayoutId, Member};
+use npusim_timing::{LayoutId, Member};
+use smallvec::smallvec;
 
-use crate::plan::{Operand, Part, Plan, Step, Value, ValueId};
-use crate::{Context, MAX_TOTAL_BYTES, ScheduleError};
+use crate::context::Context;
+use crate::error::{MAX_TOTAL_BYTES, ScheduleError};
+use crate::plan::{Operand, Overwrite, Part, Plan, Step, Value, ValueId};
 
 pub(crate) fn run(context: &Context<'_>, plan: &mut Plan) -> Result<(), ScheduleError> {
     let forms = Forms::of(context.chip);
@@ -51,36 +53,36 @@ impl<'a> Forms<'a> {
         let Layout { pixels, channels, interleaved } = self.get(id);
         let [rows, cols, depth] = value.map;
         let padded = if cols == 1 { rows.next_multiple_of(pixels) } else { rows * cols.next_multiple_of(pixels) };
-        let element_bytes = value.dtype.bytes() * (1 + u64::from(interleaved));
-        padded as f64 * (depth.next_multiple_of(channels) * element_bytes) as f64
+        let element_bits = value.dtype.bits() * (1 + u64::from(interleaved));
+        (padded as f64 * (depth.next_multiple_of(channels) * element_bits) as f64 / 8.0).ceil()
     }
 }
 
 fn choose(context: &Context<'_>, forms: &Forms<'_>, plan: &mut Plan) {
     let uses = plan.uses();
-    let on_array = |plan: &Plan, step: &usize| plan.steps[*step].engine == Engine::Array;
+    let on_array = |plan: &Plan, step: &usize| !plan.steps[*step].on_cpu;
     for id in 0..plan.steps.len() {
         // Two operands can alternate in one buffer if each is made on the array for this step alone.
         let own = |operand: &Operand| {
             let producer = uses.private_producer(&plan.values, operand.value).filter(|step| on_array(plan, step));
-            operand.part == Part::InputRows && producer.is_some_and(|step| plan.steps[step].outputs.len() == 1)
+            operand.part == Part::Input && producer.is_some_and(|step| plan.steps[step].outputs.len() == 1)
         };
         let step = &plan.steps[id];
         let pairable = step.inputs.len() == 2 && step.inputs.iter().all(own);
-        plan.steps[id].in_layout = forms.read_by(step, pairable).filter(|_| step.engine == Engine::Array);
+        plan.steps[id].in_layout = forms.read_by(step, pairable).filter(|_| !step.on_cpu);
     }
     let image = forms.named(&context.chip.layout.image);
     for id in 0..plan.values.len() {
         let value = plan.values[id];
         let mut readers = uses.readers(id).iter().map(|reader| reader.step).filter(|step| on_array(plan, step));
         let wanted = readers.next().map(|step| plan.steps[step].in_layout);
-        let is_image = context.graph.shape(value.tensor).len() == 4 && value.map[2] <= forms.get(image).channels;
+        let is_image = context.graph.shape(value.tensor()).len() == 4 && value.map[2] <= forms.get(image).channels;
         plan.values[id].layout = match uses.producers[id].filter(|step| on_array(plan, step)) {
             Some(producer) => forms.written_by(&plan.steps[producer]).or(wanted.unwrap_or(forms.default)),
             None if is_image && image.is_some() && wanted.is_some() => {
                 for reader in uses.readers(id) {
                     let step = &mut plan.steps[reader.step];
-                    if step.engine == Engine::Array && step.inputs.len() == 1 {
+                    if !step.on_cpu && step.inputs.len() == 1 {
                         step.in_layout = image;
                     }
                 }
@@ -96,8 +98,8 @@ fn insert_reformats(plan: &mut Plan) {
     let mut copies: Vec<Vec<ValueId>> = vec![Vec::new(); plan.values.len()];
     for mut step in std::mem::take(&mut plan.steps) {
         let (wanted, serves) = (step.in_layout, step.node());
-        for operand in step.inputs.iter_mut().filter(|_| step.engine == Engine::Array) {
-            let Value { layout, tensor, .. } = plan.values[operand.value];
+        for operand in step.inputs.iter_mut().filter(|_| !step.on_cpu) {
+            let (layout, tensor) = (plan.values[operand.value].layout, plan.values[operand.value].tensor());
             if layout == wanted {
                 continue;
             }
@@ -142,22 +144,24 @@ fn share_buffers(forms: &Forms<'_>, plan: &mut Plan) {
             // The later operand is written into the gaps of the earlier, which must be in SRAM by then.
             let (earlier, later) = if a_made < b_made { (a, b) } else { (b, a) };
             let filler = &mut plan.steps[a_made.max(b_made)];
-            filler.inputs.push(Operand { value: earlier.value, part: Part::OutputRows });
-            filler.overwrites = Some(earlier.value);
-            plan.steps[id].inputs = vec![later];
+            filler.inputs.push(Operand { value: earlier.value, part: Part::Result, read_as: None });
+            filler.overwrites = Some(Overwrite { value: earlier.value, lead_bytes: 0 });
+            filler.interleaves = Some(earlier.value);
+            plan.steps[id].inputs = smallvec![later];
         }
     }
     for (id, step) in plan.steps.iter_mut().enumerate() {
         if step.kernel() == Kernel::Elementwise
-            && step.works.iter().all(|work| work.outputs() == step.works[0].outputs())
+            && step.works.iter().all(|work| work.outputs() == step.works[0].outputs() && work.window_area() == 1)
         {
             let needed_bytes = plan.values[step.outputs[0]].bytes;
             let spare = step.inputs.iter().find(|operand| {
                 let value = &plan.values[operand.value];
                 let dies_here = !value.is_output && uses.next_reader(operand.value, id + 1).is_none();
-                dies_here && operand.part != Part::Whole && value.bytes >= needed_bytes
+                dies_here && operand.part != Part::Broadcast && value.bytes >= needed_bytes
             });
-            step.overwrites = step.overwrites.or(spare.map(|operand| operand.value));
+            step.overwrites =
+                step.overwrites.or(spare.map(|operand| Overwrite { value: operand.value, lead_bytes: 0 }));
         }
     }
 }

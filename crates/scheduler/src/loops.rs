@@ -1,11 +1,8 @@
-//! Each operator as a loop nest, and how it splits by rows.
+//! Each operator as a loop nest.
 
 use npusim_hw::Kernel;
 use npusim_ir::{Binary, Conv, DType, Graph, Node, Op, Shape, Unary};
 use npusim_timing::Work;
-
-use crate::place::window_of;
-use crate::rows::RowMap;
 
 /// A tensor as `[rows, columns, channels]`. A batch adds rows; with under four axes it is a list of vectors.
 pub(crate) fn map_of(shape: &Shape) -> [u64; 3] {
@@ -88,17 +85,5 @@ fn unary_kernel(function: Unary) -> Kernel {
     match function {
         Relu | Relu6 | Clip | LeakyRelu | PRelu | HardSigmoid | Neg | Abs | Sign | Round | Not => Kernel::Activation,
         _ => Kernel::Lookup,
-    }
-}
-
-pub(crate) fn rows_of(graph: &Graph, node: &Node) -> RowMap {
-    let Some(input) = node.inputs.iter().map(|&id| graph.shape(id)).next() else { return RowMap::INDIVISIBLE };
-    let (in_rows, out_rows) = (map_of(input)[0], map_of(graph.shape(node.outputs[0]))[0]);
-    match (&node.op, window_of(&node.op)) {
-        (Op::Conv(_) | Op::Pool { .. }, Some(window)) if input[0] == 1 => RowMap::sliding(window, in_rows, out_rows),
-        (Op::Binary(_) | Op::Select | Op::Concat { .. }, _) => RowMap::proportional(out_rows, out_rows),
-        (Op::GlobalPool(_) | Op::Reduce { .. } | Op::Transpose(_) | Op::Gather { .. }, _)
-        | (Op::Recurrent { .. } | Op::Opaque { .. }, _) => RowMap::INDIVISIBLE,
-        _ => RowMap::proportional(in_rows, out_rows),
     }
 }

@@ -2,15 +2,20 @@
 
 use npusim_hw::{Chip, Kernel, Operator};
 use npusim_ir::{Graph, Node, NodeId, Op, TensorId};
-use npusim_timing::{Engine, FreeReason, Member, Work};
+use npusim_timing::{FreeReason, Member, Work};
 
-use crate::loops::{map_of, rows_of, work_of};
-use crate::place::{Place, operator_of, place};
+use crate::context::Context;
+use crate::error::ScheduleError;
+use crate::loops::{map_of, work_of};
+use crate::operator::operator_of;
+use crate::partition;
+use crate::place::{Place, place};
 use crate::plan::{Operand, Part, Plan, Step, Value, ValueId};
-use crate::{Context, ScheduleError, partition};
 
 pub(crate) fn run(context: &Context<'_>, plan: &mut Plan) -> Result<(), ScheduleError> {
     let graph = context.graph;
+    plan.steps.reserve(graph.nodes().len());
+    plan.values.reserve(graph.tensors().len());
     // Constants, and views of them, have no value.
     let mut values: Vec<Option<ValueId>> = vec![None; graph.tensors().len()];
     for &input in graph.inputs() {
@@ -19,18 +24,27 @@ pub(crate) fn run(context: &Context<'_>, plan: &mut Plan) -> Result<(), Schedule
     for id in execution_order(context) {
         let node = graph.node(id);
         if let Some(reason) = free_reason(context, node) {
+            if let Some(pin) = context.pins.of_node(id) {
+                return Err(
+                    pin.refuse("its node changes no bytes on this chip, so it has no command", "remove the pin")
+                );
+            }
             values[node.outputs[0].index()] = values[node.inputs[0].index()];
             plan.free_nodes.push((id, reason));
             continue;
         }
         let operand = |(position, tensor): (usize, &TensorId)| {
-            Some(Operand { value: values[tensor.index()]?, part: part_of(graph, node, position) })
+            Some(Operand {
+                value: values[tensor.index()]?,
+                part: part_of(graph, node, position),
+                read_as: Some((id, position as u32)),
+            })
         };
-        let inputs = node.inputs.iter().enumerate().filter_map(operand).collect();
-        let outputs: Vec<ValueId> =
-            node.outputs.iter().map(|&tensor| plan.add_value(value_of(context, tensor))).collect();
-        node.outputs.iter().zip(&outputs).for_each(|(tensor, &value)| values[tensor.index()] = Some(value));
-        add_steps(context, plan, id, inputs, outputs);
+        let mut step = step_of(context, id);
+        step.inputs.extend(node.inputs.iter().enumerate().filter_map(operand));
+        step.outputs.extend(node.outputs.iter().map(|&tensor| plan.add_value(value_of(context, tensor))));
+        node.outputs.iter().zip(&step.outputs).for_each(|(tensor, &value)| values[tensor.index()] = Some(value));
+        add_placed(context, plan, id, step)?;
     }
     for value in graph.outputs().iter().filter_map(|output| values[output.index()]) {
         plan.values[value].is_output = true;
@@ -64,28 +78,34 @@ fn units_by_support(context: &Context<'_>) -> Vec<usize> {
     units
 }
 
-fn add_steps(context: &Context<'_>, plan: &mut Plan, id: NodeId, inputs: Vec<Operand>, outputs: Vec<ValueId>) {
-    let node = context.graph.node(id);
-    let has_array = context.chip.array.is_some();
-    let operator = operator_of(&node.op);
-    let work = Work { sparsity_pct: node.sparsity_pct, ..work_of(context.graph, node, context.types.of_node(node)) };
-    let engine = if has_array { Engine::Array } else { Engine::Cpu };
-    let mut step =
-        Step { inputs, outputs, ..Step::new(engine, operator, Member::Node(id), work, rows_of(context.graph, node)) };
-    match (place(context, id, operator), step.inputs.first()) {
-        (Place::Host(reason), _) if has_array => {
-            (step.engine, step.on_host) = (Engine::Cpu, true);
+fn step_of(context: &Context<'_>, id: NodeId) -> Step {
+    let (node, types) = (context.graph.node(id), &context.types);
+    let weight_dtype = if node.op == Op::MatMul { types.of(node.inputs[1]) } else { types.of_weights(node) };
+    let work =
+        Work { sparsity_pct: node.sparsity_pct, weight_dtype, ..work_of(context.graph, node, types.of_node(node)) };
+    Step { on_cpu: context.chip.array.is_none(), ..Step::new(operator_of(&node.op), Member::Node(id), work) }
+}
+
+fn add_placed(context: &Context<'_>, plan: &mut Plan, id: NodeId, mut step: Step) -> Result<(), ScheduleError> {
+    match (place(context, id, step.operator), step.inputs.first()) {
+        (Place::Host(reason), _) if !step.on_cpu => {
+            if let Some(pin) = context.pins.of_node(id).filter(|pin| pin.needs_accelerator()) {
+                let cause = format!("'{}' runs on the host, which has no modes or tiles: {reason}", pin.pin.node);
+                return Err(pin.refuse(cause, "remove the pin, or give the accelerator that operator in [operators]"));
+            }
+            (step.on_cpu, step.on_host) = (true, true);
             plan.host_nodes.push((id, reason));
         }
         (Place::Gated(function), Some(&Operand { value, .. })) => {
             let gate = plan.copy_step(value, Kernel::Lookup, Some(function), Member::Gate(id));
-            step.inputs.push(Operand { value: gate.outputs[0], part: Part::InputRows });
+            step.inputs.push(Operand { value: gate.outputs[0], ..step.inputs[0] });
             (step.operator, step.works[0].kernel) = (Some(Operator::Mul), Kernel::Elementwise);
             plan.steps.push(gate);
         }
         _ => {}
     }
     plan.steps.push(step);
+    Ok(())
 }
 
 fn free_reason(context: &Context<'_>, node: &Node) -> Option<FreeReason> {
@@ -115,15 +135,15 @@ fn rescales_for_free(chip: &Chip) -> bool {
 fn part_of(graph: &Graph, node: &Node, position: usize) -> Part {
     let shape = graph.shape(node.inputs[position]);
     match node.op {
-        Op::Binary(_) | Op::Select if shape.elements() < graph.shape(node.outputs[0]).elements() => Part::Whole,
-        Op::MatMul if position == 1 && shape.iter().rev().skip(2).all(|&size| size == 1) => Part::Whole,
-        _ => Part::InputRows,
+        Op::Binary(_) | Op::Select if shape.elements() < graph.shape(node.outputs[0]).elements() => Part::Broadcast,
+        Op::MatMul if position == 1 && shape.iter().rev().skip(2).all(|&size| size == 1) => Part::Broadcast,
+        _ => Part::Input,
     }
 }
 
 fn value_of(context: &Context<'_>, tensor: TensorId) -> Value {
     Value {
-        tensor,
+        tensor: Some(tensor),
         map: map_of(context.graph.shape(tensor)),
         dtype: context.types.of(tensor),
         is_input: false,

@@ -1,10 +1,10 @@
 //! Decides where a node runs. Each rule is the profile's own statement of a limit, and gives the user's reason.
 
 use npusim_hw::{Interpolation, Limits, Operator};
-use npusim_ir::{Binary, Node, NodeId, Op, ResizeMode, TensorId, Unary, Window};
+use npusim_ir::{Binary, Node, NodeId, Op, ResizeMode, TensorId, Unary};
 use npusim_timing::precision_of;
 
-use crate::Context;
+use crate::context::Context;
 use crate::loops::map_of;
 
 pub(crate) enum Place {
@@ -15,12 +15,10 @@ pub(crate) enum Place {
     Host(String),
 }
 
-/// The profile's name for a node's operator; `None` for views and unknown operators.
-pub(crate) fn operator_of(op: &Op) -> Option<Operator> {
-    if matches!(op, Op::Opaque { .. }) { None } else { op.name().parse().ok() }
-}
-
 pub(crate) fn place(context: &Context<'_>, id: NodeId, operator: Option<Operator>) -> Place {
+    if context.pins.of_node(id).is_some_and(|pin| pin.is_to_host()) {
+        return Place::Host("the profile pins it there".into());
+    }
     // No file can give the array arithmetic in a type that the user asked for and it lacks.
     let has_type =
         || context.chip.array.iter().any(|array| array.dtypes.contains_key(&precision_of(context.types.main)));
@@ -79,14 +77,6 @@ fn gate_of(operator: Operator) -> Option<Operator> {
     }
 }
 
-pub(crate) fn window_of(op: &Op) -> Option<&Window> {
-    match op {
-        Op::Conv(conv) | Op::ConvTranspose { conv, .. } => Some(&conv.window),
-        Op::Pool { window, .. } => Some(window),
-        _ => None,
-    }
-}
-
 fn broken_limit(context: &Context<'_>, node: &Node, limits: &Limits) -> Option<String> {
     let pair = |what: &str, [height, width]: [u64; 2], most: Option<[u64; 2]>| {
         let [most_height, most_width] = most.filter(|most| height > most[0] || width > most[1])?;
@@ -115,7 +105,7 @@ fn broken_limit(context: &Context<'_>, node: &Node, limits: &Limits) -> Option<S
             let lacking = limits.interpolations.as_ref().is_some_and(|kinds| !kinds.contains(&wanted));
             lacking.then(|| format!("the accelerator has no {mode} resize"))
         }
-        op => window_of(op).and_then(|window| {
+        op => op.window().and_then(|window| {
             pair("window", window.kernel, limits.max_window)
                 .or_else(|| pair("stride", window.stride, limits.max_stride))
         }),

@@ -1,32 +1,27 @@
 //! The form that passes work on: steps, each a future command, over values, each a future buffer.
 
-use std::fmt::Write;
-use std::ops::Range;
-
 use npusim_hw::{Kernel, Operator};
-use npusim_ir::{DType, Graph, NodeId, TensorId};
-use npusim_timing::{Engine, FreeReason, LayoutId, Member, Work};
-
-use crate::rows::RowMap;
+use npusim_ir::{DType, NodeId, TensorId};
+pub(crate) use npusim_timing::ValueId;
+use npusim_timing::{FreeReason, LayoutId, Member, Work};
+use smallvec::{SmallVec, smallvec};
 
 #[derive(Debug, Default)]
 pub(crate) struct Plan {
     /// In execution order.
     pub steps: Vec<Step>,
     pub values: Vec<Value>,
-    /// Consecutive runs of steps that cover them all; empty until the tile pass.
-    pub groups: Vec<Group>,
     pub free_nodes: Vec<(NodeId, FreeReason)>,
     pub host_nodes: Vec<(NodeId, String)>,
 }
 
-pub(crate) type ValueId = usize;
 pub(crate) type StepId = usize;
 
-/// An activation. Views of one tensor are one value.
+/// An activation, or scratch space. Views of one tensor are one value.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Value {
-    pub tensor: TensorId,
+    /// `None` for scratch space.
+    pub tensor: Option<TensorId>,
     /// `[rows, columns, channels]`.
     pub map: [u64; 3],
     pub dtype: DType,
@@ -41,19 +36,20 @@ pub(crate) struct Value {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Step {
-    pub engine: Engine,
+    pub on_cpu: bool,
     pub on_host: bool,
     /// The head's operator, as fusion rules name it.
     pub operator: Option<Operator>,
-    pub members: Vec<Member>,
-    pub works: Vec<Work>,
+    pub members: SmallVec<[Member; 2]>,
+    pub works: SmallVec<[Work; 2]>,
     /// Activations only: constants travel as weights.
-    pub inputs: Vec<Operand>,
-    pub outputs: Vec<ValueId>,
-    pub rows: RowMap,
+    pub inputs: SmallVec<[Operand; 2]>,
+    pub outputs: SmallVec<[ValueId; 1]>,
+    pub scratch: Option<ValueId>,
     pub in_layout: Option<LayoutId>,
-    /// The input whose buffer the output overwrites.
-    pub overwrites: Option<ValueId>,
+    pub overwrites: Option<Overwrite>,
+    /// An input that the result is written into the gaps of.
+    pub interleaves: Option<ValueId>,
     /// Weights fetched for one run, and weights stored; they differ for a table that is only looked into.
     pub weight_bytes: u64,
     pub stored_weight_bytes: u64,
@@ -63,45 +59,51 @@ pub(crate) struct Step {
 pub(crate) struct Operand {
     pub value: ValueId,
     pub part: Part,
+    /// The node that reads it, and which of its inputs it is. `None` for one that only the compiler knows of, which
+    /// lines up with the step's result.
+    pub read_as: Option<(NodeId, u32)>,
 }
 
-/// How much of an operand one tile needs.
+/// What an operand lines up with.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Part {
-    InputRows,
-    OutputRows,
-    Whole,
+    /// The head's input.
+    Input,
+    /// The result of a stage.
+    Result,
+    /// Nothing: every position needs the same of it.
+    Broadcast,
 }
 
-#[derive(Clone, Debug)]
-pub(crate) struct Group {
-    pub steps: Range<StepId>,
-    pub run: Run,
+/// A spent input whose room the result may take.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Overwrite {
+    pub value: ValueId,
+    /// How far before the input the result must begin.
+    pub lead_bytes: u64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Run {
-    /// One step, with all its operands brought into SRAM.
-    Resident,
-    /// One step that streams whichever operands are not in SRAM.
-    Streamed { weight_passes: u64 },
-    /// A chain, run depth-first on each tile of rows. Its result goes to external memory.
-    Tiled { tiles: u64 },
+impl Value {
+    /// Scratch space is no tensor, and no step reads or makes it as one.
+    pub fn tensor(&self) -> TensorId {
+        self.tensor.expect("an operand or a result is a tensor")
+    }
 }
 
 impl Step {
-    pub fn new(engine: Engine, operator: Option<Operator>, member: Member, work: Work, rows: RowMap) -> Self {
+    pub fn new(operator: Option<Operator>, member: Member, work: Work) -> Self {
         Self {
-            engine,
+            on_cpu: false,
             on_host: false,
             operator,
-            members: vec![member],
-            works: vec![work],
-            inputs: Vec::new(),
-            outputs: Vec::new(),
-            rows,
+            members: smallvec![member],
+            works: smallvec![work],
+            inputs: SmallVec::new(),
+            outputs: SmallVec::new(),
+            scratch: None,
             in_layout: None,
             overwrites: None,
+            interleaves: None,
             weight_bytes: 0,
             stored_weight_bytes: 0,
         }
@@ -116,12 +118,6 @@ impl Step {
         let head = self.members.iter().find(|member| !matches!(member, Member::Folded(_)));
         head.unwrap_or(&self.members[0]).serves()
     }
-
-    /// Each input once, though it may be read twice, as in `x * x`.
-    pub fn distinct_inputs(&self) -> impl Iterator<Item = Operand> {
-        let repeats = |index: usize| index > 0 && self.inputs[index - 1].value == self.inputs[index].value;
-        (0..self.inputs.len()).filter(move |&index| !repeats(index)).map(|index| self.inputs[index])
-    }
 }
 
 impl Plan {
@@ -130,14 +126,14 @@ impl Plan {
         self.values.len() - 1
     }
 
-    /// A step on the array that makes an altered copy of a value.
+    /// A step on the accelerator that makes an altered copy of a value.
     pub fn copy_step(&mut self, source: ValueId, kernel: Kernel, operator: Option<Operator>, member: Member) -> Step {
         let value = Value { is_input: false, is_output: false, ..self.values[source] };
         let work = Work::per_element(kernel, value.dtype, value.map);
         Step {
-            inputs: vec![Operand { value: source, part: Part::InputRows }],
-            outputs: vec![self.add_value(value)],
-            ..Step::new(Engine::Array, operator, member, work, RowMap::proportional(value.map[0], value.map[0]))
+            inputs: smallvec![Operand { value: source, part: Part::Input, read_as: None }],
+            outputs: smallvec![self.add_value(value)],
+            ..Step::new(operator, member, work)
         }
     }
 
@@ -158,38 +154,6 @@ impl Plan {
             }
         }
         Uses { producers, starts, readers }
-    }
-
-    pub fn describe(&self, graph: &Graph) -> String {
-        let value = |&id: &ValueId| {
-            let Value { map: [rows, cols, channels], dtype, bytes, .. } = self.values[id];
-            let size = if bytes > 0 { format!(" {bytes} B") } else { String::new() };
-            format!("%{id} {channels}x{rows}x{cols} {dtype}{size}")
-        };
-        let member = |member: &Member| {
-            let role = match member {
-                Member::Node(_) => "",
-                Member::Folded(_) => "folded ",
-                Member::Gate(_) => "gate of ",
-                Member::Rescale(_) => "rescale for ",
-                Member::Reformat { .. } => "reformat for ",
-            };
-            format!("{role}{:?}", graph.node(member.serves()).name)
-        };
-        let mut text = String::new();
-        let mut groups = self.groups.iter().peekable();
-        for (id, step) in self.steps.iter().enumerate() {
-            if let Some(group) = groups.next_if(|group| group.steps.start == id) {
-                let _ = writeln!(text, "{:?}", group.run);
-            }
-            let members: Vec<String> = step.members.iter().map(member).collect();
-            let inputs: Vec<String> = step.inputs.iter().map(|operand| value(&operand.value)).collect();
-            let outputs: Vec<String> = step.outputs.iter().map(value).collect();
-            let (members, inputs, outputs) = (members.join(" + "), inputs.join(", "), outputs.join(", "));
-            let (engine, kernel, weights) = (step.engine, step.kernel(), step.weight_bytes);
-            let _ = writeln!(text, "{id:5} {engine:?} {kernel} {members}: {inputs} -> {outputs}; weights {weights} B");
-        }
-        text
     }
 }
 

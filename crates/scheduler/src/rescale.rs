@@ -1,10 +1,11 @@
 //! Inserts the identity batch norms with which a fixed-point compiler brings operands to one scale.
 
 use npusim_hw::{Kernel, Operator};
-use npusim_timing::{Engine, Member, Rescale};
+use npusim_timing::{Member, Rescale};
 
+use crate::context::Context;
+use crate::error::ScheduleError;
 use crate::plan::{Plan, Reader, Step, StepId, ValueId};
-use crate::{Context, ScheduleError};
 
 pub(crate) fn run(context: &Context<'_>, plan: &mut Plan) -> Result<(), ScheduleError> {
     let Some(policy) = &context.chip.compiler.rescale else { return Ok(()) };
@@ -44,7 +45,7 @@ impl Pass<'_> {
         let step = &self.steps[reader];
         // A scale or a concatenation writes a rescaled copy anyway.
         let rescales_itself = step.kernel() == Kernel::Scale || step.operator == Some(Operator::Concat);
-        let on_array = step.engine == Engine::Array && self.steps[producer].engine == Engine::Array;
+        let on_array = !step.on_cpu && !self.steps[producer].on_cpu;
         let plain_branch = forked && self.policy.forks && !step.kernel().is_product();
         on_array && !rescales_itself && (self.merges(producer) || self.merges(reader) || plain_branch)
     }

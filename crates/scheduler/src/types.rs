@@ -21,7 +21,7 @@ impl Types {
         };
         let widest_on_cpu = chip.host.kernels.keys().next_back().copied();
         let default =
-            chip.array.as_ref().map(|array| array.default_dtype).or(widest_on_cpu).map_or(DType::Fp32, dtype_of);
+            chip.array.as_ref().and_then(|array| array.default_dtype).or(widest_on_cpu).map_or(DType::Fp32, dtype_of);
         let own = main_dtype(graph);
         let compiled = compiled.filter(|&dtype| own.is_float() && available(dtype));
         let target = forced.or(compiled).or((!available(own)).then_some(default));
@@ -45,13 +45,17 @@ impl Types {
         self.tensors[tensor.index()]
     }
 
+    pub fn bytes_of(&self, graph: &Graph, tensor: TensorId) -> u64 {
+        self.of(tensor).bytes_of(graph.shape(tensor).elements())
+    }
+
     /// The type that a node computes in.
     pub fn of_node(&self, node: &Node) -> DType {
         match (&node.op, node.inputs.first()) {
             (Op::Reduce { .. }, Some(&input)) => self.of(input),
             // A conversion is as hard as its wider side.
             (Op::Convert(_), Some(&input)) => {
-                std::cmp::max_by_key(self.of(input), self.of(node.outputs[0]), |dtype| dtype.bytes())
+                std::cmp::max_by_key(self.of(input), self.of(node.outputs[0]), |dtype| dtype.bits())
             }
             _ => self.of(node.outputs[0]),
         }

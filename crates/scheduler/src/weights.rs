@@ -1,31 +1,30 @@
 //! Sizes each step's weights as the chip stores them.
 
 use npusim_hw::{Kernel, KernelFormat};
-use npusim_ir::{Node, Op};
-use npusim_timing::{Engine, Member, Work};
+use npusim_ir::{DType, Node, Op};
+use npusim_timing::{Member, Work};
 
+use crate::context::Context;
+use crate::error::{MAX_TOTAL_BYTES, ScheduleError};
 use crate::plan::{Plan, Step};
-use crate::{Context, MAX_TOTAL_BYTES, ScheduleError};
 
 /// Fixed-point biases are as wide as the accumulator.
-const INTEGER_BIAS_BYTES: u64 = 4;
+const INTEGER_BIAS: DType = DType::Int32;
 
 pub(crate) fn run(context: &Context<'_>, plan: &mut Plan) -> Result<(), ScheduleError> {
     let graph = context.graph;
     let mut total = 0.0;
     for step in &mut plan.steps {
-        let format = step.kernel().find_in(&context.chip.kernels).filter(|_| step.engine == Engine::Array);
+        let format = step.kernel().find_in(&context.chip.kernels).filter(|_| !step.on_cpu);
         let own_bytes = match format {
-            Some(format) => {
-                formatted_bytes(format, &step.works[0], context.types.of_weights(graph.node(step.node())).bytes())
-            }
+            Some(format) => formatted_bytes(format, &step.works[0]),
             None => plain_bytes(context, step) as f64,
         };
         let (mut stored, mut fetched) = (own_bytes, own_bytes);
         for node in nodes(context, step) {
             let constants = node.inputs.iter().filter(|&&id| graph.tensor(id).is_constant());
-            let bytes: u64 = constants.map(|&id| graph.shape(id).elements() * context.types.of(id).bytes()).sum();
-            let result_bytes = graph.shape(node.outputs[0]).elements() * context.types.of(node.outputs[0]).bytes();
+            let bytes: u64 = constants.map(|&id| context.types.bytes_of(graph, id)).sum();
+            let result_bytes = context.types.bytes_of(graph, node.outputs[0]);
             stored += bytes as f64;
             fetched += if matches!(node.op, Op::Gather { .. }) { bytes.min(result_bytes) } else { bytes } as f64;
         }
@@ -44,10 +43,10 @@ fn nodes<'a>(context: &'a Context<'_>, step: &'a Step) -> impl Iterator<Item = &
 }
 
 /// One block for each output channel, which also holds the parameters of the fused stages.
-fn formatted_bytes(format: &KernelFormat, work: &Work, element_bytes: u64) -> f64 {
+fn formatted_bytes(format: &KernelFormat, work: &Work) -> f64 {
     let stores_weights = work.kernel.is_product() && work.kernel != Kernel::Matmul;
     let depth = if stores_weights { work.in_channels.next_multiple_of(format.pad_in_channels) } else { 0 };
-    let weights = depth as f64 * (work.window_area() * element_bytes) as f64 * format.weight_expansion;
+    let weights = depth as f64 * (work.window_area() * work.weight_dtype.bits()) as f64 / 8.0 * format.weight_expansion;
     let align = format.align_bytes as f64;
     // Rounding first lets a profile write 10/9 as 1.1111.
     let block = ((weights.round() + format.channel_bytes as f64) / align).ceil() * align;
@@ -65,8 +64,8 @@ fn plain_bytes(context: &Context<'_>, step: &Step) -> u64 {
         let is_head = std::ptr::eq(node, graph.node(step.node()));
         // A folded batch norm leaves a bias behind, even where the layer had none.
         let biases = if folds_norm && is_head { step.works[0].out_channels } else { graph.node_biases(node) };
-        let bias_bytes = if dtype.is_float() { dtype.bytes() } else { INTEGER_BIAS_BYTES };
-        graph.node_weights(node) * context.types.of_weights(node).bytes() + biases * bias_bytes
+        let bias_dtype = if dtype.is_float() { dtype } else { INTEGER_BIAS };
+        context.types.of_weights(node).bytes_of(graph.node_weights(node)) + bias_dtype.bytes_of(biases)
     };
     nodes(context, step).map(bytes).sum()
 }

@@ -3,12 +3,18 @@
 //!
 //! An internal crate: the stable interface is the `npusim` crate.
 
+mod cut;
 mod engine;
+mod occupancy;
 mod program;
 mod timeline;
+mod trace;
 mod work;
 
-pub use engine::{CostModel, Crossing, Term};
+pub use cut::{AXES, Cover, Cut, DEPTH, Grid, ROWS, WorkLoop};
+pub use engine::{Appetite, CostModel, Engine, Term, Way};
+pub use occupancy::{occupancy, peak_bytes};
 pub use program::*;
-pub use timeline::{JobTimes, Span, Totals, play};
+pub use timeline::{Moment, Timeline, Totals, play};
+pub use trace::{JobTimes, Span, Trace, TransferTimes, trace};
 pub use work::{Work, dtype_of, precision_of};

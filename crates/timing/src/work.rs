@@ -5,14 +5,18 @@ use npusim_ir::DType;
 
 /// `rows x cols x out_channels` results, each made from `in_channels x window` values.
 ///
-/// A matrix product of M x K by K x N has M rows, one column, K input and N output channels. Any work with one column
-/// is a plain list of positions, which an engine may spread over its lanes as it likes.
+/// A matrix product of M x K by K x N has M rows, one column, K input and N output channels.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Work {
     pub kernel: Kernel,
     pub dtype: DType,
+    /// The type of its weights, or of a product's second operand.
+    pub weight_dtype: DType,
     pub rows: u64,
     pub cols: u64,
+    /// Whether its rows are a plain list of positions, which an engine may spread over its lanes as it likes. That is
+    /// so of any work with one column, but not of one column of a wider map.
+    pub is_list: bool,
     /// Of one group; 1 for work that treats channels apart.
     pub in_channels: u64,
     /// Of all groups.
@@ -31,8 +35,10 @@ impl Work {
         Self {
             kernel,
             dtype,
+            weight_dtype: dtype,
             rows,
             cols,
+            is_list: cols == 1,
             in_channels: 1,
             out_channels: channels,
             groups: 1,
@@ -61,14 +67,6 @@ impl Work {
 
     pub fn macs(&self) -> u64 {
         if self.kernel.is_product() { self.outputs() * self.depth() } else { 0 }
-    }
-
-    /// The share of the rows that `part` of `whole` stands for, rounded up.
-    pub fn share(&self, part: u64, whole: u64) -> Self {
-        if part == whole {
-            return *self;
-        }
-        Self { rows: (u128::from(self.rows) * u128::from(part)).div_ceil(u128::from(whole)) as u64, ..*self }
     }
 }
 

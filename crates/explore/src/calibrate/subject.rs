@@ -27,7 +27,12 @@ impl<'a> Subject<'a> {
             None => trial.profile.overrides().iter().all(|(key, _)| *key != parameter.key),
         };
         let reaching = parameters.iter().enumerate().filter(|(_, parameter)| reaches(parameter));
-        Self { trial, reached_by: reaching.map(|(place, it)| (place, it.key.as_str(), RateKey::of(&it.key))).collect() }
+        // A parameter that adds a link moves the others in the hierarchy.
+        let adds_link = parameters
+            .iter()
+            .any(|it| RateKey::is_rate(&it.key) && RateKey::of(trial.profile.chip(), &it.key).is_none());
+        let rate = |key: &str| RateKey::of(trial.profile.chip(), key).filter(|_| !adds_link);
+        Self { trial, reached_by: reaching.map(|(place, it)| (place, it.key.as_str(), rate(&it.key))).collect() }
     }
 
     /// A point that differs from `values` only in rates replays the same program.
@@ -51,11 +56,11 @@ impl<'a> Subject<'a> {
         for &(place, key, _) in &self.reached_by {
             variant.set(key, &values[place].into())?;
         }
-        let chip = variant.chip()?;
-        Ok((schedule(&self.trial.graph, &chip, &self.trial.options)?, Rates::of(&chip)))
+        let (chip, rates) = variant.build()?;
+        Ok((schedule(&self.trial.graph, &chip, &rates.planning(), &self.trial.options)?, rates))
     }
 
     fn time_ms(&self, program: &Program, rates: &Rates) -> f64 {
-        self.trial.case.metric.ms(play(program, rates, |_, _| {})).max(SHORTEST_MS)
+        self.trial.case.metric.ms(play(program, rates)).max(SHORTEST_MS)
     }
 }

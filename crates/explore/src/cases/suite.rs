@@ -174,7 +174,7 @@ impl Loader<'_> {
         let profile = chosen.profile.with(&args.settings).map_err(|error| cases.fault(case, Field::Args, error))?;
         let Some((model_path, graph, placement)) = self.graph(case, args.read)? else { return Ok(None) };
         args.schedule.placement = placement;
-        let program = schedule(&graph, profile.chip(), &args.schedule);
+        let program = schedule(&graph, profile.chip(), &profile.rates().planning(), &args.schedule);
         let program = program.map_err(|error| cases.fault(case, Field::Model, error))?;
         Ok(Some(Trial {
             case: case.clone(),
@@ -183,7 +183,7 @@ impl Loader<'_> {
             options: args.schedule,
             borrowed: chosen.borrowed,
             fitted: self.was_fitted_to(&profile, case),
-            predicted_ms: case.metric.ms(play(&program, &profile.rates(), |_, _| {})),
+            predicted_ms: case.metric.ms(play(&program, &profile.rates())),
             fits_memory: program.overflows.is_empty(),
             profile,
         }))

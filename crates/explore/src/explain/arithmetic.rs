@@ -1,11 +1,9 @@
 //! The sums behind one command's cycles and time.
 
-use std::collections::BTreeMap;
-
-use npusim_hw::Profile;
+use npusim_hw::{Axis, Profile};
 use npusim_ir::Graph;
 use npusim_ir::read::nearest;
-use npusim_timing::{CostModel, Crossing, Engine, Term};
+use npusim_timing::{Command, CostModel, DEPTH, Term};
 
 use crate::{Error, Outcome};
 
@@ -22,19 +20,15 @@ pub struct Arithmetic {
     pub setup_cycles: u64,
     /// Starting the accelerator, if this command does.
     pub dispatch_us: f64,
-    /// Tiles that read activations, write them and fetch weights. Each pays its channel's start-up.
-    pub transfers: [u64; 3],
-    /// The weight channel's time, hidden or not.
-    pub weights_ms: f64,
-    /// The bytes of its input map, and the traffic that reading them causes, where that is more.
-    pub reread_bytes: Option<[u64; 2]>,
 }
 
 /// The tiles of a command that are equal in size.
 #[derive(Clone, Debug)]
 pub struct Tiles {
     pub count: u64,
-    /// The result rows of each, halo included, and those of the whole map.
+    /// Along each axis that is cut: the size of each, halo included, and that of the whole result.
+    pub sizes: Vec<(Axis, u64, u64)>,
+    /// The result rows of each and of the whole, whether or not they are cut.
     pub rows: [u64; 2],
     pub terms: Vec<Term>,
     /// Of each: the sum of `terms`, rounded up.
@@ -42,32 +36,31 @@ pub struct Tiles {
 }
 
 impl Arithmetic {
-    pub fn of(graph: &Graph, profile: &Profile, outcome: &Outcome, command: usize) -> Self {
+    pub fn of(profile: &Profile, outcome: &Outcome, index: usize) -> Self {
         let (program, rates, costs) = (&outcome.program, profile.rates(), CostModel::new(profile.chip()));
-        let (engine, works) = (program.commands[command].engine, &program.commands[command].works);
-        let clock_mhz = if engine == Engine::Cpu { rates.host_mhz() } else { rates.clock_mhz };
-        let mut sum = Self { command, clock_mhz, ..Self::default() };
-        let mut by_rows = BTreeMap::new();
-        for (job, times) in program.jobs.iter().zip(&outcome.times).filter(|(job, _)| job.command.index() == command) {
-            let first = || {
-                let terms = costs.explain(engine, works, job.rows);
-                Tiles { count: 0, rows: job.rows, terms, cycles: job.cycles }
-            };
-            by_rows.entry(job.rows).or_insert_with(first).count += 1;
-            sum.setup_cycles += job.setup_cycles;
-            sum.dispatch_us += if job.dispatch { rates.dispatch_us } else { 0.0 };
-            sum.weights_ms += times.weights_us / 1e3;
-            for (count, bytes) in sum.transfers.iter_mut().zip([job.read_bytes, job.write_bytes, job.weight_bytes]) {
-                *count += u64::from(bytes > 0);
-            }
-        }
-        let first_node = program.commands[command].members.iter().find_map(|member| member.node());
-        let reread_bytes = first_node.and_then(|id| graph.node(id).inputs.first()).and_then(|&input| {
-            let bytes = graph.shape(input).elements() * works[0].dtype.bytes();
-            let traffic = costs.external_bytes(engine, &works[0], bytes, Crossing::Read);
-            (bytes < traffic && traffic <= outcome.commands[command].read_bytes).then_some([bytes, traffic])
+        let (Command { way, works, grid, cut, .. }, job) = (&program.commands[index], &program.jobs[index]);
+        let mut tiles = Vec::new();
+        cut.for_each_tile(|count, sizes| {
+            let cut_axes = (0..DEPTH).filter(|&axis| cut.0[axis].size < cut.0[axis].total);
+            let terms = costs.explain(*way, works, grid, sizes);
+            tiles.push(Tiles {
+                count,
+                sizes: cut_axes.map(|axis| (grid.name(axis), sizes[axis], grid.extents[axis])).collect(),
+                rows: [sizes, &grid.extents].map(|sizes| {
+                    grid.position_axes().iter().filter(|&&axis| axis < 3).map(|&axis| sizes[axis]).product()
+                }),
+                cycles: terms.iter().map(Term::cycles).sum::<f64>().ceil() as u64,
+                terms,
+            });
         });
-        Self { tiles: by_rows.into_values().rev().collect(), reread_bytes, ..sum }
+        Self {
+            command: index,
+            tiles,
+            clock_mhz: if job.on_cpu { rates.host_mhz() } else { rates.clock_mhz },
+            setup_cycles: (job.setup_cycles + job.later_setup_cycles * (program.chain_of(index).rounds - 1) as f64)
+                as u64,
+            dispatch_us: if job.dispatch { rates.dispatch_us } else { 0.0 },
+        }
     }
 
     /// The label of the largest term of the largest tile.

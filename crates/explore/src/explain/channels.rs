@@ -56,9 +56,9 @@ pub(super) fn changes(baseline: Baseline<'_>) -> Vec<ModelChange> {
 /// The numbers of channels that the chip handles at a time.
 fn multiples(chip: &Chip) -> impl Iterator<Item = u64> {
     let mut sizes: BTreeSet<u64> = chip.layout.forms.values().map(|layout| layout.channels).collect();
-    if let Some(array) = &chip.array {
-        for mode in array.modes.values() {
-            sizes.extend([mode.in_channels, mode.out_channels.saturating_mul(array.rows) / array.modes_at[0]]);
+    for (_, array) in chip.engines() {
+        for lanes in array.modes.values().map(|mode| array.lanes(mode)) {
+            sizes.extend([lanes.in_channels, lanes.out_channels]);
         }
         if let Some(cores) = &array.cores {
             let [_, depth, width] = cores.block;

@@ -51,7 +51,7 @@ pub(super) fn upgrades(baseline: Baseline<'_>) -> Vec<Upgrade> {
         Some(Upgrade { settings, prediction })
     };
     let mut upgrades: Vec<Upgrade> = doubled.into_par_iter().filter_map(|setting| trial(vec![setting])).collect();
-    // All together is news only where it beats each channel alone.
+    // All together is news only where it beats each link alone.
     let alone = upgrades.iter().filter(|upgrade| is_bandwidth(&upgrade.settings[0]));
     let best_alone = alone.map(|upgrade| upgrade.prediction.speedup).fold(1.0, f64::max);
     upgrades.extend(trial(bandwidths).filter(|all| all.prediction.speedup >= best_alone * (1.0 + NEGLIGIBLE)));
@@ -63,7 +63,9 @@ pub(super) fn upgrades(baseline: Baseline<'_>) -> Vec<Upgrade> {
 fn is_resource(key: &str) -> bool {
     let is_capacity = ["clock_mhz", "kib", "gb_per_s", "_per_cycle"].iter().any(|unit| key.ends_with(unit));
     let is_policy = key.starts_with("compiler.") || key.contains("planning");
-    ["array.rows", "array.cols", "streams.word_bytes"].contains(&key) || (is_capacity && !is_policy)
+    let is_of_engine = ["array.", "engines.", "streams."].iter().any(|table| key.starts_with(table));
+    let is_size = is_of_engine && [".rows", ".cols", ".count", ".word_bytes"].iter().any(|name| key.ends_with(name));
+    is_size || (is_capacity && !is_policy)
 }
 
 pub(super) fn range(baseline: Baseline<'_>) -> Option<Range> {

@@ -5,6 +5,7 @@
 mod arithmetic;
 mod channels;
 mod cut;
+mod decision;
 mod hardware;
 mod replace;
 mod size;
@@ -15,11 +16,12 @@ use npusim_ir::{DType, Graph};
 
 pub use arithmetic::{Arithmetic, Tiles, find_command};
 pub use channels::{ChannelEdit, Rounding};
+pub use decision::{Decision, Operand, OperandKind, Outline, RunnerUp, WayCycles};
 pub use hardware::{Cause, Range, Upgrade};
 pub use replace::Substitute;
 pub use size::{SizePoint, Sizing};
 
-use crate::{Model, Options, Outcome, simulate};
+use crate::{Model, Options, Outcome, TimePart, simulate};
 
 /// A change that speeds a model up by less than this share is left out.
 pub const NEGLIGIBLE: f64 = 0.01;
@@ -57,8 +59,8 @@ pub struct Explanation {
 pub struct Hotspot {
     /// Its place among the outcome's commands.
     pub command: usize,
-    /// The largest part of its time, as [`crate::TimeSplit::parts`] names it.
-    pub part: &'static str,
+    /// The largest part of its time.
+    pub part: TimePart,
     pub part_ms: f64,
     /// The label of the largest term of its cycles.
     pub main_term: String,
@@ -127,15 +129,15 @@ pub fn explain(baseline: Baseline<'_>) -> Explanation {
     Explanation { hotspots: hotspots(baseline), upgrades, changes, is_placed, sizing, range }
 }
 
-fn hotspots(Baseline { graph, profile, outcome, .. }: Baseline<'_>) -> Vec<Hotspot> {
+fn hotspots(Baseline { profile, outcome, .. }: Baseline<'_>) -> Vec<Hotspot> {
     let runtime_ms = |command: usize| outcome.commands[command].runtime_ms;
     let mut order: Vec<usize> = (0..outcome.commands.len()).collect();
     order.retain(|&command| runtime_ms(command) > 0.0);
     order.sort_by(|&a, &b| runtime_ms(b).total_cmp(&runtime_ms(a)));
     let hotspot = |command: usize| {
         let parts = outcome.commands[command].time.parts();
-        let (part, part_ms) = parts.into_iter().max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default();
-        Hotspot { command, part, part_ms, main_term: Arithmetic::of(graph, profile, outcome, command).main_term() }
+        let (part, part_ms) = parts.into_iter().max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or(parts[0]);
+        Hotspot { command, part, part_ms, main_term: Arithmetic::of(profile, outcome, command).main_term() }
     };
     order.into_iter().take(MAX_HOTSPOTS).map(hotspot).collect()
 }

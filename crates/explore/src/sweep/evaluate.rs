@@ -1,21 +1,22 @@
-//! Runs a sweep in batches. Within a batch, designs that differ only in rates form a group, which shares its programs.
+//! Runs a sweep in batches. Within a batch, designs that differ only in rates form a group, which shares a few
+//! programs: one for each way that the compiler maps the graph at their rates.
 
 use std::collections::BTreeMap;
 use std::ops::{ControlFlow, Range};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use npusim_hw::{Chip, RateKey, Rates};
+use npusim_hw::{Chip, RateKey, Rates, Variant};
 use npusim_ir::Graph;
-use npusim_scheduler::{Options, schedule};
-use npusim_timing::{Overflow, Program, play};
+use npusim_scheduler::{Lowered, Options, ScheduleError, Scheduler};
+use npusim_timing::play;
 use rayon::prelude::*;
 
 use super::metric::{NO_VALUES, Values};
 use super::plan::Stage;
-use super::{Level, MODEL, Metric, Results, Sweep, Target};
+use super::programs::{Compiler, Programs, Scheduled, reason};
+use super::{MODEL, Metric, Results, Sweep, Target};
 use crate::arguments::parse_dtype;
-use crate::footprint::Footprint;
 
 /// Long enough that threads seldom wait at a batch's end, short enough that progress shows and Ctrl-C acts.
 const BATCH_TIME: Duration = Duration::from_millis(100);
@@ -26,26 +27,31 @@ const CHUNK_DESIGNS: usize = 64;
 /// Each model at one input size, or why it cannot take that size.
 type Graphs = Vec<Result<(Graph, Options), Arc<str>>>;
 
-/// What the designs of a group share: for each model its program, or why there is none.
-type Programs = Vec<Result<Scheduled, Arc<str>>>;
-
-struct Scheduled {
-    program: Program,
-    footprint: Footprint,
-    rates: Rates,
-    misfit: Option<Arc<str>>,
-}
-
 struct Row {
     values: Values,
     reason: Option<Arc<str>>,
+}
+
+/// Each model lowered, for the designs that agree on all that this depends on.
+type Lowerings = Arc<[Option<Result<Lowered, ScheduleError>>]>;
+
+/// What one group leaves to the next that a thread takes.
+#[derive(Default)]
+struct Scratch {
+    /// A profile's number, and its values as last set.
+    variant: Option<(usize, Variant)>,
+    /// The first design of those that lower alike.
+    lowerings: Option<(u128, Lowerings)>,
 }
 
 /// What one batch leaves to the next, which may go on with the same size or group.
 #[derive(Default)]
 struct Carried {
     graphs: BTreeMap<u128, Graphs>,
-    programs: Option<(u128, Arc<Programs>)>,
+    /// Those not in use.
+    scratches: Mutex<Vec<Scratch>>,
+    /// The last group's number, and each model's programs in it.
+    programs: Option<(u128, Arc<[Programs]>)>,
 }
 
 impl Sweep {
@@ -84,11 +90,13 @@ impl Sweep {
             let design = group * per_group;
             let programs = match &carried.programs {
                 Some((earlier, programs)) if *earlier == group => programs.clone(),
-                _ => Arc::new(self.schedule_all(design, &carried.graphs[&(design / per_size)])),
+                _ => self.models.iter().map(|_| Programs::default()).collect(),
             };
-            let chunks = members.clone().into_par_iter().step_by(CHUNK_DESIGNS);
-            let rows = chunks.map(|start| self.play_all(&programs, start..members.end.min(start + CHUNK_DESIGNS)));
-            let rows: Vec<_> = rows.collect();
+            let scratches = || carried.scratches.lock().expect("nothing panics while it is locked");
+            let mut scratch = scratches().pop().unwrap_or_default();
+            let rows =
+                self.run_group(design, &carried.graphs[&(design / per_size)], &programs, members.clone(), &mut scratch);
+            scratches().push(scratch);
             (rows, (members.end == positions.end).then_some((group, programs)))
         };
         let groups = self.runs(positions.clone(), per_group).into_par_iter().with_max_len(4);
@@ -113,42 +121,95 @@ impl Sweep {
         self.models.iter().map(|model| self.read(model, design).map_err(reason("impossible size"))).collect()
     }
 
-    fn schedule_all(&self, design: u128, graphs: &Graphs) -> Programs {
-        let chip = self.chip(design).map_err(reason("invalid design"));
+    /// The rows of each chunk of a group's `members`.
+    fn run_group(
+        &self,
+        design: u128,
+        graphs: &Graphs,
+        programs: &[Programs],
+        members: Range<usize>,
+        scratch: &mut Scratch,
+    ) -> Vec<Vec<Row>> {
+        let built = self.chip(design, &mut scratch.variant).map_err(reason("invalid design"));
         let dtypes = self.digits.iter().find(|digit| Target::of(&self.setting(digit).name) == Target::Dtype);
         let dtype = dtypes.and_then(|digit| parse_dtype(&self.level(digit, design).to_string()).ok());
-        let scheduled = |read: &Result<(Graph, Options), Arc<str>>| {
-            let (chip, (graph, options)) = (chip.as_ref().map_err(Arc::clone)?, read.as_ref().map_err(Arc::clone)?);
-            let options = Options { dtype: dtype.or(options.dtype), ..options.clone() };
-            let program = schedule(graph, chip, &options).map_err(reason("past a limit"))?;
-            let misfit = program.overflows.first().map(misfit);
-            Ok(Scheduled { footprint: Footprint::of(chip, &program), rates: Rates::of(chip), misfit, program })
-        };
-        graphs.iter().map(scheduled).collect()
+        let typed = |(_, options): &(Graph, Options)| Options { dtype: dtype.or(options.dtype), ..options.clone() };
+        let options: Vec<Options> = graphs.iter().map(|read| read.as_ref().map(typed).unwrap_or_default()).collect();
+        let lowerings = built.as_ref().ok().map(|(chip, _)| {
+            let lower = |(read, options): (&Result<(Graph, Options), _>, _)| {
+                Some(Lowered::new(&read.as_ref().ok()?.0, chip, options))
+            };
+            let first = self.first_lowered_alike(design);
+            scratch.lowerings.take_if(|(earlier, _)| *earlier != first);
+            &*scratch.lowerings.get_or_insert_with(|| (first, graphs.iter().zip(&options).map(lower).collect())).1
+        });
+        let compilers = (0..graphs.len()).map(|model| {
+            let ((chip, _), (graph, _)) =
+                (built.as_ref().map_err(Arc::clone)?, graphs[model].as_ref().map_err(Arc::clone)?);
+            let is_shared = self.designs_sharing(Stage::Schedule) > 1;
+            let lowered = lowerings.and_then(|all| all[model].as_ref()).expect("it has a chip and a graph");
+            let scheduler = lowered
+                .as_ref()
+                .map_err(Clone::clone)
+                .and_then(|lowered| Scheduler::new(graph, chip, &options[model], lowered));
+            Compiler::new(scheduler, chip, is_shared.then_some(&programs[model]))
+        });
+        let compilers: Vec<_> = compilers.collect();
+        let chunks = members.clone().into_par_iter().step_by(CHUNK_DESIGNS);
+        chunks
+            .map(|start| self.play_all(built.as_ref().ok(), &compilers, start..members.end.min(start + CHUNK_DESIGNS)))
+            .collect()
     }
 
-    /// Rates are set here too, since one may add its table, and with it a channel, to the chip.
-    fn chip(&self, design: u128) -> Result<Chip, npusim_hw::ProfileError> {
+    fn first_lowered_alike(&self, design: u128) -> u128 {
+        let ignored = self.digits.iter().filter(|digit| digit.stage == Stage::Play || !digit.changes_steps);
+        design - ignored.map(|digit| digit.part_of(design)).sum::<u128>()
+    }
+
+    /// Rates are set here too, since one may add its table, and with it a link, to the chip.
+    fn chip(
+        &self,
+        design: u128,
+        latest: &mut Option<(usize, Variant)>,
+    ) -> Result<(Chip, Rates), npusim_hw::ProfileError> {
         let profile = self.digits[0].choice(design);
-        let mut variant = self.profiles[profile].variant();
+        // Every design sets the same keys, so the last one's values are all overwritten.
+        latest.take_if(|(earlier, _)| *earlier != profile);
+        let (_, variant) = latest.get_or_insert_with(|| (profile, self.profiles[profile].variant()));
         for digit in &self.digits {
             digit.keys[profile].iter().try_for_each(|key| variant.set(key, &self.level(digit, design).value()))?;
         }
-        variant.chip()
+        variant.build()
     }
 
-    fn play_all(&self, programs: &Programs, positions: Range<usize>) -> Vec<Row> {
+    fn play_all(
+        &self,
+        built: Option<&(Chip, Rates)>,
+        compilers: &[Result<Compiler<'_>, Arc<str>>],
+        positions: Range<usize>,
+    ) -> Vec<Row> {
         let profile = self.digits[0].choice(self.space.design(positions.start));
         let rate_digits = self.digits.iter().filter(|digit| digit.stage == Stage::Play);
         let rate_keys: Vec<_> = rate_digits
-            .flat_map(|digit| digit.keys[profile].iter().filter_map(move |key| Some((digit, RateKey::of(key)?))))
+            .flat_map(|digit| {
+                digit.keys[profile].iter().filter_map(move |key| Some((digit, RateKey::of(&built?.0, key)?)))
+            })
             .collect();
+        let mut rates = built.map(|&(_, rates)| rates);
+        let mut latest = vec![None; compilers.len()];
         let mut rows = Vec::with_capacity(positions.len() * self.models.len());
         for design in positions.map(|position| self.space.design(position)) {
             let first = rows.len();
-            rows.extend(programs.iter().map(|scheduled| match scheduled {
-                Err(reason) => Row { values: NO_VALUES, reason: Some(reason.clone()) },
-                Ok(scheduled) => scheduled.play(rate_keys.iter().map(|&(digit, key)| (key, self.level(digit, design)))),
+            for &(digit, key) in &rate_keys {
+                let value = self.level(digit, design).number().expect("a rate was checked to be a number");
+                rates.iter_mut().for_each(|rates| rates.set(key, value));
+            }
+            rows.extend(compilers.iter().zip(&mut latest).map(|(compiler, latest)| {
+                let row = compiler.as_ref().map_err(Arc::clone).and_then(|compiler| {
+                    let rates = rates.as_ref().expect("a compiler has a chip");
+                    Ok(row(compiler.program(&rates.planning(), latest)?, rates))
+                });
+                row.unwrap_or_else(|reason| Row { values: NO_VALUES, reason: Some(reason) })
             }));
             if let Some(aggregate) = self.aggregate {
                 let values: Vec<Values> = rows[first..].iter().map(|row| row.values).collect();
@@ -172,36 +233,22 @@ impl Sweep {
     }
 }
 
-impl Scheduled {
-    fn play<'a>(&self, changes: impl Iterator<Item = (RateKey, &'a Level)>) -> Row {
-        let (mut rates, footprint) = (self.rates, &self.footprint);
-        changes.for_each(|(key, level)| rates.set(key, level.number().expect("a rate was checked to be a number")));
-        let totals = play(&self.program, &rates, |_, _| {});
-        let mut values = NO_VALUES;
-        for metric in Metric::all() {
-            let value = match metric {
-                Metric::LatencyMs => Some(totals.latency_us / 1e3),
-                Metric::Fps => Some(totals.fps()),
-                Metric::ItcMs => Some(totals.itc_us / 1e3),
-                Metric::PeakTops => footprint.peak_tops(&rates),
-                Metric::Utilisation => footprint.utilisation(&rates, &totals),
-                Metric::DramGbPerS => footprint.dram_bytes.map(|bytes| bytes * totals.fps() / 1e9),
-                Metric::PeakActivationBytes => Some(self.program.peak_activation_bytes as f64),
-                Metric::EnergyMj => footprint.energy_mj,
-                Metric::AreaMm2 => footprint.area_mm2,
-            };
-            values[metric as usize] = value.unwrap_or(f64::NAN);
-        }
-        Row { values, reason: self.misfit.clone() }
+fn row(Scheduled { program, footprint, misfit }: &Scheduled, rates: &Rates) -> Row {
+    let totals = play(program, rates);
+    let mut values = NO_VALUES;
+    for metric in Metric::all() {
+        let value = match metric {
+            Metric::LatencyMs => Some(totals.latency_us / 1e3),
+            Metric::Fps => Some(totals.fps()),
+            Metric::ItcMs => Some(totals.itc_us / 1e3),
+            Metric::PeakTops => footprint.peak_tops(rates),
+            Metric::Utilisation => footprint.utilisation(rates, &totals),
+            Metric::DramGbPerS => footprint.dram_bytes.map(|bytes| bytes * totals.fps() / 1e9),
+            Metric::PeakActivationBytes => Some(program.peak_activation_bytes as f64),
+            Metric::EnergyMj => footprint.energy_mj,
+            Metric::AreaMm2 => footprint.area_mm2,
+        };
+        values[metric as usize] = value.unwrap_or(f64::NAN);
     }
-}
-
-/// Words an error as a row's reason: its kind, then its cause without the advice, which is for a single run.
-fn reason<E: ToString>(kind: &str) -> impl Fn(E) -> Arc<str> {
-    move |error| format!("{kind}: {}", error.to_string().lines().next().unwrap_or_default()).into()
-}
-
-fn misfit(Overflow { memory, needed_bytes, capacity_bytes }: &Overflow) -> Arc<str> {
-    let (needed, capacity) = (needed_bytes.div_ceil(1024), capacity_bytes / 1024);
-    format!("does not fit: needs {needed} KiB of {memory}, which has {capacity} KiB").into()
+    Row { values, reason: misfit.clone() }
 }

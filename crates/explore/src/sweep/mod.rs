@@ -11,6 +11,7 @@ mod goal;
 mod merge;
 mod metric;
 mod plan;
+mod programs;
 mod results;
 mod space;
 

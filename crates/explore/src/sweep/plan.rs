@@ -11,6 +11,7 @@ use super::{Aggregate, Axis, Constraint, Level, MODEL, Measure, Metric, Objectiv
 use super::{Shard, Target};
 use crate::arguments::parse_input_shape;
 use crate::{Error, Model, Options};
+use npusim_scheduler::Lowered;
 
 #[derive(Clone, Debug, Default)]
 pub struct Request {
@@ -43,6 +44,8 @@ pub(super) struct Digit {
     /// Its place among the results' settings.
     pub column: usize,
     pub stage: Stage,
+    /// Whether the passes before the mapper depend on it.
+    pub changes_steps: bool,
     /// For each profile, the keys that it sets.
     pub keys: Vec<Vec<String>>,
     radix: u128,
@@ -53,6 +56,11 @@ pub(super) struct Digit {
 impl Digit {
     pub fn choice(&self, design: u128) -> usize {
         (design / self.stride % self.radix) as usize
+    }
+
+    /// What its choice adds to a design's number.
+    pub fn part_of(&self, design: u128) -> u128 {
+        self.choice(design) as u128 * self.stride
     }
 }
 
@@ -137,7 +145,7 @@ impl Sweep {
                 let is_rate = digit.stage == Stage::Play;
                 let mut variant = if is_rate { self.profiles[profile].variant() } else { first.clone() };
                 digit.keys[profile].iter().try_for_each(|key| variant.set(key, &level.value()))?;
-                if is_rate { variant.chip().map(drop)? } else { variant.check_types()? }
+                if is_rate { variant.build().map(drop)? } else { variant.check_types()? }
             }
         }
         Ok(())
@@ -168,7 +176,10 @@ impl Sweep {
 /// The digits of a design's number, and how many designs there are.
 fn number_designs(axes: &[Axis], profiles: &[Profile]) -> Result<(Vec<Digit>, u128), Error> {
     let no_keys = vec![Vec::new(); profiles.len()];
-    let digit = |column, stage, keys, radix: usize| Digit { column, stage, keys, radix: radix as u128, stride: 1 };
+    let digit = |column, stage, keys: Vec<Vec<String>>, radix: usize| {
+        let changes_steps = keys.iter().all(Vec::is_empty) || !keys.iter().flatten().all(|key| Lowered::ignores(key));
+        Digit { column, stage, changes_steps, keys, radix: radix as u128, stride: 1 }
+    };
     let mut digits = vec![digit(axes.len(), Stage::Schedule, no_keys.clone(), profiles.len())];
     for (column, axis) in axes.iter().enumerate() {
         let (stage, keys) = match axis.target() {
@@ -176,7 +187,7 @@ fn number_designs(axes: &[Axis], profiles: &[Profile]) -> Result<(Vec<Digit>, u1
             Target::Dtype => (Stage::Schedule, no_keys.clone()),
             Target::Hardware => {
                 let keys = profiles.iter().map(|profile| profile.resolve(&axis.key)).collect::<Result<Vec<_>, _>>()?;
-                let only_rates = keys.iter().flatten().all(|key| RateKey::of(key).is_some());
+                let only_rates = keys.iter().flatten().all(|key| RateKey::is_rate(key));
                 (if only_rates { Stage::Play } else { Stage::Schedule }, keys)
             }
         };
@@ -224,7 +235,7 @@ fn has(profile: &Profile, metric: Metric) -> bool {
     let chip = profile.chip();
     match metric {
         Metric::PeakTops | Metric::Utilisation => chip.array.is_some(),
-        Metric::DramGbPerS => chip.memory.dram.is_some(),
+        Metric::DramGbPerS => chip.hierarchy.has_external_ram(),
         Metric::EnergyMj => chip.energy.is_some(),
         Metric::AreaMm2 => chip.area.is_some(),
         _ => true,

@@ -174,7 +174,7 @@ impl Results {
     /// Speed against cost: energy and area where known, and each varied number that area does not already price.
     fn default_objectives(&self, is_complete: impl Fn(Metric) -> bool) -> Vec<Objective> {
         let costs = Metric::all().filter(|&metric| metric.is_first_order() && is_complete(metric));
-        let priced = |key: &str| is_complete(Metric::AreaMm2) && Area::PRICES.contains(&key);
+        let priced = |key: &str| is_complete(Metric::AreaMm2) && Area::prices(key);
         let keys = self.settings.iter().filter(|key| key.is_numeric() && !key.is_workload() && !priced(&key.name));
         let metrics = [Metric::LatencyMs].into_iter().chain(costs).map(|metric| Objective::natural(metric.name()));
         metrics.chain(keys.map(|key| Objective::natural(&key.name))).collect()

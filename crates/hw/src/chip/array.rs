@@ -5,41 +5,87 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Cores, Kernel, Precision, one, unity};
+use super::{Cores, Kernel, Precision, Streams, one, unity};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Array {
-    /// How convolutions and matrix products are mapped. Other work always runs in `modes`.
+    /// What runs convolutions and matrix products, beside any of `modes` that serve them. Other work runs in `modes`.
     pub kind: ArrayKind,
-    /// Rows of the array. The channels of every mode scale with it. [units]
+    /// Rows of the array. Every mode's lanes scale with it, as `rows_scale` says. [units]
     pub rows: u64,
-    /// Columns of the array. The pixels of every mode scale with it. [units]
+    /// Columns of the array. Every mode's lanes scale with it, as `cols_scale` says. [units]
     pub cols: u64,
     /// The `[rows, cols]` at which the modes are written. [units]
     pub modes_at: [u64; 2],
+    /// The lanes that follow `rows`. With `channels`, output and input channels double in turn.
+    #[serde(default = "channels")]
+    pub rows_scale: Scales,
+    /// The lanes that follow `cols`.
+    #[serde(default = "pixels")]
+    pub cols_scale: Scales,
+    /// Copies of the engine, which share each command by positions or by output channels. [copies]
+    #[serde(default = "one")]
+    pub count: u64,
+    /// The kernel classes that it takes. Unset, all that its kind and modes serve.
+    pub kernels: Option<Vec<Kernel>>,
+    /// The memory that it works in. Unset, the nearest that holds activations.
+    pub memory: Option<String>,
+    /// Whether it can also work on activations beyond that memory, and read them again for each pass. Without
+    /// `[compiler.tiling]` it always does.
+    pub direct: Option<bool>,
+    /// Limits on the flow of activations to and from it. Without them, only arithmetic and links take time.
+    pub streams: Option<Streams>,
     /// Which operand stays in a systolic array.
     pub dataflow: Option<Dataflow>,
     /// The cores of a tile array, of which it has `rows` x `cols`.
     pub cores: Option<Cores>,
     /// The type that a model is converted to when the array lacks the model's own.
-    pub default_dtype: Precision,
+    pub default_dtype: Option<Precision>,
     /// The types that the array has, each with its cost relative to the fastest. [x]
     pub dtypes: BTreeMap<Precision, f64>,
-    /// Set-up before each tile of each command, outside its MAC cycles. [cycles]
+    /// Set-up before each command, outside its MAC cycles. [cycles]
     #[serde(default)]
     pub command_cycles: f64,
+    /// Set-up before each tile after a command's first. Unset, `command_cycles`. [cycles]
+    pub tile_cycles: Option<f64>,
+    /// Whether its modes take any positions of a map at once, not strips of it. Unset, those of a tile array do.
+    pub any_positions: Option<bool>,
+    /// Whether the lanes of its modes are bytes, so that other work than products takes a type's size, not its cost in
+    /// `dtypes`. Unset, those of a tile array are.
+    pub byte_lanes: Option<bool>,
     /// Time to start the accelerator, paid for each run of consecutive commands on it. [µs]
     #[serde(default)]
     pub(crate) dispatch_us: f64,
     /// Ways to unroll a kernel's loops, under names of your choice. Each command takes the fastest that serves it.
+    #[serde(default)]
     pub modes: BTreeMap<String, Mode>,
 }
 
 impl Array {
     /// Multiply-accumulates per cycle in the fastest type, with every unit busy.
     pub fn peak_macs_per_cycle(&self) -> f64 {
-        (self.rows * self.cols) as f64 * self.macs_per_unit()
+        let multiplies = self.kind != ArrayKind::Mac || self.modes.values().any(Mode::multiplies);
+        if multiplies { (self.rows * self.cols) as f64 * self.count as f64 * self.macs_per_unit() } else { 0.0 }
+    }
+
+    /// Whether it has a way to run a kernel class, and takes it.
+    pub fn serves(&self, kernel: Kernel) -> bool {
+        let has_mode = |class| self.modes.values().any(|mode| mode.kernels.contains(&class));
+        self.takes(kernel) && (self.folds(kernel) || kernel.lineage().any(has_mode))
+    }
+
+    /// Whether its kind runs a kernel class without a mode. Cores sum across channels, which a depthwise layer does not.
+    pub fn folds(&self, kernel: Kernel) -> bool {
+        match self.kind {
+            ArrayKind::Mac => false,
+            ArrayKind::Systolic => kernel.is_product(),
+            ArrayKind::Tile => kernel.is_product() && kernel != Kernel::Depthwise,
+        }
+    }
+
+    pub fn takes(&self, kernel: Kernel) -> bool {
+        self.kernels.as_ref().is_none_or(|kernels| kernels.contains(&kernel))
     }
 
     /// A unit is one multiplier, or a whole core of a tile array.
@@ -54,6 +100,23 @@ pub enum ArrayKind {
     Mac,
     Systolic,
     Tile,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Scales {
+    Pixels,
+    Channels,
+    InChannels,
+    OutChannels,
+}
+
+fn channels() -> Scales {
+    Scales::Channels
+}
+
+fn pixels() -> Scales {
+    Scales::Pixels
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -104,6 +167,12 @@ pub struct Mode {
     /// Time to write out a finished block of output channels, for each strip. [cycles]
     #[serde(default)]
     pub drain_cycles: f64,
+}
+
+impl Mode {
+    pub fn multiplies(&self) -> bool {
+        self.kernels.iter().any(|kernel| kernel.is_product())
+    }
 }
 
 fn single_position() -> [u64; 2] {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::Display;
 
 use super::{Arena, Operator, Precision};
 
@@ -23,8 +24,9 @@ pub struct Compiler {
     pub fuse: BTreeMap<String, FuseRule>,
     /// Identity batch norms that bring fixed-point operands to one scale.
     pub rescale: Option<Rescale>,
-    /// Row tiling, for an engine that works only on data in SRAM. Without it, the engine streams what does not fit.
-    pub tiling: Option<Tiling>,
+    /// How commands that do not fit may be cut into tiles and chained. Without it, a value has one home, and the
+    /// engine works on it there.
+    pub tiling: Option<TilingPolicy>,
     /// One planned buffer for all activations and scratch space, on a chip that is only a CPU.
     pub arena: Option<Arena>,
 }
@@ -60,11 +62,70 @@ pub struct Rescale {
     pub forks: bool,
 }
 
+/// An empty table gives the mapper every choice. Each key takes some away.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Tiling {
+#[serde(deny_unknown_fields, default)]
+pub struct TilingPolicy {
     /// Most commands that run depth-first on one tile. [commands]
     pub max_chain: u64,
-    /// The DRAM rate that the compiler plans with, to weigh traffic against recomputed halos. [bytes/cycle]
-    pub planning_bytes_per_cycle: f64,
+    /// What tiles may be cut along, of `batch`, `heads`, `rows`, `cols`, `channels` and `depth`. Unset, all.
+    /// Work on a list of vectors that is no product can always be cut along its channels.
+    pub axes: Option<Vec<Axis>>,
+    /// Whether the rows that two tiles share may be kept for the second, or are always read or made again.
+    pub halos: Halos,
+    /// Whether weights may stay in a buffer from tile to tile, or are fetched again for each.
+    pub hold_weights: bool,
+    /// Where the result of a command that runs in tiles may stay.
+    pub results: Results,
+    /// Whether each buffer that is refilled takes twice the room, so that only the first tile waits for its streams.
+    pub double_buffer: bool,
+    /// A fixed rate that the compiler takes external memory to have. Unset, it plans for the chip's own. [bytes/cycle]
+    pub(crate) planning_bytes_per_cycle: Option<f64>,
+}
+
+impl Default for TilingPolicy {
+    fn default() -> Self {
+        Self {
+            max_chain: 8,
+            axes: None,
+            halos: Halos::Keep,
+            hold_weights: true,
+            results: Results::Anywhere,
+            double_buffer: false,
+            planning_bytes_per_cycle: None,
+        }
+    }
+}
+
+impl TilingPolicy {
+    pub fn cuts(&self, axis: Axis) -> bool {
+        self.axes.as_ref().is_none_or(|axes| axes.contains(&axis))
+    }
+}
+
+/// What a command can be cut along.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Axis {
+    Batch,
+    Heads,
+    Rows,
+    Cols,
+    Channels,
+    Depth,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Halos {
+    Keep,
+    Recompute,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Results {
+    Anywhere,
+    External,
 }

@@ -5,16 +5,15 @@ use serde::{Deserialize, Serialize};
 
 use super::unity;
 
-/// Each core multiplies tiles in a memory of its own, which the SRAM feeds. A product is blocked over the cores in the
-/// way that costs least.
+/// Each core multiplies parts of a product in a memory of its own, which the engine's memory feeds.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Cores {
     /// The `[m, k, n]` product that a core does in one cycle, in the fastest type. [elements]
     pub block: [u64; 3],
-    /// Each core's own memory, for two tiles of each operand and one of results. [KiB]
+    /// Each core's own memory, for two parts of each operand and one of results. [KiB]
     pub local_kib: u64,
-    /// Time to load and store a block of partial sums, for each tile along k. [cycles]
+    /// Time to load and store a block of partial sums, for each part along k. [cycles]
     #[serde(default)]
     pub accumulate_cycles: f64,
     /// Cost of a convolution's arithmetic, over that of a matrix product of its size. [x]
@@ -22,8 +21,4 @@ pub struct Cores {
     pub conv_cost: f64,
     /// What one stream carries. A core has one for each operand, and a column one to external memory. [bytes/cycle]
     pub stream_bytes_per_cycle: f64,
-    /// The share of the SRAM that stages the operands of a product. The rest keeps activations between commands. [x]
-    pub staging_share: f64,
-    /// The DRAM rate that the compiler plans with, to weigh traffic against arithmetic. [bytes/cycle]
-    pub planning_bytes_per_cycle: f64,
 }

@@ -34,17 +34,24 @@ impl Energy {
 pub struct Area {
     /// One multiply-accumulate unit of the array. [µm²]
     pub mac_um2: f64,
-    /// The SRAM and the buffer for prefetched weights. [µm²/byte]
+    /// Every memory that has a level. [µm²/byte]
     pub sram_um2_per_byte: f64,
 }
 
 impl Area {
-    /// The keys whose cost is in [`Area::mm2`].
-    pub const PRICES: [&str; 4] = ["array.rows", "array.cols", "memory.sram.kib", "dma.prefetch_kib"];
+    /// Whether a key's cost is in [`Area::mm2`].
+    pub fn prices(key: &str) -> bool {
+        match key.split('.').collect::<Vec<_>>()[..] {
+            ["array", size] | ["engines", _, size] => ["rows", "cols", "count"].contains(&size),
+            ["memory", name, "kib"] => !["dram", "flash", "external_flash"].contains(&name),
+            _ => key == "dma.prefetch_kib",
+        }
+    }
 
     pub fn mm2(&self, chip: &Chip) -> f64 {
-        let units = chip.array.as_ref().map_or(0.0, |array| array.peak_macs_per_cycle());
-        let bytes = (chip.memory.sram.kib + chip.dma.prefetch_kib) as f64 * 1024.0;
+        let units: f64 = chip.engines().map(|(_, engine)| engine.peak_macs_per_cycle()).sum();
+        let on_chip = chip.hierarchy.memories.iter().filter(|memory| !memory.is_store());
+        let bytes: f64 = on_chip.map(|memory| memory.bytes as f64).sum();
         (units * self.mac_um2 + bytes * self.sram_um2_per_byte) / 1e6
     }
 }

@@ -10,8 +10,10 @@ mod cores;
 mod cost;
 mod host;
 mod kernel;
+mod lanes;
 mod memory;
 mod operators;
+mod pin;
 mod streams;
 
 use std::collections::BTreeMap;
@@ -20,15 +22,20 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use arena::{Arena, Scratch};
-pub use array::{Array, ArrayKind, Dataflow, Mode, Stride};
-pub use compiler::{Compiler, FloatLayers, FuseRule, Rescale, Tiling};
+pub use array::{Array, ArrayKind, Dataflow, Mode, Scales, Stride};
+pub use compiler::{Axis, Compiler, FloatLayers, FuseRule, Halos, Rescale, Results, TilingPolicy};
 pub use cores::Cores;
 pub use cost::{Area, Energy};
 pub use host::{CpuCost, Host};
 pub use kernel::{Kernel, KernelFormat, Layout, Layouts, Precision};
-pub use memory::{Bus, Dma, DmaChannel, Memories, Memory, Sram};
+pub use lanes::Lanes;
+pub use memory::{Content, Direction};
+pub(crate) use memory::{LinkSpec, MemorySpec};
 pub use operators::{Interpolation, Limits, Operator, Operators};
+pub use pin::Pin;
 pub use streams::Streams;
+
+use crate::{Hierarchy, MemoryId};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -37,11 +44,18 @@ pub struct Chip {
     pub(crate) clock_mhz: f64,
     /// The accelerator. Without one, the host runs everything.
     pub array: Option<Array>,
-    pub memory: Memories,
+    /// More engines beside the array, under names of your choice, each with the keys of `[array]`. A command runs on
+    /// the fastest engine that takes its kernel class.
     #[serde(default)]
-    pub dma: Dma,
-    /// Limits on the flow of activations to and from the array. Without it, only arithmetic and DMA take time.
-    pub streams: Option<Streams>,
+    #[schemars(with = "BTreeMap<String, serde_json::Map<String, serde_json::Value>>")]
+    pub engines: BTreeMap<String, Array>,
+    /// Memories, under names of your choice. Every chip has `sram`; `weights`, `cache`, `dram`, `flash` and
+    /// `external_flash` need only a size too.
+    pub(crate) memory: BTreeMap<String, MemorySpec>,
+    /// Links between memories, under names of your choice. A transfer occupies every link on its way, and takes no time
+    /// where there is none.
+    #[serde(default)]
+    pub(crate) dma: BTreeMap<String, LinkSpec>,
     #[serde(default)]
     pub layout: Layouts,
     /// How each kernel class wants its data and weights stored on the accelerator.
@@ -51,18 +65,65 @@ pub struct Chip {
     pub operators: Operators,
     #[serde(default)]
     pub compiler: Compiler,
+    /// Choices for single nodes in place of the compiler's, under names of your choice.
+    #[serde(default)]
+    pub pins: BTreeMap<String, Pin>,
     pub host: Host,
     /// Coefficients for a first-order estimate of energy per frame. Without them, reports show none.
     pub energy: Option<Energy>,
     /// Coefficients for a first-order estimate of area. Without them, reports show none.
     pub area: Option<Area>,
+    #[serde(skip)]
+    pub hierarchy: Hierarchy,
 }
 
 impl Chip {
-    /// The part of the SRAM that a tile array keeps for the operands of its products.
-    pub fn staging_bytes(&self) -> u64 {
-        let cores = self.array.as_ref().and_then(|array| array.cores.as_ref());
-        cores.map_or(0, |cores| ((self.memory.sram.kib * 1024) as f64 * cores.staging_share) as u64)
+    /// The accelerator's engines with their names, the array first.
+    pub fn engines(&self) -> impl Iterator<Item = (&str, &Array)> {
+        let others = self.engines.iter().map(|(name, engine)| (name.as_str(), engine));
+        self.array.iter().map(|array| ("array", array)).chain(others)
+    }
+
+    /// The table that describes the engine at this place of [`Chip::engines`].
+    pub(crate) fn engine_key(&self, index: usize) -> String {
+        let name = index.checked_sub(1).and_then(|index| self.engines.keys().nth(index));
+        name.map_or("array".into(), |name| format!("engines.{name}"))
+    }
+
+    /// Multiply-accumulates per cycle in one type, with every engine busy. One that lacks the type counts as its fastest.
+    pub fn peak_macs_per_cycle(&self, precision: Precision) -> f64 {
+        let peak =
+            |(_, engine): (&str, &Array)| engine.peak_macs_per_cycle() / engine.dtypes.get(&precision).unwrap_or(&1.0);
+        self.engines().map(peak).sum()
+    }
+
+    /// The memory in which an engine works.
+    pub fn feed(&self, engine: &Array) -> MemoryId {
+        let named = engine.memory.as_deref().and_then(|name| self.hierarchy.find(name));
+        named.unwrap_or_else(|| self.nearest_memory())
+    }
+
+    /// The memory in which the CPU works.
+    pub fn host_feed(&self) -> MemoryId {
+        match self.array {
+            None => self.nearest_memory(),
+            Some(_) if self.host.shares_sram => self.hierarchy.sram(),
+            Some(_) => self.hierarchy.activation_store(),
+        }
+    }
+
+    /// Whether the host works in external memory, so that the accelerator stops for it and keeps nothing.
+    pub fn host_is_apart(&self) -> bool {
+        self.hierarchy[self.host_feed()].is_store()
+    }
+
+    /// Whether an engine can work on data beyond its own memory.
+    pub fn is_direct(&self, engine: &Array) -> bool {
+        engine.direct.unwrap_or(false) || self.compiler.tiling.is_none()
+    }
+
+    fn nearest_memory(&self) -> MemoryId {
+        self.hierarchy.holding(Content::Activations).next().expect("validation ensures a memory for activations")
     }
 }
 

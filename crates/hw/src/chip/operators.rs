@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use strum::{Display, EnumString};
+use strum::Display;
 
 use super::Precision;
 
@@ -57,7 +57,7 @@ pub enum Interpolation {
 /// Operators by their ONNX names. Reshapes are views on every chip, so they are not listed.
 #[rustfmt::skip]
 #[allow(clippy::upper_case_acronyms)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, Display, EnumString)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, Display)]
 pub enum Operator {
     Conv, ConvTranspose, Gemm, MatMul, LSTM, GRU, RNN,
     MaxPool, AveragePool, GlobalMaxPool, GlobalAveragePool,

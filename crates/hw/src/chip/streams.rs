@@ -24,10 +24,4 @@ pub struct Streams {
     /// stride, instead of a word.
     #[serde(default)]
     pub narrow: Vec<Kernel>,
-    /// Traffic for one such access to external memory, where a whole burst moves. [bytes]
-    #[serde(default)]
-    pub burst_bytes: f64,
-    /// A cache in front of external memory. A tensor that fits it moves once, however it is walked. [KiB]
-    #[serde(default)]
-    pub cache_kib: u64,
 }

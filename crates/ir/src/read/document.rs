@@ -6,6 +6,8 @@ use crate::{DType, Graph, Shape};
 pub struct Document {
     /// The file's format, for people: "ONNX", "Kneron report".
     pub format: &'static str,
+    /// Whose tools wrote it; `None` for a model.
+    pub toolchain: Option<Toolchain>,
     pub graph: Option<Graph>,
     pub placement: Option<Placement>,
     pub figures: Option<VendorFigures>,
@@ -15,6 +17,13 @@ pub struct Document {
     pub facts: Vec<(String, String)>,
     /// What the reader had to assume.
     pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Toolchain {
+    Kneron,
+    StEdgeAi,
+    VitisAi,
 }
 
 /// Which source nodes a vendor's compiler put where. Nodes in no partition run on the host.

@@ -22,7 +22,7 @@ use std::path::Path;
 
 use bytes::Bytes;
 
-pub use document::{Document, Partition, Placement, VendorCommand, VendorFigures};
+pub use document::{Document, Partition, Placement, Toolchain, VendorCommand, VendorFigures};
 pub use error::{ReadError, ReadResult, nearest};
 pub use options::{DeclaredInput, Dim, ReadOptions};
 pub use toml_graph::to_toml;

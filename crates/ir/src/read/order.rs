@@ -1,7 +1,6 @@
 //! Puts a file's nodes in execution order, and cuts them at the wanted outputs before any shape is inferred.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use petgraph::algo::toposort;
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{Dfs, Reversed};
@@ -64,7 +63,7 @@ type Flow = DiGraph<(), ()>;
 
 /// Also returns the writer of each tensor.
 fn connect<'a>(nodes: &[Wiring<'a>]) -> ReadResult<(Flow, HashMap<&'a str, NodeIndex>)> {
-    let mut writers: HashMap<&str, NodeIndex> = HashMap::new();
+    let mut writers: HashMap<&str, NodeIndex> = HashMap::default();
     let mut flow = Flow::with_capacity(nodes.len(), nodes.len());
     for node in nodes {
         let index = flow.add_node(());

@@ -1,6 +1,6 @@
 //! `npusim explain`
 
-use npusim_explore::explain::{Arithmetic, find_command};
+use npusim_explore::explain::{Arithmetic, Decision, find_command};
 use npusim_report::explain::{json, node, table};
 
 use crate::failure::Result;
@@ -17,7 +17,7 @@ Examples:
 pub struct Args {
     /// A model, a vendor's report, or a bundled model's name
     model: String,
-    /// Show the arithmetic behind the command that has this name or holds this node
+    /// Show the mapping and the arithmetic behind the command that has this name or holds this node
     #[arg(long, value_name = "NAME")]
     node: Option<String>,
     #[command(flatten)]
@@ -41,10 +41,11 @@ pub fn execute(args: Args) -> Result {
     let run = model.run(&profile, &outcome);
     if let Some(name) = &args.node {
         let command = find_command(&model.graph, &outcome, name)?;
-        let arithmetic = Arithmetic::of(&model.graph, &profile, &outcome, command);
+        let arithmetic = Arithmetic::of(&profile, &outcome, command);
+        let decision = Decision::of(model.baseline(&profile, &outcome), command);
         return output.write(|out| match format {
-            TableOrJson::Table => node::write(&run, &arithmetic, out),
-            TableOrJson::Json => json::write_node(&run, &arithmetic, out),
+            TableOrJson::Table => node::write(&run, &arithmetic, &decision, out),
+            TableOrJson::Json => json::write_node(&run, &arithmetic, &decision, out),
         });
     }
     let explanation = model.explain(&profile, &outcome);

@@ -114,7 +114,7 @@ fn write_one(model: &LoadedModel, run: &Run, format: Format, out: &mut dyn Write
 
 fn write_dump(model: &LoadedModel, profiles: &[Profile], pass: &str, output: Output) -> Result {
     let [profile] = profiles else { return Err(needs_one_chip("--dump")) };
-    let plan = dump(&model.graph, profile.chip(), &model.options, pass)?;
+    let plan = dump(&model.graph, profile.chip(), &profile.rates().planning(), &model.options, pass)?;
     let made_by = made_by(model.name(), &format!("{} --dump {pass}", model.settings.arguments([profile])));
     output.write(|out| writeln!(out, "{}\n{}", safe_lines(&plan), safe(&made_by)))
 }

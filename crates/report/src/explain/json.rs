@@ -3,14 +3,14 @@
 use std::io::{self, Write};
 
 use npusim_explore::explain::{
-    Arithmetic, Edit, Explanation, Hotspot, ModelChange, Prediction, Range, SizePoint, Sizing,
+    Arithmetic, Decision, Edit, Explanation, Hotspot, ModelChange, Prediction, Range, SizePoint, Sizing,
 };
 use npusim_timing::Term;
 use serde_json::{Value, json};
 
 use super::sentences;
 use crate::Run;
-use crate::run::json::overview;
+use crate::run::json::{overview, time_parts};
 
 pub fn write(run: &Run, explanation: &Explanation, out: &mut dyn Write) -> io::Result<()> {
     let upgrades = explanation.upgrades.iter().map(|upgrade| {
@@ -29,7 +29,7 @@ pub fn write(run: &Run, explanation: &Explanation, out: &mut dyn Write) -> io::R
 }
 
 /// `explain --node`
-pub fn write_node(run: &Run, arithmetic: &Arithmetic, out: &mut dyn Write) -> io::Result<()> {
+pub fn write_node(run: &Run, arithmetic: &Arithmetic, decision: &Decision, out: &mut dyn Write) -> io::Result<()> {
     let command = &run.outcome.commands[arithmetic.command];
     let term = |term: &Term| {
         let factors = term.factors.iter().map(|(name, value)| json!({"name": name, "value": value}));
@@ -37,7 +37,9 @@ pub fn write_node(run: &Run, arithmetic: &Arithmetic, out: &mut dyn Write) -> io
     };
     let tiles = arithmetic.tiles.iter().map(|tiles| {
         let terms = Value::from_iter(tiles.terms.iter().map(term));
-        json!({"count": tiles.count, "rows": tiles.rows[0], "of_rows": tiles.rows[1], "terms": terms, "cycles": tiles.cycles})
+        let sizes = Value::from_iter(tiles.sizes.iter().map(|(axis, size, _)| (axis.to_string(), *size)));
+        let [rows, of_rows] = tiles.rows;
+        json!({"count": tiles.count, "sizes": sizes, "rows": rows, "of_rows": of_rows, "terms": terms, "cycles": tiles.cycles})
     });
     let mut report = overview(run);
     report["command"] = json!({
@@ -45,6 +47,7 @@ pub fn write_node(run: &Run, arithmetic: &Arithmetic, out: &mut dyn Write) -> io
         "op": command.op,
         "nodes": command.nodes,
         "macs": command.macs,
+        "mapping": super::decision::json(run, decision, arithmetic.command),
         "tiles": Value::from_iter(tiles),
         "mac_cycles": command.mac_cycles,
         "setup_cycles": arithmetic.setup_cycles,
@@ -52,7 +55,7 @@ pub fn write_node(run: &Run, arithmetic: &Arithmetic, out: &mut dyn Write) -> io
         "weight_bytes": command.weight_bytes,
         "read_bytes": command.read_bytes,
         "write_bytes": command.write_bytes,
-        "time_ms": Value::from_iter(command.time.parts()),
+        "time_ms": time_parts(&command.time),
         "runtime_ms": command.runtime_ms,
     });
     crate::json::write(out, &report)
@@ -64,7 +67,7 @@ fn hotspot(run: &Run, hotspot: &Hotspot) -> Value {
         "name": command.name,
         "op": command.op,
         "runtime_ms": command.runtime_ms,
-        "part": hotspot.part,
+        "part": hotspot.part.name(),
         "part_ms": hotspot.part_ms,
         "reason": sentences::hotspot_reason(run, hotspot),
     })

@@ -2,9 +2,8 @@
 
 use std::io::{self, Write};
 
-use npusim_explore::explain::{Arithmetic, Tiles};
-use npusim_hw::Channel;
-use npusim_timing::{Term, Work};
+use npusim_explore::explain::{Arithmetic, Decision, Tiles};
+use npusim_timing::{Flow, Term, Transfer, Work};
 
 use super::sentences::host_reason;
 use crate::Run;
@@ -15,7 +14,7 @@ use crate::text::{plural, wrap};
 /// Leaves room for a label and a result on the same line.
 const SUM_WIDTH: usize = 54;
 
-pub fn write(run: &Run, arithmetic: &Arithmetic, out: &mut dyn Write) -> io::Result<()> {
+pub fn write(run: &Run, arithmetic: &Arithmetic, decision: &Decision, out: &mut dyn Write) -> io::Result<()> {
     let (sum, command) = (&run.outcome.commands[arithmetic.command], &run.outcome.program.commands[arithmetic.command]);
     let (time, frame_share) = (us(sum.runtime_ms), percent(run.frame_share(sum.runtime_ms)));
     let place = if command.on_host { "the host of " } else { "" };
@@ -28,6 +27,7 @@ pub fn write(run: &Run, arithmetic: &Arithmetic, out: &mut dyn Write) -> io::Res
     facts.extend(host_reason(run, command).map(|reason| ("On the host", reason.into())));
     writeln!(out)?;
     fields(out, &facts)?;
+    super::decision::write(run, decision, arithmetic.command, out)?;
 
     let mut table = Table::new(["Cycles", "", ">"]);
     arithmetic.tiles.iter().for_each(|tiles| tile_rows(&mut table, tiles, sum.tiles > 1));
@@ -60,7 +60,12 @@ fn work(work: &Work) -> String {
 
 fn tile_rows(table: &mut Table, tiles: &Tiles, is_tiled: bool) {
     if is_tiled {
-        let each = format!("of {} of the {} rows, halo included; each:", tiles.rows[0], tiles.rows[1]);
+        let sizes: Vec<String> =
+            tiles.sizes.iter().map(|(axis, size, extent)| format!("{size} of the {extent} {axis}")).collect();
+        let each = format!(
+            "of {}, halo included; each:",
+            if sizes.is_empty() { "the whole".into() } else { sizes.join(" x ") }
+        );
         table.row([plural(tiles.count as usize, "tile"), each, String::new()]);
     }
     for term in &tiles.terms {
@@ -86,40 +91,46 @@ fn product(term: &Term) -> String {
 }
 
 fn transfers(run: &Run, arithmetic: &Arithmetic, out: &mut dyn Write) -> io::Result<()> {
-    let (sum, streaming) = (&run.outcome.commands[arithmetic.command], run.outcome.program.streaming);
-    let rates = run.profile.rates();
-    let moves = [
-        ("read", Channel::Rdma, sum.read_bytes, sum.read_ms, streaming.reads),
-        ("write", Channel::Wdma, sum.write_bytes, sum.write_ms, streaming.writes),
-        ("weights", Channel::Getw, sum.weight_bytes, arithmetic.weights_ms, streaming.weights),
-    ];
+    let (rates, links) = (run.profile.rates(), &run.profile.chip().hierarchy.links);
     let mut table = Table::new(["Transfers", "", ">"]);
-    let mut moved_bytes = 0;
-    for ((name, channel, bytes, time_ms, streams), transfers) in moves.into_iter().zip(arithmetic.transfers) {
-        let rate = rates.channel(channel);
-        if bytes == 0 || time_ms == 0.0 {
-            continue;
+    let mut routes: Vec<Transfer> = Vec::new();
+    for transfer in run.outcome.program.transfers_of(arithmetic.command).iter().filter(|moved| !moved.links.is_empty())
+    {
+        match routes.iter_mut().find(|route| (route.flow, route.links) == (transfer.flow, transfer.links)) {
+            Some(route) => {
+                (route.bytes, route.starts) = (route.bytes + transfer.bytes, route.starts.max(transfer.starts))
+            }
+            None => routes.push(*transfer),
         }
-        let mut text = format!("{} B / {} GB/s", count(bytes), rate.gb_per_s);
-        if rate.startup_us > 0.0 {
-            text += &format!(" + {transfers} x {} µs", rate.startup_us);
+    }
+    routes.sort_by_key(|route| route.flow);
+    for &Transfer { flow, links, streams, bytes, starts, prefetch_bytes, .. } in &routes {
+        let (gb_per_s, startup_us) = (rates.route_gb_per_s(links), rates.route_startup_us(links));
+        let mut text = format!("{} B / {} GB/s", count(bytes as u64), figure(&significant(gb_per_s, 6)));
+        if startup_us > 0.0 {
+            text += &format!(" + {} x {startup_us} µs", count(starts as u64));
         }
         text += if streams { ", during compute" } else { ", while the engine waits" };
-        if channel == Channel::Getw && streaming.prefetch_bytes > 0 {
-            text += &format!("; up to {} B may come earlier", count(streaming.prefetch_bytes));
+        if prefetch_bytes > 0.0 {
+            text += &format!("; up to {} B may come earlier", count(prefetch_bytes as u64));
         }
-        if let (Channel::Rdma, Some([map, traffic])) = (channel, arithmetic.reread_bytes) {
-            let (map, times) = (count(map), figure(&significant(traffic as f64 / map as f64, 6)));
-            text += &format!("; its {map} B map costs {times}x that, in repeated passes and part-used bursts");
+        let name = match flow {
+            Flow::Read => "read",
+            Flow::Write => "write",
+            Flow::Weights => "weights",
+        };
+        wrapped_row(&mut table, name.into(), &text, us(bytes / gb_per_s / 1e6 + starts * startup_us / 1e3));
+    }
+    for (index, link) in links.iter().enumerate() {
+        let users = || routes.iter().filter(|route| route.links.contains(index));
+        let (bytes, gb_per_s) = (users().map(|route| route.bytes).sum::<f64>(), rates.gb_per_s(index));
+        if users().count() > 1 {
+            let text =
+                format!("{} B / {} GB/s, which these share", count(bytes as u64), figure(&significant(gb_per_s, 6)));
+            table.row([link.name.clone(), text, us(bytes / gb_per_s / 1e6)]);
         }
-        wrapped_row(&mut table, name.into(), &text, us(time_ms));
-        moved_bytes += bytes;
     }
-    if let Some(bus) = rates.bus_gb_per_s {
-        let text = format!("{} B / {bus} GB/s, which all these share", count(moved_bytes));
-        table.row(["bus".into(), text, us(moved_bytes as f64 / bus / 1e6)]);
-    }
-    if moved_bytes > 0 { write!(out, "\n{table}") } else { Ok(()) }
+    if routes.is_empty() { Ok(()) } else { write!(out, "\n{table}") }
 }
 
 fn times(run: &Run, arithmetic: &Arithmetic, out: &mut dyn Write) -> io::Result<()> {

@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use npusim_explore::CommandOutcome;
 use npusim_explore::explain::{
     ChannelEdit, Edit, Explanation, Hotspot, ModelChange, NEGLIGIBLE, Prediction, Range, Rounding, SizePoint, Sizing,
     Upgrade,
 };
+use npusim_explore::{CommandOutcome, TimePart};
 use npusim_hw::Value;
 use npusim_ir::DType;
 use npusim_ir::read::ReadOptions;
-use npusim_timing::{Command, Engine, Work};
+use npusim_timing::{Command, Work};
 
 use crate::Run;
 use crate::number::{bytes, ms, percent, scaled, share, signed_percent, significant};
@@ -45,7 +45,7 @@ pub fn headline(run: &Run, explanation: &Explanation) -> Vec<String> {
 }
 
 /// The parts of the frame that take any time, the largest first.
-pub fn time_parts(run: &Run) -> Vec<(&'static str, f64)> {
+pub fn time_parts(run: &Run) -> Vec<(TimePart, f64)> {
     let summary = &run.outcome.summary;
     let mut parts: Vec<_> =
         summary.time.parts().into_iter().filter(|part| part.1 > summary.latency_ms * 1e-9).collect();
@@ -53,20 +53,20 @@ pub fn time_parts(run: &Run) -> Vec<(&'static str, f64)> {
     parts
 }
 
-/// What a part of [`npusim_explore::TimeSplit`] stands for.
-pub fn part_meaning(run: &Run, part: &str) -> &'static str {
+/// What a part of the time stands for.
+pub fn part_meaning(run: &Run, part: TimePart) -> &'static str {
     match part {
-        "compute" if run.profile.chip().array.is_none() => "convolutions and matrix products",
-        "compute" => "convolutions and products at the array's peak rate",
-        "padding" => "MACs idle in part-filled blocks, halos and slow kernels",
-        "streams" => "the array waiting for its on-chip streams",
-        "vector" => "other operators, such as pooling, sums and activations",
-        "reformat" => "rescales and changes of layout that the compiler inserts",
-        "weights" => "waiting for weights",
-        "spill" => "waiting for activations in external memory",
-        "setup" => "starting the accelerator and its commands",
-        "host" => "operators that fall back to the host CPU",
-        _ => "the link to the device, and work outside the graph",
+        TimePart::Compute if run.profile.chip().array.is_none() => "convolutions and matrix products",
+        TimePart::Compute => "convolutions and products at the array's peak rate",
+        TimePart::Padding => "MACs idle in part-filled blocks, halos and slow kernels",
+        TimePart::Streams => "the array waiting for its on-chip streams",
+        TimePart::Vector => "other operators, such as pooling, sums and activations",
+        TimePart::Reformat => "rescales and changes of layout that the compiler inserts",
+        TimePart::Weights => "waiting for weights",
+        TimePart::Spill => "waiting for activations in external memory",
+        TimePart::Setup => "starting the accelerator and its commands",
+        TimePart::Host => "operators that fall back to the host CPU",
+        TimePart::Outside => "the link to the device, and work outside the graph",
     }
 }
 
@@ -76,11 +76,11 @@ pub fn hotspot_reason(run: &Run, hotspot: &Hotspot) -> String {
     let command = &program.commands[hotspot.command];
     let (work, term) = (&command.works[0], &hotspot.main_term);
     match hotspot.part {
-        "compute" if command.engine == Engine::Cpu => {
+        TimePart::Compute if command.on_cpu() => {
             format!("{} MACs at {:.1} cycles each", scaled(sum.macs), share(sum.mac_cycles as f64, sum.macs as f64))
         }
-        "compute" => format!("{} MACs, array {} busy", scaled(sum.macs), busy(sum)),
-        "padding" => {
+        TimePart::Compute => format!("{} MACs, array {} busy", scaled(sum.macs), busy(sum)),
+        TimePart::Padding => {
             let Work { rows, cols, in_channels, out_channels, groups, stride, .. } = work;
             let inputs =
                 if *in_channels > 1 || *groups == 1 { format!("{} to ", in_channels * groups) } else { String::new() };
@@ -88,18 +88,20 @@ pub fn hotspot_reason(run: &Run, hotspot: &Hotspot) -> String {
             let shape = format!("{inputs}{out_channels} channels at {rows}x{cols}{stride}");
             format!("array {} busy: {shape}; mostly '{term}'", busy(sum))
         }
-        "streams" => format!("{} paced by '{term}'", work.kernel),
-        "weights" => format!("waits for {} of weights", bytes(sum.weight_bytes)),
-        "spill" => {
+        TimePart::Streams => format!("{} paced by '{term}'", work.kernel),
+        TimePart::Weights => format!("waits for {} of weights", bytes(sum.weight_bytes)),
+        TimePart::Spill => {
             let moves =
                 [("reads", sum.read_bytes), ("writes", sum.write_bytes)].into_iter().filter(|moved| moved.1 > 0);
             let moves: Vec<String> = moves.map(|(verb, moved)| format!("{verb} {}", bytes(moved))).collect();
             format!("{} off chip", moves.join(", "))
         }
-        "setup" => "set-up outlasts its work".into(),
-        "host" => host_reason(run, command).map_or("on the host".into(), |reason| format!("on the host: {reason}")),
-        "reformat" => format!("inserted {} of {} values", sum.op, scaled(work.outputs())),
-        _ => format!("{} makes {} values", sum.op, scaled(work.outputs())),
+        TimePart::Setup => "set-up outlasts its work".into(),
+        TimePart::Host => {
+            host_reason(run, command).map_or("on the host".into(), |reason| format!("on the host: {reason}"))
+        }
+        TimePart::Reformat => format!("inserted {} of {} values", sum.op, scaled(work.outputs())),
+        TimePart::Vector | TimePart::Outside => format!("{} makes {} values", sum.op, scaled(work.outputs())),
     }
 }
 
@@ -151,12 +153,12 @@ pub fn resource(upgrade: &Upgrade) -> &str {
         "dma.wdma.gb_per_s" => "write bandwidth",
         "dma.getw.gb_per_s" => "weight bandwidth",
         "dma.bus.gb_per_s" => "bus bandwidth",
-        "dma.prefetch_kib" => "weight prefetch buffer",
+        "memory.weights.kib" | "dma.prefetch_kib" => "weight prefetch buffer",
         "array.cores.local_kib" => "cores' local memory",
         "array.cores.stream_bytes_per_cycle" => "cores' stream width",
-        "streams.cache_kib" => "cache",
-        "streams.word_bytes" => "SRAM word",
-        "streams.results_per_cycle" => "result stream",
+        "memory.cache.kib" | "streams.cache_kib" => "cache",
+        "array.streams.word_bytes" | "streams.word_bytes" => "SRAM word",
+        "array.streams.results_per_cycle" | "streams.results_per_cycle" => "result stream",
         key => key,
     }
 }

@@ -38,7 +38,7 @@ fn time(run: &Run, out: &mut dyn Write) -> io::Result<()> {
     let mut table = Table::new(["Where the time goes", ">time", ">share", ""]);
     for (part, part_ms) in parts {
         let part_share = percent(run.frame_share(part_ms));
-        table.row([part, &ms(part_ms), &part_share, sentences::part_meaning(run, part)]);
+        table.row([part.name(), &ms(part_ms), &part_share, sentences::part_meaning(run, part)]);
     }
     write!(out, "\n{table}")
 }

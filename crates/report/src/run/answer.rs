@@ -21,9 +21,20 @@ pub(super) fn lines(run: &Run) -> Vec<(&'static str, String)> {
     } else {
         lines.push(("Work", format!("{} MACs in {} cycles", scaled(summary.macs), scaled(summary.mac_cycles))));
     }
+    lines.extend(run.idle_macs().map(|(mode, macs)| {
+        (
+            "Idle",
+            format!("lanes are whole, so at this size mode '{mode}' leaves {} more idle", plural(macs as usize, "MAC")),
+        )
+    }));
     lines.push(("Time", time_split(summary)));
     let [weights, read, written] = [summary.weight_bytes, summary.read_bytes, summary.write_bytes].map(bytes);
     lines.push(("Traffic", format!("{weights} of weights; {read} of activations read, {written} written")));
+    let kept = Some(program.kept_weight_bytes()).filter(|&kept| kept > 0);
+    lines.extend(kept.map(|kept| {
+        ("", format!("{} of weights stay on the chip, so only the first frame fetches them", bytes(kept)))
+    }));
+    lines.extend(inner_links(run).map(|links| ("", links)));
     lines.extend(first_order(summary).map(|costs| ("First-order", costs)));
     lines.push(("Fits", fit(run)));
     let converted = program.converted_from.map(|own| format!(", as if converted from {own}")).unwrap_or_default();
@@ -48,6 +59,15 @@ fn time_split(summary: &Summary) -> String {
     parts.sort_by(|a, b| b.1.total_cmp(&a.1));
     let parts = parts.iter().filter(|part| part.1 > 0.5).map(|(name, percent)| format!("{name} {percent:.0}%"));
     parts.collect::<Vec<_>>().join(", ")
+}
+
+/// What the links between two memories on the chip carry, where there are any.
+fn inner_links(run: &Run) -> Option<String> {
+    let hierarchy = &run.profile.chip().hierarchy;
+    let links = hierarchy.links.iter().zip(&run.outcome.summary.link_bytes);
+    let inner = links.filter(|(link, _)| link.ends.is_some_and(|[outer, _]| !hierarchy[outer].is_store()));
+    let loads: Vec<String> = inner.map(|(link, &moved)| format!("{} carries {}", link.name, bytes(moved))).collect();
+    (!loads.is_empty()).then(|| format!("on the chip, {}", loads.join(", ")))
 }
 
 fn first_order(summary: &Summary) -> Option<String> {

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use npusim_explore::CommandOutcome;
+use npusim_explore::{CommandOutcome, TimeSplit};
 use npusim_hw::{Profile, Vendor};
 use npusim_timing::Command;
 use serde::Serialize;
@@ -34,6 +34,7 @@ pub(crate) fn overview(run: &Run) -> Value {
         "settings": settings(run),
         "evidence": evidence(run.profile),
         "warnings": run.document.warnings,
+        "profile_notes": run.profile.notes(),
         "summary": summary(run),
         "partitions": super::partitions::json(run),
         "reported": super::reported::figures(run).map(reported_totals),
@@ -65,6 +66,7 @@ pub(crate) fn evidence(profile: &Profile) -> Value {
 
 fn summary(run: &Run) -> Value {
     let (summary, program) = (&run.outcome.summary, &run.outcome.program);
+    let hierarchy = &run.profile.chip().hierarchy;
     let host_nodes = summary.host_nodes.iter();
     let overflows = program.overflows.iter();
     json!({
@@ -79,12 +81,21 @@ fn summary(run: &Run) -> Value {
         "utilisation": summary.utilisation,
         "first_order": (summary.energy_mj.is_some() || summary.area_mm2.is_some())
             .then(|| json!({"energy_mj": summary.energy_mj, "area_mm2": summary.area_mm2})),
-        "time_ms": Value::from_iter(summary.time.parts()),
+        "time_ms": time_parts(&summary.time),
         "weight_bytes": summary.weight_bytes,
         "stored_weight_bytes": program.stored_weight_bytes,
         "read_bytes": summary.read_bytes,
         "write_bytes": summary.write_bytes,
         "peak_activation_bytes": summary.peak_activation_bytes,
+        "sram_used_bytes": program.peak_bytes[hierarchy.sram().index()],
+        "kept_weight_bytes": program.kept_weight_bytes(),
+        "memories": Value::from_iter(hierarchy.memories.iter().zip(&program.peak_bytes).map(|(memory, used)| {
+            json!({"name": memory.name, "capacity_bytes": memory.bytes, "used_bytes": used})
+        })),
+        "links": Value::from_iter(
+            hierarchy.links.iter().zip(&summary.link_bytes).map(|(link, bytes)| json!({"name": link.name, "bytes": bytes}))
+        ),
+        "idle_macs": run.idle_macs().map(|(mode, macs)| json!({"mode": mode, "macs": macs})),
         "fits": summary.fits,
         "overflows": Value::from_iter(overflows.map(|overflow| json!({
             "memory": overflow.memory,
@@ -96,6 +107,10 @@ fn summary(run: &Run) -> Value {
         ),
         "vendor": vendor(run),
     })
+}
+
+pub(crate) fn time_parts(time: &TimeSplit) -> Value {
+    time.parts().into_iter().map(|(part, ms)| (part.name(), ms)).collect()
 }
 
 /// Figures counted the vendor's way.

@@ -62,9 +62,14 @@ impl Run<'_> {
             .then(|| format!("The profile has no {dtype} kernels, so this is timed as {widest}, which no case checks."))
     }
 
+    /// The mode that loses the most multipliers to whole lanes on a resized engine, and how many.
+    pub(crate) fn idle_macs(&self) -> Option<(&str, u64)> {
+        self.profile.chip().engines().filter_map(|(_, engine)| engine.idle_macs()).max_by_key(|&(_, macs)| macs)
+    }
+
     /// Each memory that is too small, and by how much.
     pub fn overflows(&self) -> String {
-        let describe = |&Overflow { memory, needed_bytes, capacity_bytes }: &Overflow| {
+        let describe = |&Overflow { ref memory, needed_bytes, capacity_bytes }: &Overflow| {
             let [over, needed, capacity] =
                 [needed_bytes.saturating_sub(capacity_bytes), needed_bytes, capacity_bytes].map(bytes);
             format!("{memory} overflows by {over} (needs {needed}, has {capacity})")

@@ -1,11 +1,10 @@
-//! `run --format trace`: Chrome's trace JSON, for Perfetto. A track per engine and channel, and a counter for SRAM.
+//! `run --format trace`: Chrome's trace JSON, for Perfetto. A track per engine and route, and a counter per memory.
 
 use std::io::{self, Write};
 
-use npusim_explore::Outcome;
 use serde_json::{Value, json};
 
-use super::tracks::{slices, sram_bytes_per_job, to_whole_ns};
+use super::tracks::{Drawing, Slice, Track, to_whole_ns};
 use crate::Run;
 use crate::json::write_compact;
 
@@ -20,32 +19,33 @@ pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
         out.write_all(b",\n")?;
         write_compact(out, &event)
     };
-    let mut used = std::collections::BTreeSet::new();
-    for (job, times) in outcome.program.jobs.iter().zip(&outcome.times) {
-        let name = &outcome.commands[job.command.index()].name;
-        for (track, span, args) in slices(outcome, job, times) {
+    let drawing = Drawing::of(run);
+    for (tid, (&track, slices)) in (1..).zip(&drawing.tracks) {
+        for &Slice { command, span, busy_us, amount } in slices {
             let (start_us, end_us) = (to_whole_ns(span.start_us), to_whole_ns(span.end_us));
+            let (name, dur) = (&outcome.commands[command].name, to_whole_ns(end_us - start_us));
+            let args = match track {
+                Track::Setup => json!({}),
+                Track::Npu(_) | Track::Cpu => {
+                    json!({"op": outcome.commands[command].op, "cycles": amount, "compute_us": busy_us})
+                }
+                Track::Route(..) => json!({"bytes": amount}),
+            };
             if end_us > start_us {
-                used.insert(track);
-                let (tid, dur) = (track as u8, to_whole_ns(end_us - start_us));
                 event(
                     json!({"ph": "X", "pid": 1, "tid": tid, "name": name, "ts": start_us, "dur": dur, "args": args}),
                 )?;
             }
         }
+        event(json!({"ph": "M", "pid": 1, "tid": tid, "name": "thread_name", "args": {"name": track.name(run)}}))?;
     }
-    for (at_us, bytes) in sram_steps(outcome) {
-        event(json!({"ph": "C", "pid": 1, "name": "SRAM", "ts": to_whole_ns(at_us), "args": {"bytes": bytes}}))?;
-    }
-    for track in used {
-        event(json!({"ph": "M", "pid": 1, "tid": track as u8, "name": "thread_name", "args": {"name": track.name()}}))?;
+    let hierarchy = &run.profile.chip().hierarchy;
+    for memory in hierarchy.ids().filter(|&id| !hierarchy[id].is_store()) {
+        let name = if memory == hierarchy.sram() { "SRAM" } else { &hierarchy[memory].name };
+        let starts = drawing.jobs.iter().map(|job| job.span.start_us).zip(drawing.occupancy(run, memory));
+        for (at_us, bytes) in starts.chain(drawing.jobs.last().map(|job| (job.span.end_us, 0))) {
+            event(json!({"ph": "C", "pid": 1, "name": name, "ts": to_whole_ns(at_us), "args": {"bytes": bytes}}))?;
+        }
     }
     out.write_all(b"\n]}\n")
-}
-
-/// The bytes in use from each job's start on, and none at the end.
-fn sram_steps(outcome: &Outcome) -> impl Iterator<Item = (f64, u64)> {
-    let starts = outcome.times.iter().map(|times| times.whole.start_us);
-    let end = outcome.times.last().map(|times| (times.whole.end_us, 0));
-    starts.zip(sram_bytes_per_job(outcome)).chain(end)
 }

@@ -1,63 +1,87 @@
-//! Plans one buffer for all activations and scratch space, in place of [`crate::allocate`].
+//! One planned buffer for all activations and scratch space, as a microcontroller's compiler lays it out.
 //!
-//! Each step is one job. If the buffer outgrows the SRAM, its largest blocks move to external memory.
+//! The mapper decides by size what stays in the CPU's memory. Addresses are packed afterwards.
 
 mod heap;
 mod needs;
 mod pack;
 
-use npusim_hw::Arena;
-use npusim_timing::{Buffer, Job};
+use npusim_hw::MemoryId;
+use npusim_timing::{Buffer, Data, ValueId, peak_bytes};
 
-use crate::allocate::{Allocation, job};
-use crate::plan::{Plan, Uses};
-use crate::{Context, ScheduleError};
+use crate::context::Context;
+use crate::error::{MAX_TOTAL_BYTES, ScheduleError};
+use crate::plan::{Overwrite, Plan, Value};
 use pack::{Block, Packing, pack};
 
-/// All scratch space together; as for activations, low enough that any sum of sizes fits 64 bits.
-const MAX_SCRATCH_BYTES: f64 = (1u64 << 50) as f64;
-
-#[derive(Clone, Copy)]
-pub(crate) struct Footprint {
-    /// The buffer in one piece, as on a chip with SRAM enough.
-    pub whole_bytes: u64,
-    /// The buffer of the blocks that moved to external memory.
-    pub external_bytes: u64,
-}
-
-pub(crate) fn run(context: &Context<'_>, plan: &Plan, policy: &Arena) -> Result<Allocation, ScheduleError> {
-    let uses = plan.uses();
-    let blocks = blocks(context, plan, &uses, policy)?;
-    let pack_where = |wanted: &dyn Fn(u64) -> bool| pack(&blocks, plan.steps.len(), |block| wanted(block.bytes));
-    let mut internal = pack_where(&|_| true);
-    let mut footprint = Footprint { whole_bytes: internal.bytes, external_bytes: 0 };
-
-    let memory = &context.chip.memory;
-    let sram_bytes = memory.sram.kib * 1024;
-    if memory.dram.is_some() && internal.bytes > sram_bytes {
-        let mut sizes: Vec<u64> = blocks.iter().map(|block| block.bytes).chain([0]).collect();
-        sizes.sort_unstable();
-        sizes.dedup();
-        let fitting = sizes.partition_point(|&most| pack_where(&|bytes| bytes <= most).bytes <= sram_bytes);
-        let most = sizes[fitting.saturating_sub(1)];
-        internal = pack_where(&|bytes| bytes <= most);
-        footprint.external_bytes = pack_where(&|bytes| bytes > most).bytes;
+/// Gives each step its scratch space, and the spent input that its result may run on into. Returns the size of
+/// the buffer with every value in it; `None` where the compiler plans none.
+pub(crate) fn prepare(context: &Context<'_>, plan: &mut Plan) -> Result<Option<u64>, ScheduleError> {
+    let Some(policy) = &context.chip.compiler.arena else { return Ok(None) };
+    let (uses, mut total_scratch) = (plan.uses(), 0.0);
+    for id in 0..plan.steps.len() {
+        let step = &plan.steps[id];
+        let may_overwrite = policy.overwrite_inputs && step.outputs.len() == 1;
+        let lead_bytes = may_overwrite.then(|| needs::lead_bytes(context, plan, step)).flatten();
+        let is_spent = |&value: &ValueId| !plan.values[value].is_output && uses.next_reader(value, id + 1).is_none();
+        let spent = step.inputs.iter().map(|operand| operand.value).filter(is_spent);
+        let spent = spent.max_by_key(|&value| (plan.values[value].bytes, uses.producers[value]));
+        let bytes = needs::scratch_bytes(policy, step);
+        let scratch = Value { tensor: None, is_input: false, is_output: false, ..plan.values[step.outputs[0]] };
+        let scratch = Value { dtype: step.works[0].dtype, bytes: bytes as u64, written_bytes: bytes as u64, ..scratch };
+        plan.steps[id].scratch = (bytes >= 1.0).then(|| plan.add_value(scratch));
+        plan.steps[id].overwrites = spent.zip(lead_bytes).map(|(value, lead_bytes)| Overwrite { value, lead_bytes });
+        total_scratch += bytes;
     }
-
-    let outside: Vec<bool> =
-        blocks.iter().zip(&internal.offsets).map(|(block, offset)| block.bytes > 0 && offset.is_none()).collect();
-    Ok(Allocation {
-        jobs: jobs(plan, &blocks, &outside),
-        buffers: buffers(plan, &blocks, &internal),
-        external: outside[..plan.values.len()].to_vec(),
-        uses,
-        arena: Some(footprint),
-    })
+    if total_scratch > MAX_TOTAL_BYTES {
+        return Err(ScheduleError::TooLarge("scratch bytes"));
+    }
+    Ok(Some(pack(&blocks(plan), plan.steps.len(), |_| true).bytes))
 }
 
-/// A block for each value, by its id, and then one for each step's scratch space. Unused ones have no bytes.
-fn blocks(context: &Context<'_>, plan: &Plan, uses: &Uses, policy: &Arena) -> Result<Vec<Block>, ScheduleError> {
-    let mut blocks = vec![Block::default(); plan.values.len()];
+/// Gives buffers their addresses, and returns the bytes that this takes of each memory. `None` without a planned buffer.
+pub(crate) fn place(context: &Context<'_>, plan: &Plan, buffers: &mut [Buffer]) -> Option<Vec<u64>> {
+    context.chip.compiler.arena.as_ref()?;
+    let blocks = blocks(plan);
+    let place_in = |memory: MemoryId| {
+        let (mut is_here, mut other_bytes) = (vec![false; blocks.len()], 0);
+        for buffer in buffers.iter().filter(|buffer| buffer.memory == memory) {
+            match buffer.data {
+                Data::Value(value) if buffer.bytes == blocks[value].bytes => is_here[value] = true,
+                _ => other_bytes += buffer.bytes,
+            }
+        }
+        let Packing { bytes, offsets, unshared_bytes } = pack(&blocks, plan.steps.len(), |value| is_here[value]);
+        for buffer in buffers.iter_mut().filter(|buffer| buffer.memory == memory) {
+            let Data::Value(value) = buffer.data else { continue };
+            buffer.offset = offsets[value];
+            buffer.shared_bytes = unshared_bytes[value].map_or(0, |unshared| buffer.bytes.saturating_sub(unshared));
+        }
+        bytes + other_bytes
+    };
+    Some(context.chip.hierarchy.ids().map(place_in).collect())
+}
+
+/// `None` if these buffers pack into the CPU's memory. Otherwise just less room than they take by size, so that mappings
+/// are tried from the best down, whatever the memory's size; and after many tries, a good deal less.
+pub(crate) fn smaller_budget(
+    context: &Context<'_>,
+    plan: &Plan,
+    mut buffers: Vec<Buffer>,
+    retreats: u32,
+) -> Option<u64> {
+    const CAREFUL_RETREATS: u32 = 24;
+    let (hierarchy, memory) = (&context.chip.hierarchy, context.chip.host_feed());
+    let by_size = peak_bytes(&buffers, plan.steps.len(), hierarchy.memories.len())[memory.index()];
+    let packed = place(context, plan, &mut buffers)?[memory.index()];
+    let budget_bytes =
+        if retreats < CAREFUL_RETREATS { by_size.checked_sub(1)? } else { by_size.checked_sub(1)? / 4 * 3 };
+    (packed > hierarchy[memory].bytes && retreats < u64::BITS * CAREFUL_RETREATS).then_some(budget_bytes)
+}
+
+/// A block for each value. Unused ones have no bytes.
+fn blocks(plan: &Plan) -> Vec<Block> {
+    let (uses, mut blocks) = (plan.uses(), vec![Block::default(); plan.values.len()]);
     for (id, value) in plan.values.iter().enumerate() {
         let written_by = uses.producers[id];
         if written_by.is_some() || value.is_input {
@@ -66,50 +90,20 @@ fn blocks(context: &Context<'_>, plan: &Plan, uses: &Uses, policy: &Arena) -> Re
             blocks[id] = Block { bytes: value.bytes, written_by, last_job: last_job.unwrap_or(0), ..Block::default() };
         }
     }
-    let mut total_scratch = 0.0;
     for (id, step) in plan.steps.iter().enumerate() {
-        if let [output] = step.outputs[..]
-            && policy.overwrite_inputs
-        {
-            let lead_bytes = needs::lead_bytes(context, plan, step);
+        if let (Some(Overwrite { lead_bytes, .. }), &[output]) = (step.overwrites, &step.outputs[..]) {
             let spent = |&input: &usize| blocks[input].last_job == id && blocks[input].bytes == blocks[output].bytes;
             let earliest_spent = step.inputs.iter().map(|operand| operand.value).filter(spent).min();
-            let replaces = earliest_spent.filter(|_| lead_bytes == Some(0));
-            blocks[output] = Block { lead_bytes, replaces, ..blocks[output] };
+            blocks[output] = Block {
+                lead_bytes: Some(lead_bytes),
+                replaces: earliest_spent.filter(|_| lead_bytes == 0),
+                ..blocks[output]
+            };
         }
-        let bytes = needs::scratch_bytes(policy, step);
-        blocks.push(Block { bytes: bytes as u64, written_by: Some(id), last_job: id, ..Block::default() });
-        total_scratch += bytes;
+        if let Some(scratch) = step.scratch {
+            blocks[scratch] =
+                Block { bytes: plan.values[scratch].bytes, written_by: Some(id), last_job: id, ..Block::default() };
+        }
     }
-    if total_scratch > MAX_SCRATCH_BYTES { Err(ScheduleError::TooLarge("scratch bytes")) } else { Ok(blocks) }
-}
-
-/// The data cache is taken to hold a kernel's working set, so each external byte moves once.
-fn jobs(plan: &Plan, blocks: &[Block], outside: &[bool]) -> Vec<Job> {
-    let moved = |block: usize| if outside[block] { blocks[block].bytes } else { 0 };
-    let jobs = plan.steps.iter().enumerate().map(|(id, step)| {
-        let scratch_bytes = moved(plan.values.len() + id);
-        Job {
-            read_bytes: step.distinct_inputs().map(|operand| moved(operand.value)).sum::<u64>() + scratch_bytes,
-            write_bytes: step.outputs.iter().copied().map(moved).sum::<u64>() + scratch_bytes,
-            ..job(id, [1, 1], step.weight_bytes)
-        }
-    });
-    jobs.collect()
-}
-
-/// While a job writes over its input, the shared bytes count as the input's. The output is whole from the next job on.
-fn buffers(plan: &Plan, blocks: &[Block], packing: &Packing) -> Vec<Buffer> {
-    let mut buffers = Vec::with_capacity(blocks.len());
-    for (id, (block, &offset)) in blocks.iter().zip(&packing.offsets).enumerate().filter(|(_, (_, at))| at.is_some()) {
-        let tensor = plan.values.get(id).map(|value| value.tensor);
-        let mut jobs = block.written_by.unwrap_or(0)..plan.steps.len().min(block.last_job + 1);
-        if let Some(bytes) = packing.unshared_bytes[id] {
-            buffers.push(Buffer { tensor, bytes, offset, jobs: jobs.start..jobs.start + 1 });
-            jobs.start += 1;
-        }
-        buffers.push(Buffer { tensor, bytes: block.bytes, offset, jobs });
-    }
-    buffers.retain(|buffer| buffer.bytes > 0 && !buffer.jobs.is_empty());
-    buffers
+    blocks
 }

@@ -4,8 +4,7 @@ use npusim_hw::{Arena, Kernel};
 use npusim_ir::Op;
 use npusim_timing::{Work, precision_of};
 
-use crate::Context;
-use crate::place::window_of;
+use crate::context::Context;
 use crate::plan::{Plan, Step};
 
 pub(super) fn scratch_bytes(policy: &Arena, step: &Step) -> f64 {
@@ -24,14 +23,15 @@ pub(super) fn scratch_bytes(policy: &Arena, step: &Step) -> f64 {
         _ => 0,
     };
     let waiting: u64 = step.works[1..].iter().map(waiting_positions).sum();
-    own + waiting as f64 * head.out_channels as f64 * head.dtype.bytes() as f64
+    own + waiting as f64 * head.out_channels as f64 * head.dtype.bits() as f64 / 8.0
 }
 
 /// How far below a spent input the output must begin, if it is to run on into it. `None` if it must stay clear.
 pub(super) fn lead_bytes(context: &Context<'_>, plan: &Plan, step: &Step) -> Option<u64> {
     let output_bytes = plan.values[step.outputs[0]].bytes;
     let mut input_bytes = step.inputs.iter().map(|operand| plan.values[operand.value].bytes);
-    let stages_keep_size = step.works.iter().all(|work| work.outputs() == step.works[0].outputs());
+    let stages_keep_size =
+        step.works.iter().all(|work| work.outputs() == step.works[0].outputs() && work.window_area() == 1);
     match (&context.graph.node(step.node()).op, step.kernel()) {
         (Op::Conv(_) | Op::Pool { .. }, _) => sliding_lead(context, plan, step),
         (Op::Pad { .. }, _) => Some(output_bytes.saturating_sub(input_bytes.next()?)),
@@ -44,7 +44,7 @@ pub(super) fn lead_bytes(context: &Context<'_>, plan: &Plan, step: &Step) -> Opt
 /// Row `r` of the output may end where the first input row that it needs begins.
 fn sliding_lead(context: &Context<'_>, plan: &Plan, step: &Step) -> Option<u64> {
     let node = context.graph.node(step.node());
-    let (window, shape) = (window_of(&node.op)?, context.graph.shape(node.inputs[0]));
+    let (window, shape) = (node.op.window()?, context.graph.shape(node.inputs[0]));
     let [input] = step.inputs[..] else { return None };
     if shape[0] > 1 || step.works.iter().any(|work| work.kernel == Kernel::Reduce) {
         return None;
@@ -56,7 +56,11 @@ fn sliding_lead(context: &Context<'_>, plan: &Plan, step: &Step) -> Option<u64> 
     let stride = step.works.iter().fold(1, |stride: u64, work| stride.saturating_mul(work.stride[axis]));
     let (input_bytes, output_bytes) = (plan.values[input.value].bytes, plan.values[step.outputs[0]].bytes);
     // A folded pad has left the input smaller than the map that the window slides on.
-    let in_rows = if axis == 0 && step.members[0].serves() != step.node() { step.rows.input } else { shape[2 + axis] };
+    let in_rows = if axis == 0 && step.members[0].serves() != step.node() {
+        plan.values[input.value].map[0]
+    } else {
+        shape[2 + axis]
+    };
     let pad = window.pads(axis, shape[2 + axis])[0] + (shape[2 + axis].saturating_sub(in_rows)) / 2;
     let lead_at = |row: u64| {
         let spent_rows = row.saturating_mul(stride).saturating_sub(pad).min(in_rows);

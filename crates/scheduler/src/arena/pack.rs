@@ -44,12 +44,12 @@ struct Link {
     floor: u64,
 }
 
-pub(super) fn pack(blocks: &[Block], jobs: usize, wanted: impl Fn(&Block) -> bool) -> Packing {
+pub(super) fn pack(blocks: &[Block], jobs: usize, wanted: impl Fn(usize) -> bool) -> Packing {
     let mut packing = Packing { bytes: 0, offsets: vec![None; blocks.len()], unshared_bytes: vec![None; blocks.len()] };
     // Link `j` is read by job `j`. It is the largest block that the job before writes for that job alone.
     let mut chain = vec![Link::default(); jobs + 1];
     let mut others = Vec::new();
-    for (id, block) in blocks.iter().enumerate().filter(|(_, block)| block.bytes > 0 && wanted(block)) {
+    for (id, block) in blocks.iter().enumerate().filter(|&(id, block)| block.bytes > 0 && wanted(id)) {
         let next_job = block.next_job();
         // Scaling a skip connection by a vector is better done where that lies.
         let stays_on_heap = block.replaces.is_some() && chain[next_job - 1].bytes < block.bytes;

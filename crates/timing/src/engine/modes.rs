@@ -1,88 +1,124 @@
-//! An array that unrolls some loops of a kernel and walks down the map in strips.
+//! An engine that unrolls some loops of a kernel and walks down the map in strips.
 
-use npusim_hw::{Array, Kernel, Mode, Stride};
+use std::ops::Range;
+
+use npusim_hw::{Array, Kernel, Lanes, Mode, Stride};
 use strum::{EnumCount, IntoEnumIterator};
 
-use super::Tally;
+use super::{Appetite, Tally};
 use crate::Work;
 
 pub(super) struct Modes<'a> {
-    /// For each kernel class, the modes that serve it or else its nearest fallback.
-    by_kernel: [Vec<(&'a str, &'a Mode)>; Kernel::COUNT],
-    pixel_scale: f64,
-    channel_scale: f64,
+    modes: Vec<(&'a str, &'a Mode, Lanes)>,
+    /// For each kernel class, where `places` lists the modes that serve it or else its nearest fallback.
+    by_kernel: [Range<u32>; Kernel::COUNT],
+    places: Vec<u32>,
+}
+
+/// The counts whose product is a work's passes in one mode.
+struct Passes {
+    strips: u64,
+    rows: u64,
+    /// How often a pass starts again because the accumulators are full.
+    starts: u64,
+    /// Groups that are taken one by one.
+    groups: u64,
+    out_blocks: u64,
+    in_blocks: u64,
+    window_parts: u64,
 }
 
 impl<'a> Modes<'a> {
     pub fn new(array: &'a Array) -> Self {
-        let mut by_kernel: [Vec<_>; Kernel::COUNT] = Default::default();
-        for (name, mode) in &array.modes {
-            mode.kernels.iter().for_each(|&kernel| by_kernel[kernel as usize].push((name.as_str(), mode)));
+        let modes: Vec<_> = array.modes.iter().map(|(name, mode)| (name.as_str(), mode, array.lanes(mode))).collect();
+        let mut listed: Vec<(Kernel, u32)> = (0..)
+            .zip(&modes)
+            .flat_map(|(place, (_, mode, _))| mode.kernels.iter().map(move |&kernel| (kernel, place)))
+            .collect();
+        listed.sort_unstable();
+        let mut own: [Range<u32>; Kernel::COUNT] = Default::default();
+        for (end, &(kernel, _)) in (1..).zip(&listed) {
+            let range = &mut own[kernel as usize];
+            *range = if range.end == 0 { end - 1..end } else { range.start..end };
         }
+        let mut by_kernel: [Range<u32>; Kernel::COUNT] = Default::default();
         for kernel in Kernel::iter() {
-            let served = kernel.lineage().find(|&class| !by_kernel[class as usize].is_empty());
-            if let Some(class) = served.filter(|&class| class != kernel) {
-                by_kernel[kernel as usize] = by_kernel[class as usize].clone();
-            }
+            let served = kernel.lineage().map(|class| &own[class as usize]).find(|range| range.end > 0);
+            by_kernel[kernel as usize] = served.cloned().unwrap_or_default();
         }
-        let [rows, cols] = array.modes_at;
-        Self { by_kernel, pixel_scale: array.cols as f64 / cols as f64, channel_scale: array.rows as f64 / rows as f64 }
+        Self { modes, by_kernel, places: listed.into_iter().map(|(_, place)| place).collect() }
     }
 
-    /// Tallies the work in its fastest mode.
-    pub fn tally(&self, work: &Work, type_cost: f64, tally: &mut impl Tally) {
-        let timed = self.by_kernel[work.kernel as usize].iter().map(|&(name, mode)| {
-            let mut cycles = 0.0;
-            self.tally_in(name, mode, work, type_cost, &mut cycles);
-            (cycles, name, mode)
-        });
-        if let Some((_, name, mode)) = timed.min_by(|a, b| a.0.total_cmp(&b.0)) {
-            self.tally_in(name, mode, work, type_cost, tally);
+    pub fn serving(&self, kernel: Kernel) -> &[u32] {
+        let Range { start, end } = self.by_kernel[kernel as usize];
+        &self.places[start as usize..end as usize]
+    }
+
+    pub fn name(&self, place: u32) -> &'a str {
+        self.modes[place as usize].0
+    }
+
+    pub fn tally(&self, place: u32, work: &Work, type_cost: f64, tally: &mut impl Tally) {
+        let (name, mode, lanes) = &self.modes[place as usize];
+        let passes = Passes::of(mode, lanes, work);
+        let strips = ("strips", passes.strips as f64);
+        let out_blocks = ("output channel blocks", passes.groups as f64 * passes.out_blocks as f64);
+        let in_blocks = ("input channel blocks", passes.in_blocks as f64);
+        let windows = ("window parts", passes.window_parts as f64);
+        let split_cost = if passes.window_parts > 1 { mode.split_window_cost } else { 1.0 };
+        let (rows, starts) = (("rows", passes.rows as f64), ("starts per pass", passes.starts as f64));
+        let row_cycles = ("cycles per row", mode.cycles_per_row * split_cost * type_cost * lanes.turns as f64);
+
+        tally.add(name, "rows", &[strips, out_blocks, in_blocks, windows, rows, row_cycles]);
+        tally.add(name, "start-up", &[strips, out_blocks, in_blocks, windows, starts, ("cycles", mode.startup_cycles)]);
+        tally.add(name, "drain", &[strips, out_blocks, ("cycles", mode.drain_cycles)]);
+    }
+
+    /// A block of output channels is finished, strip by strip, before the next begins.
+    pub fn appetite(&self, place: u32, work: &Work) -> Appetite {
+        let (_, mode, lanes) = &self.modes[place as usize];
+        let passes = Passes::of(mode, lanes, work);
+        let input_reads = if work.kernel.is_product() && work.in_channels > 1 { passes.out_blocks } else { 1 };
+        let max_rows = mode.max_rows.unwrap_or(1);
+        let is_list = work.is_list;
+        Appetite {
+            positions: if is_list { lanes.pixels.saturating_mul(max_rows) } else { 1 },
+            rows: if is_list { 1 } else { max_rows },
+            cols: if is_list { 1 } else { lanes.pixels },
+            channels: lanes.out_channels,
+            depth: lanes.in_channels,
+            held_channels: lanes.out_channels,
+            passes: [input_reads.saturating_mul(passes.window_parts), passes.strips.saturating_mul(passes.starts)],
+            ..Appetite::PLAIN
         }
     }
+}
 
-    fn tally_in(&self, name: &str, mode: &Mode, work: &Work, type_cost: f64, tally: &mut impl Tally) {
-        let (strips, rows) = self.strips(mode, work);
-        // A mode built for channels apart spreads groups over its lanes; any other takes them one by one.
-        let channelwise = work.in_channels == 1 && mode.kernels.contains(&work.kernel);
-        let groups = if channelwise { 1 } else { work.groups };
-        let out_lanes = mode.out_channels as f64 * self.channel_scale;
-        let out_blocks = groups as f64 * blocks(work.out_channels / groups, out_lanes);
-        let in_blocks = blocks(work.in_channels, mode.in_channels as f64);
-        let strips = ("strips", strips);
-        let out_blocks = ("output channel blocks", out_blocks);
-        let in_blocks = ("input channel blocks", in_blocks);
-        let parts = window_parts(mode, work);
-        let windows = ("window parts", parts as f64);
-        let split_cost = if parts > 1 { mode.split_window_cost } else { 1.0 };
-        let starts = ("starts per pass", mode.max_rows.map_or(1.0, |most| (rows / most as f64).ceil()));
-        let row_cycles = ("cycles per row", mode.cycles_per_row * split_cost * type_cost);
-
-        tally.add(&name, "rows", &[strips, out_blocks, in_blocks, windows, ("rows", rows), row_cycles]);
-        tally.add(
-            &name,
-            "start-up",
-            &[strips, out_blocks, in_blocks, windows, starts, ("cycles", mode.startup_cycles)],
-        );
-        tally.add(&name, "drain", &[strips, out_blocks, ("cycles", mode.drain_cycles)]);
-    }
-
-    /// How many strips cover the map, and the rows in each.
-    fn strips(&self, mode: &Mode, work: &Work) -> (f64, f64) {
+impl Passes {
+    fn of(mode: &Mode, lanes: &Lanes, work: &Work) -> Self {
         let [rows, cols] = match mode.stride {
             Stride::Skip => [work.rows, work.cols],
             Stride::SkipRows => [work.rows, work.cols * work.stride[1]],
             Stride::ComputeThenDrop => [work.rows * work.stride[0], work.cols * work.stride[1]],
         };
-        let pixels = mode.pixels as f64 * self.pixel_scale;
-        if cols == 1 { (1.0, blocks(rows, pixels)) } else { (blocks(cols, pixels), rows as f64) }
+        let (strips, rows) = if work.is_list && cols == 1 {
+            (1, rows.div_ceil(lanes.pixels))
+        } else {
+            (cols.div_ceil(lanes.pixels), rows)
+        };
+        // A mode built for channels apart spreads groups over its lanes; any other takes them one by one.
+        let channelwise = work.in_channels == 1 && mode.kernels.contains(&work.kernel);
+        let groups = if channelwise { 1 } else { work.groups };
+        Self {
+            strips,
+            rows,
+            starts: mode.max_rows.map_or(1, |most| rows.div_ceil(most)),
+            groups,
+            out_blocks: (work.out_channels / groups).div_ceil(lanes.out_channels),
+            in_blocks: work.in_channels.div_ceil(lanes.in_channels),
+            window_parts: window_parts(mode, work),
+        }
     }
-}
-
-/// Passes over `count` items with `lanes` at a time. A scaled-down array may have a fraction of a lane.
-fn blocks(count: u64, lanes: f64) -> f64 {
-    // The margin keeps an exact fit from rounding up when `lanes` is not a binary fraction.
-    (count as f64 / lanes * (1.0 - 1e-12)).ceil()
 }
 
 fn window_parts(mode: &Mode, work: &Work) -> u64 {

@@ -1,4 +1,4 @@
-//! An array fed by streams, which are often slower than its arithmetic.
+//! An engine fed by streams, which are often slower than its arithmetic.
 
 use npusim_hw::{Array, Kernel, Streams};
 
@@ -12,13 +12,6 @@ pub(super) struct StreamCosts<'a> {
     native_window: [u64; 2],
 }
 
-/// Which way a command's map crosses the boundary of the chip.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Crossing {
-    Read,
-    Write,
-}
-
 impl<'a> StreamCosts<'a> {
     pub fn new(streams: &'a Streams, array: &'a Array) -> Self {
         let windows = array.modes.values().filter(|mode| mode.kernels.contains(&Kernel::Conv)).map(|mode| mode.window);
@@ -30,7 +23,7 @@ impl<'a> StreamCosts<'a> {
     pub fn tally_if_slower(&self, head: &Work, arithmetic_cycles: f64, tally: &mut impl Tally) -> bool {
         let (rounds, results) = (self.rounds(head), head.outputs() as f64);
         let result_cycles = 1.0 / self.streams.results_per_cycle;
-        let (passes, access_cycles) = (self.passes(head), self.streams.cycles_per_access);
+        let (passes, access_cycles) = (self.passes(head) as f64, self.streams.cycles_per_access);
         let reads = input_elements(head) / self.elements_per_access(head);
         let writes = results / self.elements_per_access(head);
 
@@ -53,18 +46,9 @@ impl<'a> StreamCosts<'a> {
         tally.add(&"streams", "set-up", &[later, ("cycles", self.array.command_cycles)]);
     }
 
-    /// The traffic that a map of `bytes` in external memory causes, as the first input or the result of `head`.
-    pub fn external_bytes(&self, head: &Work, bytes: u64, crossing: Crossing) -> f64 {
-        if bytes <= self.streams.cache_kib.saturating_mul(1024) {
-            return bytes as f64;
-        }
-        let passes = if crossing == Crossing::Read { self.passes(head) } else { 1.0 };
-        let element_bytes = head.dtype.bytes() as f64;
-        // Neighbouring pixels share a burst when a pixel is smaller than one.
-        let burst_bytes = self.streams.burst_bytes.min(head.out_channels as f64 * element_bytes);
-        let waste =
-            if self.is_narrow(head) { burst_bytes / (self.elements_per_access(head) * element_bytes) } else { 1.0 };
-        bytes as f64 * passes * waste.max(1.0)
+    /// What one access carries, for a kernel class that walks a map channel by channel.
+    pub fn access_bytes(&self, head: &Work) -> Option<u64> {
+        self.is_narrow(head).then(|| head.dtype.bytes_of(head.stride[1]).min(self.streams.word_bytes))
     }
 
     fn window_parts(&self, work: &Work) -> u64 {
@@ -77,9 +61,9 @@ impl<'a> StreamCosts<'a> {
     }
 
     /// How often the input is read: by each part of the window, for each block of output channels.
-    fn passes(&self, work: &Work) -> f64 {
+    pub fn passes(&self, work: &Work) -> u64 {
         let channels = if work.kernel.is_product() { work.out_channels / work.groups } else { 1 };
-        self.window_parts(work) as f64 * channels.div_ceil(self.streams.channels_per_pass) as f64
+        self.window_parts(work).saturating_mul(channels.div_ceil(self.streams.channels_per_pass))
     }
 
     fn is_narrow(&self, work: &Work) -> bool {
@@ -87,7 +71,7 @@ impl<'a> StreamCosts<'a> {
     }
 
     fn elements_per_access(&self, work: &Work) -> f64 {
-        let per_word = self.streams.word_bytes as f64 / work.dtype.bytes() as f64;
+        let per_word = (self.streams.word_bytes * 8) as f64 / work.dtype.bits() as f64;
         if self.is_narrow(work) { per_word.min(work.stride[1] as f64) } else { per_word }
     }
 }

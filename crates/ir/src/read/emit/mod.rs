@@ -5,10 +5,10 @@ mod notation;
 #[cfg(test)]
 pub(super) mod testing;
 
-use std::collections::{HashMap, HashSet};
-
 pub(super) use layers::Attention;
 pub(super) use notation::{Index, position};
+
+use foldhash::{HashMap, HashSet};
 
 use super::{Document, ReadError, ReadResult};
 use crate::infer::output_shapes;
@@ -43,10 +43,10 @@ impl Emitter {
             layer: Origin { name: String::new(), op: String::new(), output: String::new() },
             layer_named: false,
             first_tensor: 0,
-            viewed: HashMap::new(),
+            viewed: HashMap::default(),
             node_names: Names::default(),
             tensor_names: Names::default(),
-            warned: HashSet::new(),
+            warned: HashSet::default(),
             warnings: Vec::new(),
         }
     }

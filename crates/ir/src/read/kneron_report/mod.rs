@@ -6,7 +6,7 @@ mod summary;
 
 use std::borrow::Cow;
 
-use super::{Document, ReadError, ReadOptions, ReadResult};
+use super::{Document, ReadError, ReadOptions, ReadResult, Toolchain};
 use summary::Entry;
 
 /// Words of which every form of the report has at least one, in lower case.
@@ -24,7 +24,7 @@ pub(super) fn read(text: &str, _name: &str, _options: &ReadOptions) -> ReadResul
     let entries =
         if text.trim_start().starts_with('{') { summary::from_json(&text)? } else { summary::from_text(&text) };
 
-    let mut document = Document { format: "Kneron report", ..Document::default() };
+    let mut document = Document { format: "Kneron report", toolchain: Some(Toolchain::Kneron), ..Document::default() };
     let chip = choose_chip(&entries, &mut document.warnings);
     let own = entries.iter().filter(|entry| entry.chip.is_none() || entry.chip == chip);
     let mut figures = summary::figures(own, &mut document.facts)?;

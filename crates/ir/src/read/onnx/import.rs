@@ -1,7 +1,9 @@
 //! Walks an ONNX graph in execution order, keeping what each name stands for.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::BTreeMap;
 use std::rc::Rc;
+
+use foldhash::{HashMap, HashSet};
 
 use super::constant::Constant;
 use super::lowering::{Failure, Lowering};
@@ -57,14 +59,14 @@ pub fn import(
         builder: GraphBuilder::new(name),
         opset,
         needed: wanted.iter().copied().collect(),
-        orphans: HashMap::new(),
+        orphans: HashMap::default(),
         opaque: BTreeMap::new(),
         resized: false,
-        values: HashMap::new(),
+        values: HashMap::default(),
         initializers: source.initializers.iter().map(|tensor| (tensor.name.as_str(), tensor)).collect(),
         declared: shaped.map(|info| (info.name.as_str(), info)).collect(),
-        symbols: HashMap::new(),
-        operands: HashMap::new(),
+        symbols: HashMap::default(),
+        operands: HashMap::default(),
     };
     // An output may be an input or a weight that is passed straight through, at no cost.
     let inputs: HashSet<&str> = source.inputs.iter().map(|input| input.name.as_str()).collect();
@@ -122,7 +124,7 @@ impl<'a> Importer<'a> {
             Err(Failure::Invalid(error)) => return Err(error),
             Err(Failure::Unsupported(reason)) => Lowering::new(self, node, operands).opaque(reason)?,
         };
-        let mut named = HashSet::new();
+        let mut named = HashSet::default();
         for (name, mut value) in node.outputs.iter().zip(results).filter(|(name, _)| !name.is_empty()) {
             match &mut value {
                 Value::Tensor(id) if id.index() >= known_tensors && named.insert(*id) => self.builder.rename(*id, name),

@@ -3,7 +3,7 @@
 //! A node that the file writes in floats runs in integers if it reads only dequantised tensors, and either has
 //! quantised weights or leads to nothing but quantisation. What is left of the pairs are the real conversions.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use crate::rewrite::{Heir, Rewriter, rewrite};
 use crate::{DType, Graph, Node, Op, ShapeError, TensorId};
@@ -22,7 +22,7 @@ pub fn read_as_types(graph: &Graph) -> Result<Graph, ShapeError> {
             (draft.tensors[id.index()].dtype, packed[id.index()]) = (dtype, true);
         }
     }
-    let mut pass = Pass { source: graph, marks_weights, ahead, packed, unpacked: HashMap::new() };
+    let mut pass = Pass { source: graph, marks_weights, ahead, packed, unpacked: HashMap::default() };
     let mut draft = rewrite(draft, |rewriter, node| pass.step(rewriter, node));
     for node in &mut draft.nodes {
         let input = node.inputs.first().map(|id| draft.tensors[id.index()].dtype);

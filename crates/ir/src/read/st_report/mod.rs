@@ -14,7 +14,7 @@ mod summary;
 mod window;
 mod wiring;
 
-use super::{Document, ReadError, ReadOptions, ReadResult};
+use super::{Document, ReadError, ReadOptions, ReadResult, Toolchain};
 use c_model::CModel;
 use summary::Summary;
 
@@ -35,7 +35,12 @@ pub(super) fn read(text: &str, name: &str, options: &ReadOptions) -> ReadResult<
     let mut figures = summary.figures();
     figures.commands = c_model.commands(&layers);
 
-    let mut document = Document { format: "ST report", chip: Some(summary.chip()), ..Document::default() };
+    let mut document = Document {
+        format: "ST report",
+        toolchain: Some(Toolchain::StEdgeAi),
+        chip: Some(summary.chip()),
+        ..Document::default()
+    };
     if !layers.is_empty() {
         let name = summary.model_name().unwrap_or(name);
         let (graph, warnings) = lower::graph(name, layers, &summary, &c_model, options)?;

@@ -9,9 +9,8 @@ mod operators;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashSet;
-
 use bytes::Bytes;
+use foldhash::HashSet;
 
 use super::emit::{Emitter, sizes, unknown_after_resize};
 use super::order::{Wiring, execution_order};

@@ -1,6 +1,6 @@
 //! The nodes and constants of a graph file: their names and wiring first, then their place in the graph.
 
-use std::collections::{HashMap, HashSet};
+use foldhash::{HashMap, HashSet};
 
 use super::fields::Fields;
 use super::ops::Blank;
@@ -56,7 +56,7 @@ impl Assembler {
         let graph = builder.graph();
         let tensors: HashMap<_, _> = graph.inputs().iter().map(|&id| (graph.tensor(id).name.clone(), id)).collect();
         let names = tensors.keys().cloned().collect();
-        let mut assembler = Self { builder, symbols, names, tensors, constants: HashMap::new() };
+        let mut assembler = Self { builder, symbols, names, tensors, constants: HashMap::default() };
         for mut fields in constants {
             let name: String = fields.require("name", "text in quotes")?;
             let sizes: Vec<Size> = fields.require("shape", SHAPE)?;

@@ -1,8 +1,8 @@
 //! How each operator is spelled in a graph file, and how its keys are read.
 
-use std::collections::HashMap;
 use std::sync::LazyLock;
 
+use foldhash::HashMap;
 use serde::Deserialize;
 use strum::IntoEnumIterator;
 

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::{Integer, is_accelerator};
-use crate::read::{Document, Partition, Placement};
+use crate::read::{Document, Partition, Placement, Toolchain};
 use crate::{DType, Shape};
 
 #[derive(Default, Deserialize)]
@@ -110,6 +110,7 @@ pub fn read(meta_defs: Vec<MetaDef>, config: Config, events: Vec<Event>) -> Docu
     let facts = (!config.onnx_path.is_empty()).then(|| ("model".to_string(), config.onnx_path));
     Document {
         format: "Vitis AI context",
+        toolchain: Some(Toolchain::VitisAi),
         placement: Some(Placement { partitions, compile_phases: compile_phases(events) }),
         chip,
         facts: facts.into_iter().collect(),

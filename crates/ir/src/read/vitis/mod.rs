@@ -6,7 +6,7 @@ mod report;
 
 use serde::{Deserialize, Deserializer};
 
-use super::{Document, ReadError, ReadOptions, ReadResult};
+use super::{Document, ReadError, ReadOptions, ReadResult, Toolchain};
 
 const PARTITION_KEYS: [&str; 4] = ["\"metaDef\"", "\"meta_def\"", "\"nodeStat\"", "\"node_stat\""];
 
@@ -22,7 +22,8 @@ pub(super) fn read(text: &str, name: &str, options: &ReadOptions) -> ReadResult<
         })?;
     if !file.node_stat.is_empty() {
         let stat = report::Stat { node_stat: file.node_stat, shape_info: file.shape_info };
-        let mut document = Document { format: "Vitis AI report", ..Document::default() };
+        let mut document =
+            Document { format: "Vitis AI report", toolchain: Some(Toolchain::VitisAi), ..Document::default() };
         document.placement = Some(report::add_graph(&mut document, &stat, name, options)?);
         return Ok(document);
     }

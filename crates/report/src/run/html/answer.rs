@@ -2,6 +2,7 @@
 
 use maud::{Markup, html};
 use npusim_explore::Outcome;
+use npusim_explore::TimePart;
 use npusim_explore::explain::Explanation;
 
 use crate::Run;
@@ -67,7 +68,7 @@ fn tiles(run: &Run) -> Markup {
 
 fn time_bar(run: &Run) -> Markup {
     let parts = sentences::time_parts(run);
-    let hint = |part: &str, part_ms: f64| format!("{}: {}", ms(part_ms), sentences::part_meaning(run, part));
+    let hint = |part: TimePart, part_ms: f64| format!("{}: {}", ms(part_ms), sentences::part_meaning(run, part));
     html! {
         div.split {
             @for &(part, part_ms) in &parts {

@@ -1,15 +1,13 @@
 //! What the page's script draws. `web/data.d.ts` has the same shapes; they are no promise to other programs.
 
-use std::collections::BTreeMap;
-
 use npusim_explore::{Outcome, Roofline};
-use npusim_timing::{Job, Span};
+use npusim_timing::Flow;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::Run;
 use crate::run::json::CommandJson;
-use crate::run::tracks::{Track, slices, to_whole_ns};
+use crate::run::tracks::{self, Drawing, Track, to_whole_ns};
 use crate::text::shorten_node;
 
 #[derive(Serialize)]
@@ -29,7 +27,7 @@ struct Slice(f64, f64, f64, u32, u64);
 
 #[derive(Serialize)]
 struct Lane {
-    name: &'static str,
+    name: String,
     colour: &'static str,
     slices: Vec<Slice>,
 }
@@ -41,15 +39,14 @@ struct Sram {
 }
 
 impl<'a> RunData<'a> {
-    pub(super) fn new(run: &Run<'a>, roofline: &Roofline, bytes_per_job: Vec<u64>) -> Self {
-        let Outcome { summary, commands, program, times, .. } = run.outcome;
-        let jobs = program.jobs.iter().zip(times);
+    pub(super) fn new(run: &Run<'a>, roofline: &Roofline, drawing: &Drawing, bytes_per_job: Vec<u64>) -> Self {
+        let Outcome { summary, commands, program, .. } = run.outcome;
         Self {
             latency_ms: summary.latency_ms,
             commands: commands.iter().zip(&program.commands).map(CommandJson::new).collect(),
             short_names: commands.iter().map(|command| shorten_node(&command.name, super::NAME_WIDTH)).collect(),
-            jobs: jobs.map(|(job, times)| Slice::new(job, times.whole, times.whole.duration_us(), 0)).collect(),
-            tracks: lanes(run.outcome),
+            jobs: drawing.jobs.iter().map(|job| Slice::new(job, 0)).collect(),
+            tracks: drawing.tracks.iter().map(|(&track, slices)| lane(run, track, slices)).collect(),
             sram: Sram { capacity_bytes: super::sram_capacity_bytes(run), bytes_per_job },
             roofline: roofline_json(roofline),
         }
@@ -57,29 +54,21 @@ impl<'a> RunData<'a> {
 }
 
 impl Slice {
-    fn new(job: &Job, span: Span, busy_us: f64, bytes: u64) -> Self {
-        Self(to_whole_ns(span.start_us), to_whole_ns(span.end_us), to_whole_ns(busy_us), job.command.0, bytes)
+    fn new(&tracks::Slice { command, span, busy_us, .. }: &tracks::Slice, bytes: u64) -> Self {
+        Self(to_whole_ns(span.start_us), to_whole_ns(span.end_us), to_whole_ns(busy_us), command as u32, bytes)
     }
 }
 
-/// The trace's tracks, without those that stay empty.
-fn lanes(outcome: &Outcome) -> Vec<Lane> {
-    let mut lanes = BTreeMap::new();
-    for (job, times) in outcome.program.jobs.iter().zip(&outcome.times) {
-        for (track, span, _) in slices(outcome, job, times).filter(|(_, span, _)| span.duration_us() > 0.0) {
-            let (colour, busy_us, bytes) = match track {
-                Track::Setup => ("setup", span.duration_us(), 0),
-                Track::Cpu if outcome.summary.peak_tops.is_some() => ("host", times.compute_us, 0),
-                Track::Array | Track::Cpu => ("compute", times.compute_us, 0),
-                Track::Rdma => ("memory", span.duration_us(), job.read_bytes),
-                Track::Wdma => ("memory", span.duration_us(), job.write_bytes),
-                Track::Getw => ("weights", times.weights_us, job.weight_bytes),
-            };
-            let lane = lanes.entry(track).or_insert(Lane { name: track.name(), colour, slices: Vec::new() });
-            lane.slices.push(Slice::new(job, span, busy_us, bytes));
-        }
-    }
-    lanes.into_values().collect()
+fn lane(run: &Run, track: Track, slices: &[tracks::Slice]) -> Lane {
+    let colour = match track {
+        Track::Setup => "setup",
+        Track::Cpu if run.outcome.summary.peak_tops.is_some() => "host",
+        Track::Npu(_) | Track::Cpu => "compute",
+        Track::Route(Flow::Read | Flow::Write, _) => "memory",
+        Track::Route(Flow::Weights, _) => "weights",
+    };
+    let bytes = |slice: &tracks::Slice| if matches!(track, Track::Route(..)) { slice.amount } else { 0 };
+    Lane { name: track.name(run), colour, slices: slices.iter().map(|slice| Slice::new(slice, bytes(slice))).collect() }
 }
 
 fn roofline_json(roofline: &Roofline) -> Value {

@@ -10,7 +10,7 @@ use maud::{Markup, html};
 use npusim_explore::Roofline;
 use npusim_explore::explain::Explanation;
 
-use super::tracks::sram_bytes_per_job;
+use super::tracks::Drawing;
 use crate::Run;
 use crate::html::{paged_table, web_files, write_interactive, write_static};
 use crate::number::{bytes, percent};
@@ -27,14 +27,15 @@ pub fn write(run: &Run, explanation: &Explanation, out: &mut dyn Write) -> io::R
         return write_static(out, &title, body(run, explanation, nothing));
     }
     let roofline = Roofline::of(run.graph, run.profile, run.outcome);
-    let sram_bytes = sram_bytes_per_job(run.outcome);
+    let drawing = Drawing::of(run);
+    let sram_bytes = drawing.occupancy(run, run.profile.chip().hierarchy.sram());
     let charts = html! {
         (timeline_section(run, &sram_bytes))
         div.pair { (roofline_section(run, &roofline)) (findings::slowest(run, explanation)) }
         (findings::remedies(run, explanation))
         (table_section())
     };
-    let data = data::RunData::new(run, &roofline, sram_bytes);
+    let data = data::RunData::new(run, &roofline, &drawing, sram_bytes);
     write_interactive(out, &title, body(run, explanation, charts), &MODULES, &data)
 }
 
@@ -82,7 +83,8 @@ fn timeline_section(run: &Run, sram_bytes: &[u64]) -> Markup {
 }
 
 fn sram_capacity_bytes(run: &Run) -> u64 {
-    run.profile.chip().memory.sram.kib * 1024
+    let hierarchy = &run.profile.chip().hierarchy;
+    hierarchy[hierarchy.sram()].bytes
 }
 
 fn roofline_section(run: &Run, roofline: &Roofline) -> Markup {

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use npusim_explore::{CommandOutcome, Summary};
-use npusim_hw::{Channel, Kernel};
+use npusim_hw::{Content, Kernel};
 use npusim_timing::Program;
 
 use crate::Run;
@@ -86,10 +86,17 @@ fn summary(run: &Run) -> Vec<[String; 2]> {
     evaluated("C(GOPs)", general(summary.macs as f64));
     evaluated("RV(mb)", general(summary.read_bytes as f64 / 1e6));
     evaluated("WV(mb)", general(summary.write_bytes as f64 / 1e6));
-    for channel in [Channel::Rdma, Channel::Wdma, Channel::Getw] {
-        let rate = run.profile.rates().channel(channel).gb_per_s;
+    let hierarchy = &run.profile.chip().hierarchy;
+    let (store, sram) = (hierarchy.activation_store(), hierarchy.sram());
+    let weights = (Content::Weights, run.outcome.program.weight_store, sram);
+    for (channel, (content, from, to)) in [
+        ("RDMA", (Content::Activations, store, sram)),
+        ("WDMA", (Content::Activations, sram, store)),
+        ("GETW", weights),
+    ] {
+        let rate = run.profile.rates().route_gb_per_s(hierarchy.route(content, from, to).links);
         if rate.is_finite() {
-            evaluated(&format!("{} bandwidth GB/s", channel.to_string().to_uppercase()), general(rate));
+            evaluated(&format!("{channel} bandwidth GB/s"), general(rate));
         }
     }
     evaluated("cpu_node", cpu_nodes(summary));
@@ -109,13 +116,17 @@ fn cpu_nodes(summary: &Summary) -> String {
 }
 
 /// Each command's place in the stream, in which every tile counts.
-fn first_jobs(program: &Program) -> Vec<usize> {
-    let mut first = vec![0; program.commands.len()];
-    program.jobs.iter().enumerate().rev().for_each(|(index, job)| first[job.command.index()] = index);
+fn first_jobs(program: &Program) -> Vec<u64> {
+    let (mut first, mut before) = (Vec::with_capacity(program.commands.len()), 0u64);
+    for chain in &program.chains {
+        let commands = chain.commands.len() as u64;
+        first.extend((0..commands).map(|place| before.saturating_add(place)));
+        before = before.saturating_add(chain.tiles.saturating_mul(commands));
+    }
     first
 }
 
-fn timing(command: &CommandOutcome, kernel: Kernel, first_job: usize) -> [String; TIMING_COLUMNS.len()] {
+fn timing(command: &CommandOutcome, kernel: Kernel, first_job: u64) -> [String; TIMING_COLUMNS.len()] {
     // PFUNC is Kneron's pooling and layout unit, and CFUNC its arithmetic.
     let on_pfunc =
         matches!(kernel, Kernel::Pool | Kernel::Copy | Kernel::Resize | Kernel::Transpose | Kernel::Reformat);

@@ -1,7 +1,7 @@
 //! The rows of Kneron's node table: our commands' members, under the names and bit widths that its compiler gives them.
 
 use npusim_ir::{NodeId, Op};
-use npusim_timing::{Command, Engine, LayoutId, Member, Rescale};
+use npusim_timing::{Command, LayoutId, Member, Rescale};
 
 use crate::Run;
 
@@ -31,7 +31,7 @@ pub(super) enum Backend {
 /// The inputs, then each command's rows in execution order, with the views between them.
 pub(super) fn of(run: &Run) -> Vec<Row> {
     let program = &run.outcome.program;
-    let width = bit_list(&[program.dtype.bytes() * 8]);
+    let width = bit_list(&[program.dtype.bits()]);
     let free = |node: &str, origin: &str, bits| Row {
         node: node.into(),
         origin: origin.into(),
@@ -64,7 +64,7 @@ fn command_rows(run: &Run, index: usize, command: &Command) -> Vec<Row> {
     let fusion = if names.len() > 1 { "npu_fusion_node_" } else { "" };
     let mut backend = Some(Backend::Command(index, format!("{fusion}{}", names.join("_"))));
 
-    let bits = command.works[0].dtype.bytes() * 8;
+    let bits = command.works[0].dtype.bits();
     let stored = |layout| if is_interleaved(run, layout) { bits.max(INTERLEAVED_BITS) } else { bits };
     let between = bits.max(WIDE_BITS);
     let row = |(at, (&member, node)): (usize, (&Member, String))| {
@@ -74,7 +74,7 @@ fn command_rows(run: &Run, index: usize, command: &Command) -> Vec<Row> {
         Row {
             node,
             origin: name(run, member.serves()).into(),
-            unit: if command.engine == Engine::Cpu { "CPU" } else { "NPU" },
+            unit: if command.on_cpu() { "CPU" } else { "NPU" },
             bits: [bit_list(&vec![bits_in; operands(run, member)]), bit_list(&[bits_out]), bit_list(&[bits_weight])],
             backend: backend.take().unwrap_or(Backend::Above),
         }

@@ -2,7 +2,7 @@
 
 use npusim_hw::Kernel;
 use npusim_ir::{DType, Graph, Node, NodeId, Op, Shape, TensorId};
-use npusim_timing::{Command, Member};
+use npusim_timing::{Command, Data, Member, Value};
 
 use super::count::{LayerCount, Stored, layer_counts};
 use crate::Run;
@@ -21,7 +21,7 @@ pub(super) struct Array {
     pub dtype: DType,
     pub is_stored: bool,
     /// Its memory in the profile.
-    pub pool: &'static str,
+    pub pool: String,
     /// In ST's notation; empty for scratch space.
     pub shape: String,
     pub comment: &'static str,
@@ -67,14 +67,21 @@ impl CModel {
         for node in program.free_nodes.iter().map(|&(id, _)| graph.node(id)) {
             roots[node.outputs[0].index()] = roots[node.inputs[0].index()];
         }
-        let mut pools = vec![if run.profile.chip().memory.dram.is_some() { "dram" } else { "sram" }; roots.len()];
-        program.buffers.iter().filter_map(|buffer| buffer.tensor).for_each(|id| pools[id.index()] = "sram");
+        let hierarchy = &run.profile.chip().hierarchy;
+        let mut pools = vec![hierarchy.activation_store(); roots.len()];
+        for buffer in &program.buffers {
+            if let Data::Value(value) = buffer.data
+                && let Some(tensor) = program.values[value].tensor.filter(|_| !hierarchy[buffer.memory].is_cache)
+            {
+                pools[tensor.index()] = pools[tensor.index()].min(buffer.memory);
+            }
+        }
         let array = |name: String, id: TensorId, converted: DType, comment| Array {
             name,
             items: graph.shape(id).elements(),
             dtype: if is_converted(run) { converted } else { graph.tensor(id).dtype },
             is_stored: false,
-            pool: pools[id.index()],
+            pool: hierarchy[pools[id.index()]].name.clone(),
             shape: activation_shape(graph.shape(id)),
             comment,
         };
@@ -101,32 +108,31 @@ impl CModel {
 
     fn add_weights(&mut self, run: &Run) {
         let program = &run.outcome.program;
-        let memory = &run.profile.chip().memory;
-        let pool = match (&memory.flash, &memory.external_flash) {
-            (_, Some(_)) if !program.streaming.weights_in_place => "external_flash",
-            (Some(_), _) => "flash",
-            _ if memory.dram.is_some() => "dram",
-            _ => "sram",
-        };
+        let pool = &run.profile.chip().hierarchy[program.weight_store].name;
         for (layer, command) in program.commands.iter().enumerate() {
             let head = command.members.iter().find(|member| matches!(member, Member::Node(_)));
             let head = run.graph.node(head.unwrap_or(&command.members[0]).serves());
             for stored in self.counts[layer].arrays.clone() {
                 let name = format!("{}_{}", self.layers[layer].name, stored.role);
                 let (Stored { items, dtype, .. }, shape) = (stored, stored_shape(run.graph, head, stored));
-                self.add(layer, 'W', Array { name, items, dtype, is_stored: true, pool, shape, comment: "" });
+                self.add(
+                    layer,
+                    'W',
+                    Array { name, items, dtype, is_stored: true, pool: pool.clone(), shape, comment: "" },
+                );
             }
         }
     }
 
     fn add_scratch(&mut self, run: &Run) {
         let program = &run.outcome.program;
-        for buffer in program.buffers.iter().filter(|buffer| buffer.tensor.is_none()) {
-            let layer = program.jobs[buffer.jobs.start].command.index();
-            let dtype = program.commands[layer].works[0].dtype;
-            let (name, items) = (format!("{}_scratch0", self.layers[layer].name), buffer.bytes / dtype.bytes());
-            let shape = String::new();
-            self.add(layer, 'S', Array { name, items, dtype, is_stored: false, pool: "sram", shape, comment: "" });
+        for buffer in &program.buffers {
+            let Data::Value(value) = buffer.data else { continue };
+            let Value { tensor: None, dtype, bytes } = program.values[value] else { continue };
+            let (layer, shape) = (buffer.commands.start, String::new());
+            let pool = run.profile.chip().hierarchy[buffer.memory].name.clone();
+            let (name, items) = (format!("{}_scratch0", self.layers[layer].name), bytes * 8 / dtype.bits());
+            self.add(layer, 'S', Array { name, items, dtype, is_stored: false, pool, shape, comment: "" });
         }
     }
 }

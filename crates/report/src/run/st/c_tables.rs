@@ -33,7 +33,7 @@ fn arrays(model: &CModel, out: &mut dyn Write) -> io::Result<()> {
         table.row(&[
             id.to_string(),
             name(&array.name),
-            format!("{}/{}", array.items, array.items * array.dtype.bytes()),
+            format!("{}/{}", array.items, array.dtype.bytes_of(array.items)),
             format!("{domain}/{}", array.pool),
             format!("{qualifier}{c_type}"),
             format.into(),
@@ -101,7 +101,7 @@ fn operations(model: &CModel, totals: Totals, out: &mut dyn Write) -> io::Result
 fn operation_type(model: &CModel, layer: &Layer) -> String {
     let first = |wanted| layer.tensors.iter().find(|&&(role, _)| role == wanted).map(|&(_, id)| model.arrays[id].dtype);
     let short = |dtype: Option<DType>| match dtype {
-        Some(dtype) => format!("_{}{}", if dtype.is_float() { 'f' } else { 's' }, dtype.bytes() * 8),
+        Some(dtype) => format!("_{}{}", if dtype.is_float() { 'f' } else { 's' }, dtype.bits()),
         None => String::new(),
     };
     let operation = if first('W').is_some() { "smul" } else { "op" };

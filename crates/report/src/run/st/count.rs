@@ -57,7 +57,7 @@ pub(super) struct Stored {
 
 impl Stored {
     pub fn bytes(&self) -> u64 {
-        self.items * self.dtype.bytes()
+        self.dtype.bytes_of(self.items)
     }
 }
 

@@ -72,7 +72,7 @@ fn model_summary(run: &Run, model: &CModel, totals: Totals) -> Vec<Field> {
         let all = marked(model, role).count();
         for (place, array) in (1..).zip(marked(model, role)) {
             let Array { name, items, dtype, shape, pool, .. } = array;
-            let (bytes, (c_type, format)) = (count(items * dtype.bytes()), type_names(*dtype));
+            let (bytes, (c_type, format)) = (count(dtype.bytes_of(*items)), type_names(*dtype));
             fields.push(field(
                 &format!("{role} {place}/{all}"),
                 format!("'{}'", name.strip_suffix("_output").unwrap_or(name)),
@@ -109,22 +109,24 @@ fn time(run: &Run, macc: u64) -> String {
 }
 
 fn memory_use(run: &Run, totals: Totals) -> Vec<String> {
-    let memory = &run.profile.chip().memory;
+    let hierarchy = &run.profile.chip().hierarchy;
+    let sram = &hierarchy[hierarchy.sram()];
     let of = |what: &str, bytes: u64, kib: u64, name: &str| {
         format!("{what}: {} of the {} KiB {name}", percent(share(bytes as f64, (kib * 1024) as f64)), count(kib))
     };
     let beyond = |outside: bool, rest: &str| if outside { format!("; {rest}") } else { String::new() };
     // A map that is larger than every pool spills even when the total fits.
-    let outgrows = totals.activations_bytes > memory.sram.kib * 1024 || run.outcome.summary.write_bytes > 0;
-    let spills = memory.dram.is_some() && outgrows;
+    let outgrows = totals.activations_bytes > sram.bytes || run.outcome.summary.write_bytes > 0;
+    let spills = hierarchy.has_external_ram() && outgrows;
     let mut lines = vec![
-        of("activations", totals.activations_bytes, memory.sram.kib, "RAM")
+        of("activations", totals.activations_bytes, sram.bytes / 1024, "RAM")
             + &beyond(spills, "the largest go to external RAM"),
     ];
-    if let Some(flash) = &memory.flash {
-        let outside = memory.external_flash.is_some() && !run.outcome.program.streaming.weights_in_place;
+    if let Some(flash) = hierarchy.find("flash") {
+        let outside = run.outcome.program.weight_store != flash;
         lines.push(
-            of("weights", totals.weights_bytes, flash.kib, "flash") + &beyond(outside, "they go to external flash"),
+            of("weights", totals.weights_bytes, hierarchy[flash].bytes / 1024, "flash")
+                + &beyond(outside, "they go to external flash"),
         );
     }
     let overflows = run.outcome.program.overflows.iter();

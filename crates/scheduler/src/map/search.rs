@@ -1,0 +1,477 @@
+//! Dynamic programming over the steps. At each boundary between two, a label is one way to have got there: where the
+//! followed values are, and the moment on the timeline. A label goes only when another with the same places is no later.
+//!
+//! The choices do not depend on a memory's size, except that more of them fit a larger one, and each is costed by the
+//! timeline itself. So at the pace that it plans for, more memory is never slower.
+
+use npusim_hw::{Content, MemoryId, Planning, Results};
+use npusim_timing::{AXES, Moment, Timeline, ValueId};
+use smallvec::SmallVec;
+
+use super::assemble::{Assembly, Detail, Parts, assemble};
+use super::choice::{Choice, Homes, Mapping, Place, State, Tiling};
+use super::lines::{Lines, Scan, cuttable, whole};
+use super::problem::Problem;
+use super::residency::SLOTS;
+use super::room::Room;
+use crate::error::ScheduleError;
+use crate::plan::StepId;
+
+/// What a microsecond of hidden transfer counts for. Of two mappings that are as fast, the one that moves less wins.
+const TRANSFER_WEIGHT: f64 = 0.001;
+/// Times that differ by less than this share are equal but for rounding.
+const ROUNDING: f64 = 1e-12;
+
+#[derive(Clone, Copy)]
+struct Label {
+    state: State,
+    at: Moment,
+    /// The label before the last chain, and the choice for that chain. `None` at the start.
+    via: Option<(u32, Choice)>,
+}
+
+fn cost_us(at: &Moment) -> f64 {
+    at.now_us + TRANSFER_WEIGHT * at.transfer_us
+}
+
+/// Whether all that can follow `other` ends no sooner than it would after `at`.
+fn is_no_later(at: &Moment, other: &Moment) -> bool {
+    cost_us(at) + (other.lead_us - at.lead_us).max(0.0) <= cost_us(other) * (1.0 + ROUNDING)
+}
+
+/// The labels at the boundary being reached.
+#[derive(Default)]
+struct Frontier(Vec<Label>);
+
+impl Frontier {
+    fn beats(&self, state: State, at: &Moment) -> bool {
+        self.0.iter().any(|known| known.state == state && is_no_later(&known.at, at))
+    }
+
+    fn offer(&mut self, label: Label) {
+        if !self.beats(label.state, &label.at) {
+            self.0.retain(|known| known.state != label.state || !is_no_later(&label.at, &known.at));
+            self.0.push(label);
+        }
+    }
+}
+
+pub(crate) fn search(problem: &Problem<'_>, planning: &Planning) -> Result<Mapping, ScheduleError> {
+    let steps = problem.residency.steps_with_choices;
+    let mut search = Search {
+        problem,
+        labels: Vec::with_capacity(steps * 2),
+        boundaries: Vec::with_capacity(steps + 1),
+        ladder: Vec::new(),
+        scanner: Scanner {
+            problem,
+            timeline: Timeline::new(planning.pace(), problem.stores.prefetch_links),
+            cycle_us: planning.pace().cycle_us,
+            chain: [0; 2],
+            homes: Homes::default(),
+            may_cut: true,
+            contenders: Vec::new(),
+            frontier: Frontier::default(),
+            parts: Parts::default(),
+        },
+    };
+    search.begin();
+    (0..steps).try_for_each(|step| search.advance(step))?;
+    Ok(search.finish())
+}
+
+struct Search<'a> {
+    problem: &'a Problem<'a>,
+    labels: Vec<Label>,
+    boundaries: Vec<Boundary>,
+    ladder: Vec<[u64; AXES]>,
+    scanner: Scanner<'a>,
+}
+
+struct Boundary {
+    labels: std::ops::Range<usize>,
+    /// The value in each slot.
+    holders: [Option<ValueId>; SLOTS],
+}
+
+/// The places that a chain may leave a followed value in.
+struct Variable {
+    slot: usize,
+    places: SmallVec<[Place; 4]>,
+}
+
+impl Search<'_> {
+    /// The graph's inputs may start in any memory that the host and their engines reach.
+    fn begin(&mut self) {
+        let mut holders = [None; SLOTS];
+        let mut states = vec![State::default()];
+        for (value, life) in self.problem.residency.lives.iter().enumerate() {
+            let Some(slot) = life.slot.filter(|_| life.is_given && !life.needs_copy).map(usize::from) else { continue };
+            holders[slot] = Some(value);
+            let places: Vec<Place> =
+                self.homes_for(value).map(|memory| Place::new(memory, false)).chain([Place::FLOOR]).collect();
+            let placed = |&place: &Place| states.iter().map(move |&state| with(state, slot, place));
+            states = places.iter().flat_map(placed).collect();
+        }
+        self.scanner.frontier.0.extend(states.into_iter().map(|state| Label {
+            state,
+            at: Moment::default(),
+            via: None,
+        }));
+        self.close_boundary(holders);
+    }
+
+    /// Finds the labels at the boundary after a step, from every chain that ends with it.
+    fn advance(&mut self, last: StepId) -> Result<(), ScheduleError> {
+        let (problem, policy) = (self.problem, &self.problem.context.chip.compiler.tiling);
+        let longest =
+            policy.as_ref().filter(|_| problem.residency.is_near_contest[last]).map_or(1, |policy| policy.max_chain);
+        self.try_chain(last, last);
+        for first in
+            (0..last).rev().take(longest as usize - 1).take_while(|&first| problem.nests[first + 1].link.is_some())
+        {
+            if problem.residency.is_contested[first..=last].contains(&true) {
+                if !cuttable(self.problem, first, last).contains(&true) {
+                    break;
+                }
+                self.try_chain(first, last);
+            }
+        }
+        if !self.scanner.frontier.0.iter().any(|label| label.state == State::default()) {
+            self.overflow(last)?;
+        }
+        let mut holders = self.boundaries[last].holders;
+        for value in problem.nests[last].ports.iter().filter_map(|port| port.value()) {
+            let life = &problem.residency.lives[value];
+            life.slot.into_iter().for_each(|slot| holders[usize::from(slot)] = (life.last > last).then_some(value));
+        }
+        self.let_copies_go(last, &holders);
+        self.close_boundary(holders);
+        Ok(())
+    }
+
+    /// Nothing fits, so the step runs in its smallest tiles, and the memory is reported as too small.
+    fn overflow(&mut self, step: StepId) -> Result<(), ScheduleError> {
+        let (problem, labels) = (self.problem, self.boundaries[step].labels.clone());
+        let tiling = Lines::new(self.problem, step, step, &mut self.ladder).smallest();
+        let choice = Choice { first: step, last: step, tiling, homes: Homes::default() };
+        let room = assemble(self.problem, &choice, Detail::Room, &mut self.scanner.parts).room;
+        if problem.avoided.is_some_and(|avoided| avoided.step == step) {
+            return if self.scanner.frontier.0.is_empty() { Err(ScheduleError::NoMapping) } else { Ok(()) };
+        }
+        if problem.pinned_tiles.contains_key(&step) {
+            return Err(self.refuse_pin(step, &room));
+        }
+        let from = labels.filter(|&label| self.labels[label].state == State::default());
+        let contender = |label: usize| Contender::new(label, self.labels[label].at, Room::UNLIMITED, State::default());
+        self.scanner.contenders = from.map(contender).collect();
+        (self.scanner.chain, self.scanner.homes, self.scanner.may_cut) = ([step; 2], choice.homes, true);
+        self.scanner.scan(tiling, &[tiling.sizes]);
+        Ok(())
+    }
+
+    fn refuse_pin(&self, step: StepId, room: &Room) -> ScheduleError {
+        let (problem, context, plan) = (self.problem, &self.problem.context, &self.problem.lowered.plan);
+        let pin = context.pins.of_command(&plan.steps[step].members).ok().flatten().expect("its tile is pinned");
+        let (memory, needed_bytes) = problem.space.shortfall(room, problem.nests[step].feed);
+        let memory = &context.chip.hierarchy[memory];
+        let (node, [needed, has]) = (&pin.pin.node, [needed_bytes, memory.bytes].map(|bytes| bytes.div_ceil(1024)));
+        let cause = format!("such a tile of '{node}' needs {needed} KiB of {}, which has {has} KiB", memory.name);
+        pin.refuse(cause, format!("pin a smaller tile, or raise memory.{}.kib", memory.name))
+    }
+
+    /// A value that has a copy in its floor may leave the chip after any use, and must before a barrier.
+    fn let_copies_go(&mut self, step: StepId, holders: &[Option<ValueId>; SLOTS]) {
+        let (problem, frontier) = (self.problem, &mut self.scanner.frontier);
+        if frontier.0.iter().all(|label| label.state == State::default()) {
+            return;
+        }
+        for slot in (0..SLOTS).filter(|&slot| holders[slot].is_some()) {
+            let leaving = frontier.0.iter().filter(|label| label.state[slot].is_copied());
+            let leaving: SmallVec<[Label; 4]> =
+                leaving.map(|label| Label { state: with(label.state, slot, Place::FLOOR), ..*label }).collect();
+            let life = holders[slot].map(|value| &problem.residency.lives[value]);
+            // With one use left there is no later moment to leave, so the copy makes no difference any more.
+            if !leaving.is_empty() && life.is_some_and(|life| life.last_but_one <= step && !life.needs_copy) {
+                for label in std::mem::take(&mut frontier.0) {
+                    frontier.offer(Label { state: with(label.state, slot, label.state[slot].without_copy()), ..label });
+                }
+            }
+            leaving.into_iter().for_each(|label| frontier.offer(label));
+        }
+        let is_stopped =
+            problem.nests.get(step + 1).map_or(self.problem.context.chip.host_is_apart(), |next| next.is_barrier);
+        frontier.0.retain(|label| !is_stopped || label.state == State::default());
+    }
+
+    fn close_boundary(&mut self, holders: [Option<ValueId>; SLOTS]) {
+        let start = self.labels.len();
+        self.labels.append(&mut self.scanner.frontier.0);
+        self.boundaries.push(Boundary { labels: start..self.labels.len(), holders });
+    }
+
+    /// The steps that have no choice are played only for as long as it matters which label they follow.
+    fn finish(mut self) -> Mapping {
+        let (problem, scanner) = (self.problem, &mut self.scanner);
+        let rest = problem.residency.steps_with_choices..problem.nests.len();
+        let rest =
+            rest.map(|step| Choice { first: step, last: step, tiling: whole(problem, step), homes: Homes::default() });
+        let ends = self.boundaries.last().map_or(0..0, |boundary| boundary.labels.clone());
+        let mut ends: Vec<Label> =
+            self.labels[ends].iter().map(|&label| Label { state: State::default(), ..label }).collect();
+        for choice in rest.clone() {
+            ends.drain(..).for_each(|label| scanner.frontier.offer(label));
+            ends.append(&mut scanner.frontier.0);
+            if ends.len() <= 1 {
+                break;
+            }
+            let rounds = scanner.assemble(&choice).rounds;
+            ends.iter_mut().for_each(|label| {
+                label.at = scanner.timeline.run(label.at, &scanner.parts.jobs, &scanner.parts.transfers, rounds)
+            });
+        }
+        let best = ends.iter().min_by(|a, b| cost_us(&a.at).total_cmp(&cost_us(&b.at)));
+        let path = std::iter::successors(best.and_then(|label| label.via), |&(from, _)| self.labels[from as usize].via);
+        let mut choices = Vec::with_capacity(problem.nests.len());
+        choices.extend(path.map(|(_, choice)| choice));
+        choices.reverse();
+        choices.extend(rest);
+        Mapping { choices, budget_bytes: problem.budget_bytes }
+    }
+
+    /// The memories nearer than its floor that can be a value's home.
+    fn homes_for(&self, value: ValueId) -> impl Iterator<Item = MemoryId> {
+        let (problem, context, plan) = (self.problem, &self.problem.context, &self.problem.lowered.plan);
+        let (hierarchy, life) = (&context.chip.hierarchy, problem.residency.lives[value]);
+        let is_home = move |&id: &MemoryId| (life.nearest..life.floor).contains(&id) && !hierarchy[id].is_cache;
+        hierarchy
+            .holding(Content::Activations)
+            .filter(is_home)
+            .filter(move |&id| problem.space.takes(id, plan.values[value].bytes as f64))
+    }
+
+    /// Tries a chain from every label before it. Labels that agree on where its inputs are share the work.
+    fn try_chain(&mut self, first: StepId, last: StepId) {
+        let (problem, mut ladder) = (self.problem, std::mem::take(&mut self.ladder));
+        let lines = Lines::new(self.problem, first, last, &mut ladder);
+        let (mut read, mut dying) = ([None; SLOTS], [false; SLOTS]);
+        for id in first..=last {
+            let inputs =
+                problem.nests[id].ports.iter().filter(|port| !port.is_written()).filter_map(|port| port.value());
+            for value in inputs.filter(|&value| id == first || problem.nests[id].link != Some(value)) {
+                let life = &problem.residency.lives[value];
+                let Some(slot) = life.slot.map(usize::from) else { continue };
+                (read[slot], dying[slot]) = (Some(value), life.last <= last);
+            }
+        }
+        let labels = self.boundaries[first].labels.clone();
+        let inputs_of = |state: State| -> State {
+            std::array::from_fn(|slot| read[slot].map_or(Place::FLOOR, |_| state[slot].without_copy()))
+        };
+        for leader in labels.clone() {
+            let before = inputs_of(self.labels[leader].state);
+            if self.labels[labels.start..leader].iter().any(|earlier| inputs_of(earlier.state) == before) {
+                continue;
+            }
+            let group = (leader..labels.end).filter(|&label| inputs_of(self.labels[label].state) == before);
+            let group: SmallVec<[(usize, Room); 4]> =
+                group.map(|label| (label, self.free_room(first, label))).collect();
+            let variables = self.variables(last, &read, &before);
+            for combination in 0..variables.iter().map(|variable| variable.places.len()).product() {
+                let homes = Homes { before, made: combined(&variables, combination) };
+                self.prepare([first, last], homes, &group, &dying);
+                lines.for_each(&mut self.scanner);
+            }
+        }
+        self.ladder = ladder;
+    }
+
+    fn free_room(&self, boundary: usize, label: usize) -> Room {
+        let (problem, plan) = (self.problem, &self.problem.lowered.plan);
+        let mut held = problem.residency.settled[boundary];
+        for (place, holder) in self.labels[label].state.iter().zip(self.boundaries[boundary].holders) {
+            if let (Some(memory), Some(value)) = (place.memory(), holder) {
+                problem.space.add(&mut held, memory, plan.values[value].bytes as f64);
+            }
+        }
+        problem.space.capacity - held
+    }
+
+    /// What a chain can do with its results, and with the inputs that are needed again and are not on the chip.
+    fn variables(&self, last: StepId, read: &[Option<ValueId>; SLOTS], before: &State) -> SmallVec<[Variable; 2]> {
+        let (problem, nest) = (self.problem, &self.problem.nests[last]);
+        let copies = self.problem.context.chip.compiler.tiling.is_some() && !nest.on_cpu;
+        let mut variables = SmallVec::new();
+        for (slot, value) in (0..SLOTS).filter_map(|slot| Some((slot, read[slot]?))) {
+            let is_loadable = copies && before[slot] == Place::FLOOR && problem.residency.lives[value].last > last;
+            if is_loadable && self.homes_for(value).next() == Some(nest.feed) {
+                variables.push(Variable {
+                    slot,
+                    places: SmallVec::from_slice(&[Place::new(nest.feed, true), Place::FLOOR]),
+                });
+            }
+        }
+        for value in nest.ports.iter().filter(|port| port.is_written()).filter_map(|port| port.value()) {
+            let life = &problem.residency.lives[value];
+            let Some(slot) = life.slot.map(usize::from) else { continue };
+            let mut places = SmallVec::new();
+            for memory in self.homes_for(value).filter(|&memory| memory >= nest.feed) {
+                places.extend((!life.needs_copy).then(|| Place::new(memory, false)));
+                places.extend(
+                    (copies && (life.needs_copy || life.last_but_one > last)).then(|| Place::new(memory, true)),
+                );
+            }
+            places.push(Place::FLOOR);
+            variables.push(Variable { slot, places });
+        }
+        variables
+    }
+
+    fn prepare(&mut self, chain: [StepId; 2], homes: Homes, group: &[(usize, Room)], dying: &[bool; SLOTS]) {
+        let (problem, last) = (self.problem, chain[1]);
+        let nest = &problem.nests[last];
+        let results = nest.ports.iter().filter(|port| port.is_written()).filter_map(|port| port.value());
+        let lives = results.map(|value| &problem.residency.lives[value]);
+        let mut made = homes.made;
+        // A result that nothing reads is gone as soon as it is made.
+        lives
+            .clone()
+            .filter(|life| life.last <= last)
+            .filter_map(|life| life.slot)
+            .for_each(|slot| made[usize::from(slot)] = Place::FLOOR);
+        let after = |state: State| -> State {
+            std::array::from_fn(|slot| if made[slot] != Place::FLOOR || dying[slot] { made[slot] } else { state[slot] })
+        };
+        let policy = self.problem.context.chip.compiler.tiling.as_ref();
+        let must_leave = policy.is_some_and(|policy| policy.results == Results::External)
+            && !problem.pinned_tiles.contains_key(&last);
+        let scanner = &mut self.scanner;
+        scanner.may_cut =
+            !must_leave || lives.clone().all(|life| homes.made(life).memory().unwrap_or(life.floor) != nest.feed);
+        (scanner.chain, scanner.homes) = (chain, homes);
+        scanner.contenders.clear();
+        scanner.contenders.extend(
+            group.iter().map(|&(label, free)| {
+                Contender::new(label, self.labels[label].at, free, after(self.labels[label].state))
+            }),
+        );
+    }
+}
+
+fn with(mut state: State, slot: usize, place: Place) -> State {
+    state[slot] = place;
+    state
+}
+
+/// One of the ways to give every variable a place, by its number.
+fn combined(variables: &[Variable], mut combination: usize) -> State {
+    let mut state = State::default();
+    for Variable { slot, places } in variables {
+        state[*slot] = places[combination % places.len()];
+        combination /= places.len();
+    }
+    state
+}
+
+/// A label that a chain is tried from.
+struct Contender {
+    label: u32,
+    at: Moment,
+    free: Room,
+    after: State,
+    /// Whether a smaller tile of the line at hand could still be its best.
+    is_open: bool,
+}
+
+impl Contender {
+    fn new(label: usize, at: Moment, free: Room, after: State) -> Self {
+        Self { label: label as u32, at, free, after, is_open: true }
+    }
+}
+
+/// Walks down the lines of one chain, with its values in one set of homes.
+struct Scanner<'a> {
+    problem: &'a Problem<'a>,
+    timeline: Timeline<'a>,
+    cycle_us: f64,
+    chain: [StepId; 2],
+    homes: Homes,
+    /// False where the compiler makes tiles only of what leaves the chip, and the result stays.
+    may_cut: bool,
+    contenders: Vec<Contender>,
+    frontier: Frontier,
+    parts: Parts,
+}
+
+impl Scan for Scanner<'_> {
+    fn scan(&mut self, tiling: Tiling, ladder: &[[u64; AXES]]) -> bool {
+        let ([first, last], homes) = (self.chain, self.homes);
+        let choice = |sizes| Choice { first, last, tiling: Tiling { sizes, ..tiling }, homes };
+        if !self.may_cut && ladder[0] != self.problem.nests[last].grid.extents {
+            return false;
+        }
+        self.contenders.iter_mut().for_each(|contender| contender.is_open = true);
+        let least_cycles = self.attempt(&choice(ladder[0]), None);
+        let could_win = self.has_open();
+        let smaller = if self.may_cut && could_win { &ladder[1..] } else { &[] };
+        let too_large = smaller.partition_point(|&sizes| !self.fits_any(&choice(sizes)));
+        for &sizes in &smaller[too_large..] {
+            self.attempt(&choice(sizes), Some(least_cycles));
+            if !self.has_open() {
+                break;
+            }
+        }
+        could_win
+    }
+}
+
+impl Scanner<'_> {
+    fn has_open(&self) -> bool {
+        self.contenders.iter().any(|contender| contender.is_open)
+    }
+
+    fn assemble(&mut self, choice: &Choice) -> Assembly {
+        self.parts.jobs.clear();
+        self.parts.transfers.clear();
+        assemble(self.problem, choice, Detail::Jobs, &mut self.parts)
+    }
+
+    fn fits_any(&mut self, choice: &Choice) -> bool {
+        let room = assemble(self.problem, choice, Detail::Room, &mut self.parts).room;
+        self.contenders.iter().any(|contender| contender.is_open && room.is_within(&contender.free))
+    }
+
+    /// Plays a choice from each open label, and returns its cycles.
+    ///
+    /// Smaller tiles move no less, start no less often, and take at least `least_cycles`. So a label is closed once this
+    /// choice could not win even with so few.
+    fn attempt(&mut self, choice: &Choice, least_cycles: Option<f64>) -> f64 {
+        let (assembly, problem, parts) = (self.assemble(choice), self.problem, &self.parts);
+        let cycles: f64 = parts.jobs.iter().map(|job| job.cycles).sum();
+        let spare_us = least_cycles.map_or(0.0, |least| (cycles - least).max(0.0) * self.cycle_us);
+        let is_avoided = problem.avoided.is_some_and(|avoided| {
+            (choice.first..=choice.last).contains(&avoided.step) && problem.outline_of(choice, avoided.step) == avoided
+        });
+        // A choice takes the same time from any two moments with the same lead.
+        let mut played: Option<(f64, Moment)> = None;
+        for contender in self.contenders.iter_mut().filter(|contender| contender.is_open) {
+            let Moment { now_us, lead_us, transfer_us } = contender.at;
+            let taken = match played {
+                Some((same_lead_us, taken)) if same_lead_us == lead_us => taken,
+                _ => self.timeline.run(
+                    Moment { lead_us, ..Moment::default() },
+                    &parts.jobs,
+                    &parts.transfers,
+                    assembly.rounds,
+                ),
+            };
+            played = Some((lead_us, taken));
+            let at = Moment { now_us: now_us + taken.now_us, transfer_us: transfer_us + taken.transfer_us, ..taken };
+            if assembly.room.is_within(&contender.free) && !is_avoided {
+                self.frontier.offer(Label { state: contender.after, at, via: Some((contender.label, *choice)) });
+            }
+            contender.is_open = !self.frontier.beats(contender.after, &Moment { now_us: at.now_us - spare_us, ..at });
+        }
+        cycles
+    }
+}

@@ -1,0 +1,55 @@
+//! Where weights and partial sums go, and the routes between memories.
+
+use npusim_hw::{Content, Hierarchy, LinkSet, MemoryId, Route};
+
+use super::room::Space;
+
+pub(super) struct Stores {
+    pub weights: MemoryId,
+    pub weight_buffer: Option<MemoryId>,
+    pub sum_buffer: Option<MemoryId>,
+    pub prefetch_links: LinkSet,
+    memories: usize,
+    /// For activations, then for weights; by origin, then by destination.
+    routes: Vec<Route>,
+}
+
+impl Stores {
+    pub fn new(hierarchy: &Hierarchy, weight_bytes: u64) -> Self {
+        let (weights, weight_buffer) = (hierarchy.weight_store(weight_bytes), hierarchy.buffer_for(Content::Weights));
+        let pairs = || hierarchy.ids().flat_map(|from| hierarchy.ids().map(move |to| (from, to)));
+        let routes = [Content::Activations, Content::Weights]
+            .map(|content| pairs().map(move |(from, to)| hierarchy.route(content, from, to)));
+        Self {
+            weights,
+            weight_buffer,
+            sum_buffer: hierarchy.buffer_for(Content::PartialSums),
+            prefetch_links: weight_buffer
+                .map(|buffer| hierarchy.route(Content::Weights, weights, buffer).links)
+                .unwrap_or_default(),
+            memories: hierarchy.memories.len(),
+            routes: routes.into_iter().flatten().collect(),
+        }
+    }
+
+    pub fn route(&self, content: Content, from: MemoryId, to: MemoryId) -> &Route {
+        &self.routes
+            [(usize::from(content == Content::Weights) * self.memories + from.index()) * self.memories + to.index()]
+    }
+
+    /// Whether an engine reads weights where they are: no farther out than its own memory, or the buffer for weights.
+    pub fn is_in_reach(&self, hierarchy: &Hierarchy, source: MemoryId, feed: MemoryId) -> bool {
+        self.weight_buffer.into_iter().chain([feed]).any(|near| hierarchy[source].level <= hierarchy[near].level)
+    }
+
+    /// The memory for a piece of weights: their own buffer if it fits that, or else the engine's memory.
+    pub fn piece_memory(&self, hierarchy: &Hierarchy, space: &Space, feed: MemoryId, bytes: f64) -> Option<MemoryId> {
+        let own = self.weight_buffer.filter(|&buffer| space.takes(buffer, bytes));
+        own.or(hierarchy[feed].holds(Content::Weights).then_some(feed))
+    }
+}
+
+/// Whether an engine that works in `feed` has anywhere to keep partial sums.
+pub(super) fn holds_sums(hierarchy: &Hierarchy, feed: MemoryId) -> bool {
+    hierarchy[feed].holds(Content::PartialSums) || hierarchy.buffer_for(Content::PartialSums).is_some()
+}

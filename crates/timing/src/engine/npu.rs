@@ -1,0 +1,154 @@
+//! One engine of an accelerator: the methods that its kind and modes give it, and how its copies share a work.
+
+use npusim_hw::{Array, ArrayKind, Kernel};
+
+use super::cores::{Deal, TileArray};
+use super::modes::Modes;
+use super::streams::StreamCosts;
+use super::{Appetite, Tally, systolic};
+use crate::{Work, precision_of};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Method {
+    /// By its place among the engine's.
+    Mode(u32),
+    Systolic,
+    Cores(Deal),
+}
+
+/// What each copy of an engine takes a share of.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Split {
+    Positions,
+    Channels,
+}
+
+pub(super) struct Npu<'a> {
+    pub name: &'a str,
+    pub array: &'a Array,
+    pub streams: Option<StreamCosts<'a>>,
+    modes: Modes<'a>,
+}
+
+impl<'a> Npu<'a> {
+    pub fn new(name: &'a str, array: &'a Array) -> Self {
+        let streams = array.streams.as_ref().map(|streams| StreamCosts::new(streams, array));
+        Self { name, array, streams, modes: Modes::new(array) }
+    }
+
+    pub fn has_type(&self, work: &Work) -> bool {
+        self.array.dtypes.contains_key(&precision_of(work.dtype))
+    }
+
+    pub fn for_each_way(&self, work: &Work, mut visit: impl FnMut(Method, Split)) {
+        if !self.array.takes(work.kernel) {
+            return;
+        }
+        for split in [Split::Positions, Split::Channels].into_iter().take(self.array.count.min(2) as usize) {
+            match self.cores() {
+                _ if !self.array.folds(work.kernel) => {}
+                Some(cores) => {
+                    visit(Method::Cores(cores.best_deal(&self.share(split, work), self.type_cost(work))), split)
+                }
+                None => visit(Method::Systolic, split),
+            }
+            self.modes.serving(work.kernel).iter().for_each(|&mode| visit(Method::Mode(mode), split));
+        }
+    }
+
+    /// The method for a work that leaves no choice.
+    pub fn only_method(&self, work: &Work) -> Option<Method> {
+        let &[mode] = self.modes.serving(work.kernel) else { return None };
+        (self.array.count == 1 && self.array.takes(work.kernel) && !self.array.folds(work.kernel))
+            .then_some(Method::Mode(mode))
+    }
+
+    pub fn method_name(&self, method: Method) -> &'a str {
+        match method {
+            Method::Mode(mode) => self.modes.name(mode),
+            Method::Systolic => systolic::name(self.array),
+            Method::Cores(_) => "cores",
+        }
+    }
+
+    pub fn tally(&self, method: Method, split: Split, work: &Work, tally: &mut impl Tally) {
+        let (work, type_cost) = (self.share(split, work), self.type_cost(work));
+        match (method, self.cores()) {
+            (Method::Mode(mode), _) => self.modes.tally(mode, &self.as_modes_see(work), type_cost, tally),
+            (Method::Cores(deal), Some(cores)) => cores.tally(deal, &work, type_cost, tally),
+            (Method::Systolic | Method::Cores(_), _) => systolic::tally(self.array, &work, type_cost, tally),
+        }
+    }
+
+    /// The cycles in which cores wait for the engine's memory to feed them.
+    pub fn starved_cycles(&self, method: Method, split: Split, work: &Work) -> f64 {
+        match (method, self.cores()) {
+            (Method::Cores(deal), Some(cores)) => {
+                cores.starved_cycles(deal, &self.share(split, work), self.type_cost(work))
+            }
+            _ => 0.0,
+        }
+    }
+
+    pub fn appetite(&self, method: Method, split: Split, whole: &Work) -> Appetite {
+        let work = self.share(split, whole);
+        let mut appetite = match (method, self.cores()) {
+            (Method::Mode(mode), _) => self.modes.appetite(mode, &self.as_modes_see(work)),
+            (Method::Cores(deal), Some(cores)) => cores.appetite(deal, &work),
+            (Method::Systolic | Method::Cores(_), _) => systolic::appetite(self.array, &work),
+        };
+        let shared = match split {
+            Split::Positions => [&mut appetite.positions, &mut appetite.rows],
+            Split::Channels => [&mut appetite.channels, &mut appetite.held_channels],
+        };
+        shared.into_iter().for_each(|size| *size = size.saturating_mul(self.array.count));
+        if let Some(streams) = &self.streams {
+            (appetite.passes[0], appetite.access_bytes) = (streams.passes(whole), streams.access_bytes(whole));
+        }
+        match whole.kernel {
+            // One pass takes the statistics, and another applies them.
+            Kernel::Norm | Kernel::Softmax => appetite.passes[0] = 2,
+            // Each step needs the one before, and every weight.
+            Kernel::Recurrent => (appetite.passes[1], appetite.held_channels) = (whole.rows, whole.out_channels),
+            _ => {}
+        }
+        if !whole.kernel.is_product() {
+            // A few parameters stay in registers, and a constant operand is used value by value.
+            appetite.passes[1] = 1;
+        }
+        appetite
+    }
+
+    fn cores(&self) -> Option<TileArray<'a>> {
+        Some(TileArray { array: self.array, cores: self.array.cores.as_ref()? })
+    }
+
+    /// What one copy of the engine does.
+    fn share(&self, split: Split, work: &Work) -> Work {
+        let copies = self.array.count;
+        match split {
+            _ if copies == 1 => *work,
+            Split::Positions => Work { rows: work.rows.div_ceil(copies), ..*work },
+            Split::Channels if work.groups == 1 => Work { out_channels: work.out_channels.div_ceil(copies), ..*work },
+            Split::Channels => {
+                let groups = work.groups.div_ceil(copies);
+                Work { groups, out_channels: work.out_channels / work.groups * groups, ..*work }
+            }
+        }
+    }
+
+    fn as_modes_see(&self, work: Work) -> Work {
+        let any_positions = self.array.any_positions.unwrap_or(self.array.kind == ArrayKind::Tile);
+        if any_positions { Work { rows: work.positions(), cols: 1, is_list: true, ..work } } else { work }
+    }
+
+    fn type_cost(&self, work: &Work) -> f64 {
+        let Array { byte_lanes, kind, dtypes, default_dtype, .. } = self.array;
+        if !work.kernel.is_product() && byte_lanes.unwrap_or(*kind == ArrayKind::Tile) {
+            return work.dtype.bits() as f64 / 8.0;
+        }
+        // A given partition may hold a layer in a type that the engine lacks, which its compiler converts.
+        let cost = dtypes.get(&precision_of(work.dtype)).or_else(|| dtypes.get(default_dtype.as_ref()?));
+        cost.copied().unwrap_or(1.0)
+    }
+}

@@ -1,0 +1,40 @@
+//! Holds a result to the invariants. It calls no scheduler code, and trusts none of the scheduler's bookkeeping.
+//!
+//! From the graph alone, `region` works out what each tile of each command needs. `replay` then follows the program's
+//! transfers and buffers, and proves that this is where the engine reads it. Loops are measured, never unrolled.
+
+macro_rules! ensure {
+    ($condition:expr, $($message:tt)+) => {{
+        let holds: bool = $condition;
+        if !holds {
+            return Err(format!($($message)+));
+        }
+    }};
+}
+
+mod coverage;
+mod memory;
+mod region;
+mod replay;
+mod symbols;
+mod times;
+
+use npusim_explore::Outcome;
+use npusim_hw::Profile;
+use npusim_ir::Graph;
+
+type Checked = Result<(), String>;
+
+pub fn check(graph: &Graph, profile: &Profile, outcome: &Outcome) -> Checked {
+    let (chip, program) = (profile.chip(), &outcome.program);
+    coverage::check(graph, profile, program)?;
+    let symbols = symbols::Symbols::of(graph, program)?;
+    replay::check(graph, chip, program, &symbols)?;
+    memory::check(graph, chip, program, &symbols)?;
+    times::check(graph, profile, outcome)
+}
+
+/// `a <= b`, but for rounding.
+fn at_most(a: f64, b: f64) -> bool {
+    a <= b + 1e-9 * b.abs().max(1.0)
+}
