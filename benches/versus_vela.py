@@ -89,12 +89,12 @@ def figures(npusim: str, models: list[Path], vela: Cost, repeats: int) -> list[F
     found = []
     for model in models:
         run = measure([npusim, "run", str(model), "--profile", "kdp720"], 10 * repeats)
-        found.append(faster(f"`run` on the {model.suffix} file", run.seconds, vela, 100))
+        found.append(faster(f"`run` on the {model.suffix} file", run.seconds, vela, 250))
         found.append(smaller("Its memory", run, 30))
     rates, structure = [sweep(RATES, jobs) for jobs in (1, 2)], [sweep(STRUCTURE, jobs) for jobs in (1, 2)]
     return found + [
-        faster("A point, rates only", rates[0].seconds / RATES.points, vela, 20_000),
-        faster("A point, scheduled again", structure[0].seconds / STRUCTURE.points, vela, 2_000),
+        faster("A point, rates only", rates[0].seconds / RATES.points, vela, 150_000),
+        faster("A point, scheduled again", structure[0].seconds / STRUCTURE.points, vela, 4_000),
         scales("Two threads, rates only", *rates),
         scales("Two threads, scheduled again", *structure),
         smaller("A million points to CSV", max(rates, key=lambda cost: cost.mib), 200),

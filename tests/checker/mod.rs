@@ -22,16 +22,21 @@ mod times;
 use npusim_explore::Outcome;
 use npusim_hw::Profile;
 use npusim_ir::Graph;
+use npusim_timing::Program;
 
 type Checked = Result<(), String>;
 
 pub fn check(graph: &Graph, profile: &Profile, outcome: &Outcome) -> Checked {
-    let (chip, program) = (profile.chip(), &outcome.program);
+    check_program(graph, profile, &outcome.program)?;
+    times::check(graph, profile, outcome)
+}
+
+pub fn check_program(graph: &Graph, profile: &Profile, program: &Program) -> Checked {
+    let chip = profile.chip();
     coverage::check(graph, profile, program)?;
     let symbols = symbols::Symbols::of(graph, program)?;
     replay::check(graph, chip, program, &symbols)?;
-    memory::check(graph, chip, program, &symbols)?;
-    times::check(graph, profile, outcome)
+    memory::check(graph, chip, program, &symbols)
 }
 
 /// `a <= b`, but for rounding.

@@ -11,7 +11,7 @@ use std::{env, fs, io};
 
 use fastrand::Rng;
 use mutate::{damaged, pick, size, with_extremes};
-use npusim_explore::explain::{Arithmetic, Baseline, explain};
+use npusim_explore::explain::{Arithmetic, Baseline, Decision, explain};
 use npusim_explore::{Model, Options, own_placement, simulate};
 use npusim_hw::Profile;
 use npusim_ir::read::{ReadOptions, Source};
@@ -94,8 +94,9 @@ fn exercise(rng: &mut Rng, model: &Model, profile: &Profile) {
         write(&[run, run], out).unwrap();
     }
     if !outcome.commands.is_empty() {
-        let arithmetic = Arithmetic::of(graph, profile, outcome, rng.usize(..outcome.commands.len()));
-        explained::node::write(&run, &arithmetic, out).unwrap();
+        let command = rng.usize(..outcome.commands.len());
+        let decision = Decision::of(Baseline { model, graph, profile, options, outcome }, command);
+        explained::node::write(&run, &Arithmetic::of(profile, outcome, command), &decision, out).unwrap();
     }
     if rng.u8(..16) == 0 && outcome.program.jobs.len() <= MAX_EXPLAINED_JOBS {
         let explanation = explain(Baseline { model, graph, profile, options, outcome });

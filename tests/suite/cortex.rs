@@ -57,25 +57,14 @@ fn the_buffer_holds_what_cannot_be_overwritten() {
     check(MAP, &[CONV_3X3], &scratch, 256 + 2 * 32 + 4 * 36 + 14 * 4 + 100);
 }
 
-/// The checker sees that live buffers are disjoint; this sees that none is missing.
+/// The checker sees that every operand has a buffer, and that live ones are disjoint.
 #[test]
-fn every_operand_has_its_whole_buffer_while_it_is_read() {
+fn the_planned_buffer_ends_after_every_address_in_it() {
     let profile = Profile::load("stm32u575").unwrap().with(&[("memory.sram.kib", 1_000_000_000.into())]).unwrap();
     for seed in 0..200 {
-        let graph = random::graph(seed);
-        let program = checked(&graph, &profile, &Options::default()).program;
+        let program = checked(&random::graph(seed), &profile, &Options::default()).program;
         let top = program.buffers.iter().map(|buffer| buffer.offset.unwrap() + buffer.bytes).max();
         assert!(top.unwrap_or(0) <= program.peak_activation_bytes, "seed {seed}");
-        for (job, command) in program.commands.iter().enumerate() {
-            let nodes = command.members.iter().filter_map(|member| member.node());
-            for &input in nodes.flat_map(|id| &graph.node(id).inputs) {
-                let mut parts = program.buffers.iter().filter(|buffer| buffer.tensor == Some(input)).peekable();
-                // Views, constants and the insides of a fused command have no buffer of their own.
-                let is_stored = parts.peek().is_some();
-                let whole = parts.any(|part| part.jobs.contains(&job) && part.bytes >= graph.shape(input).elements());
-                assert!(whole || !is_stored, "seed {seed}, job {job}");
-            }
-        }
     }
 }
 
@@ -86,8 +75,8 @@ fn only_the_largest_blocks_go_to_external_ram() {
     assert_eq!((summary.read_bytes, summary.write_bytes, summary.fits), (65_536, 0, true));
     assert!((summary.time.spill_ms - 65.536).abs() < 1e-9);
     assert_eq!(run("[1, 4, 128, 128]", &nodes, "memory.sram.kib=65").summary.read_bytes, 0);
-    let overflow = run("[1, 4, 128, 128]", &nodes, "memory.dram.kib=63").program.overflows[0];
-    assert_eq!((overflow.memory, overflow.needed_bytes), ("dram", 65_536));
+    let overflow = run("[1, 4, 128, 128]", &nodes, "memory.dram.kib=63").program.overflows[0].clone();
+    assert_eq!((&*overflow.memory, overflow.needed_bytes), ("dram", 65_536));
 }
 
 #[test]
@@ -139,7 +128,7 @@ fn the_autoencoders_weights_fit_half_a_megabyte_only_as_int8() {
     let options = Options { dtype: Some(npusim_ir::DType::Fp32), ..Options::default() };
     let (graph, profile) = (bundled_model("autoencoder"), Profile::load("stm32f401").unwrap());
     assert!(checked(&graph, &profile, &Options::default()).summary.fits);
-    let overflow = checked(&graph, &profile, &options).program.overflows[0];
+    let overflow = checked(&graph, &profile, &options).program.overflows[0].clone();
     // 264,192 weights and 1,672 biases.
-    assert_eq!((overflow.memory, overflow.needed_bytes), ("flash", 4 * (264_192 + 1_672)));
+    assert_eq!((&*overflow.memory, overflow.needed_bytes), ("flash", 4 * (264_192 + 1_672)));
 }

@@ -1,13 +1,19 @@
 //! Chips against published figures, and mechanisms against arithmetic. One test binary, since each costs a link.
 
 mod cortex;
+mod engines;
 mod kneron;
 mod knobs;
+mod mapper;
 mod mechanisms;
+mod memories;
 mod mistakes;
 mod neural_art;
 mod partitions;
+mod pins;
 mod reference;
+mod spoiled;
 mod stored;
 mod sweep;
 mod tile_array;
+mod toy;

@@ -1,43 +1,9 @@
 //! Each mechanism on a toy chip with round numbers, against arithmetic done by hand.
 
-use npusim_explore::{Options, Outcome, ScheduleError, simulate};
-use npusim_hw::Profile;
-use npusim_tests::{changed, checked, small_graph};
+use npusim_explore::{Options, ScheduleError, simulate};
+use npusim_tests::small_graph;
 
-/// One cycle is a microsecond, and so is one byte on any channel.
-const TOY: &str = r#"
-clock_mhz = 1
-memory = { sram.kib = 64, dram.kib = 1000000 }
-dma = { rdma.gb_per_s = 0.001, wdma.gb_per_s = 0.001, getw.gb_per_s = 0.001 }
-compiler.tiling = { max_chain = 4, planning_bytes_per_cycle = 1 }
-operators.supported = ["Conv", "Relu", "Add"]
-host.kernels.fp32 = { conv.per_mac = 1, elementwise.per_output = 3 }
-
-[array]
-kind = "mac"
-rows = 16
-cols = 4
-modes_at = [16, 4]
-default_dtype = "int8"
-dtypes = { int8 = 1 }
-modes.conv = { kernels = ["conv"], pixels = 4, in_channels = 4, out_channels = 4 }
-modes.vector = { kernels = ["elementwise"], out_channels = 8 }
-"#;
-
-const POINTWISE: &str = "op = 'conv', channels = 8, bias = false";
-const CONV_3X3: &str = "op = 'conv', channels = 8, kernel = 3, bias = false";
-
-fn toy(settings: &str) -> Profile {
-    changed(&Profile::parse("toy", TOY).unwrap(), settings).unwrap()
-}
-
-fn run(shape: &str, nodes: &[&str], settings: &str) -> Outcome {
-    checked(&small_graph(shape, nodes), &toy(settings), &Options::default())
-}
-
-fn latency_us(outcome: &Outcome) -> u64 {
-    (outcome.summary.latency_ms * 1e3).round() as u64
-}
+use crate::toy::{CONV_3X3, POINTWISE, latency_us, run, toy};
 
 #[test]
 fn cycles_follow_the_loops_of_a_mode() {
@@ -101,51 +67,6 @@ fn prefetch_hides_the_next_weights() {
 }
 
 #[test]
-fn tiles_reread_halos_and_weights() {
-    // A row is 1 KiB. Tiles of 20 rows need 22 + 20 KiB, and tiles of 40 would need 82.
-    let summary = run("[1, 8, 40, 128]", &[CONV_3X3], "").summary;
-    assert_eq!((summary.read_bytes, summary.write_bytes, summary.weight_bytes), (42 * 1024, 40 * 1024, 2 * 576));
-}
-
-#[test]
-fn a_chain_keeps_its_middle_on_chip() {
-    let chained = run("[1, 8, 40, 128]", &[CONV_3X3; 2], "");
-    assert_eq!((chained.summary.read_bytes, chained.summary.write_bytes), (44 * 1024, 40 * 1024));
-    // The first layer makes the second's halo rows twice.
-    assert_eq!(chained.commands[0].mac_cycles, 32 * 4 * 9 * 42);
-    let apart = run("[1, 8, 40, 128]", &[CONV_3X3; 2], "compiler.tiling.max_chain=1").summary;
-    assert_eq!((apart.read_bytes, apart.write_bytes), (84 * 1024, 80 * 1024));
-}
-
-#[test]
-fn a_tiled_command_reads_a_resident_input_in_place() {
-    // 10 KiB in, then 40 KiB that stay beside a tile of the 40 KiB result, but not beside a copy of their own rows too.
-    let summary = run("[1, 2, 40, 128]", &[POINTWISE, CONV_3X3], "").summary;
-    assert_eq!((summary.read_bytes, summary.write_bytes), (10 * 1024, 40 * 1024));
-}
-
-#[test]
-fn a_skip_branch_spills_only_when_it_must() {
-    let nodes = [
-        "op = 'relu', name = 'skip'",
-        POINTWISE,
-        "op = 'conv', channels = 8, name = 'last'",
-        "op = 'add', in = ['skip', 'last']",
-    ];
-    // Maps of 24 KiB: three are live in the second convolution.
-    for (settings, maps_read, maps_written) in
-        [("memory.sram.kib=72", 1, 1), ("memory.sram.kib=71", 2, 2), ("memory.sram.kib=200 memory.sram.banks=2", 2, 2)]
-    {
-        let summary = run("[1, 8, 24, 128]", &nodes, settings).summary;
-        assert_eq!(
-            [summary.read_bytes, summary.write_bytes],
-            [maps_read, maps_written].map(|maps| maps * 24 * 1024),
-            "{settings}"
-        );
-    }
-}
-
-#[test]
 fn host_nodes_count_in_latency_but_not_in_itc() {
     let outcome = run("[1, 8, 10, 10]", &[POINTWISE, "op = 'tanh'"], "host.handover_cycles=2");
     assert_eq!((outcome.summary.itc_ms * 1e3).round(), 800.0 + 120.0 + 800.0);
@@ -163,9 +84,9 @@ fn a_vast_host_time_does_not_swallow_the_arrays() {
 #[test]
 fn too_little_memory_is_a_result() {
     let outcome = run("[1, 8, 40, 128]", &[CONV_3X3], "memory.dram.kib=80");
-    let overflow = outcome.program.overflows[0];
+    let overflow = outcome.program.overflows[0].clone();
     assert!(!outcome.summary.fits);
-    assert_eq!((overflow.memory, overflow.needed_bytes - overflow.capacity_bytes), ("dram", 576));
+    assert_eq!((&*overflow.memory, overflow.needed_bytes - overflow.capacity_bytes), ("dram", 576));
 }
 
 #[test]

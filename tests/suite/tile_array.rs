@@ -97,7 +97,7 @@ fn less_hardware_is_slower() {
     for settings in cuts {
         assert!(latency_ms(settings) > 1.15 * latency_ms(""), "{settings}");
     }
-    assert_eq!(stx("array.cols=3").unwrap().chip().memory.sram.kib, 3 * 512);
+    assert_eq!(stx("array.cols=3").unwrap().chip().hierarchy.memories[0].bytes, 3 * 512 * 1024);
 }
 
 #[test]

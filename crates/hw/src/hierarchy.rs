@@ -45,6 +45,11 @@ impl LinkSet {
         Self(self.0 | other.0)
     }
 
+    /// The link, if there is exactly one.
+    pub fn only(self) -> Option<usize> {
+        self.0.is_power_of_two().then(|| self.0.trailing_zeros() as usize % MAX_LINKS)
+    }
+
     pub fn iter(mut self) -> impl Iterator<Item = usize> {
         std::iter::from_fn(move || {
             let link = (self.0 != 0).then(|| self.0.trailing_zeros() as usize % MAX_LINKS)?;

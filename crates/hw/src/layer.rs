@@ -69,17 +69,18 @@ impl Layer {
     pub fn parse(label: &str, path: Option<PathBuf>, text: String) -> Result<Self, ProfileError> {
         let (text, notes) =
             if scalesim::recognises(&text) { scalesim::translate(label, &text)? } else { (text, Vec::new()) };
-        let table: toml::Table = toml::from_str(&text).map_err(|error| {
+        let table = DeTable::parse(&text).map_err(|error| {
             ProfileError::at_span(label, &text, error.span().unwrap_or_default(), error.message().trim())
         })?;
-        let entries = table.into_iter().map(|(key, value)| (key, tree::from_toml(value)));
+        let entries = table.into_inner().into_iter();
+        let entries = entries.map(|(key, value)| (key.into_inner().into_owned(), tree::from_toml(value.into_inner())));
         let (about, hardware): (Map<_, _>, Map<_, _>) =
             entries.partition(|(key, _)| ABOUT_KEYS.contains(&key.as_str()));
         let mut layer =
             Self { label: label.into(), path, text, about: About::default(), hardware: hardware.into(), notes };
         layer.about = read_about(&about.into()).map_err(|fault| layer.error(&fault))?;
-        for (key, value) in tree::leaves(&layer.hardware) {
-            tree::check_numbers(&key, value).map_err(|fault| layer.error(&fault))?;
+        for (key, value) in layer.hardware.as_object().into_iter().flatten() {
+            tree::check_numbers(key, value).map_err(|fault| layer.error(&fault))?;
         }
         Ok(layer)
     }

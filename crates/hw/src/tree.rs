@@ -2,6 +2,7 @@
 
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
+use toml::de::DeValue;
 
 use crate::error::{Fault, nearest};
 
@@ -11,8 +12,8 @@ const MAX_NUMBER: f64 = 1e9;
 /// A value as typed on the command line: TOML if it parses as that, else a bare word.
 pub fn parse_value(text: &str) -> Value {
     let text = text.trim();
-    match text.parse::<toml::Value>() {
-        Ok(value) => from_toml(value),
+    match DeValue::parse(text) {
+        Ok(value) => from_toml(value.into_inner()),
         Err(_) => text.parse::<f64>().map_or_else(|_| text.into(), number),
     }
 }
@@ -28,15 +29,20 @@ fn number(value: f64) -> Value {
     }
 }
 
-pub(crate) fn from_toml(value: toml::Value) -> Value {
+pub(crate) fn from_toml(value: DeValue<'_>) -> Value {
     match value {
-        toml::Value::String(text) => text.into(),
-        toml::Value::Integer(integer) => integer.into(),
-        toml::Value::Float(float) => number(float),
-        toml::Value::Boolean(flag) => flag.into(),
-        toml::Value::Datetime(date) => date.to_string().into(),
-        toml::Value::Array(items) => items.into_iter().map(from_toml).collect(),
-        toml::Value::Table(table) => table.into_iter().map(|(key, value)| (key, from_toml(value))).collect(),
+        DeValue::String(text) => text.into(),
+        // One past 64 bits is past `MAX_NUMBER` too, and is refused as that.
+        DeValue::Integer(integer) => i64::from_str_radix(integer.as_str(), integer.radix()).unwrap_or(i64::MAX).into(),
+        DeValue::Float(float) => float.as_str().parse().map_or_else(|_| float.as_str().into(), number),
+        DeValue::Boolean(flag) => flag.into(),
+        DeValue::Datetime(date) => date.to_string().into(),
+        DeValue::Array(items) => items.into_iter().map(|item| from_toml(item.into_inner())).collect(),
+        DeValue::Table(table) => {
+            let mut map = Map::with_capacity(table.len());
+            map.extend(table.into_iter().map(|(key, value)| (key.into_inner().into(), from_toml(value.into_inner()))));
+            map.into()
+        }
     }
 }
 
@@ -100,7 +106,10 @@ pub(crate) fn matches(pattern: &str, key: &str) -> bool {
 pub(crate) fn check_numbers(key: &str, value: &Value) -> Result<(), Fault> {
     match value {
         Value::Array(items) => items.iter().try_for_each(|item| check_numbers(key, item)),
-        Value::Object(table) => table.iter().try_for_each(|(name, item)| check_numbers(&format!("{key}.{name}"), item)),
+        Value::Object(table) => table
+            .iter()
+            .try_for_each(|(name, item)| check_numbers(name, item))
+            .map_err(|fault| Fault { key: format!("{key}.{}", fault.key), ..fault }),
         _ if value.as_f64().is_none_or(|number| (0.0..=MAX_NUMBER).contains(&number)) => Ok(()),
         _ => Err(Fault::new(key, format!("must be from 0 to {MAX_NUMBER}, not {value}"))),
     }

@@ -2,9 +2,9 @@
 
 /// `1,234,567`
 pub(crate) fn count(value: u64) -> String {
-    let digits = value.to_string();
-    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
-    groups.join(",")
+    let mut digits = value.to_string();
+    (1..digits.len()).rev().skip(2).step_by(3).for_each(|place| digits.insert(place, ','));
+    digits
 }
 
 /// At least `digits` significant digits, and never an exponent: `0.0123`, `1.49`, `671`, `12345`.
@@ -29,7 +29,7 @@ pub(crate) fn bytes(value: u64) -> String {
 
 fn in_units(value: u64, step: f64, units: &[&str]) -> String {
     match (1..units.len()).rfind(|&power| value as f64 >= step.powi(power as i32)) {
-        Some(power) => format!("{}{}", significant(value as f64 / step.powi(power as i32), 3), units[power]),
+        Some(power) => significant(value as f64 / step.powi(power as i32), 3) + units[power],
         None => format!("{value}{}", units[0]),
     }
 }

@@ -64,8 +64,9 @@ impl Table {
 impl fmt::Display for Table {
     /// Ends with a line end, so print it with `write!`.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut line = String::new();
         for (index, row) in self.rows.lines().enumerate() {
-            let mut line = String::new();
+            line.clear();
             for (column, cell) in self.columns.iter().zip(row.split('\t')) {
                 let spare = column.width - cell.width();
                 let before = if column.is_figures { spare } else { 0 };

@@ -9,7 +9,7 @@ pub(crate) fn is_active(character: char) -> bool {
 
 /// One line for a terminal: control characters, tabs and line ends are spelled as escapes.
 pub fn safe(text: &str) -> Cow<'_, str> {
-    if !text.contains(is_active) {
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) || !text.contains(is_active) {
         return text.into();
     }
     let spell = |c: char| if is_active(c) { c.escape_default().to_string() } else { c.to_string() };

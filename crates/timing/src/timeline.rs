@@ -4,7 +4,7 @@
 //! queue on each link of their routes. Weights that have a buffer of their own are fetched earlier, while their links
 //! would be idle. Every time here is a sum or a maximum of others, so a faster clock or link is never slower.
 
-use npusim_hw::{LinkSet, MAX_LINKS, Pace, Rates};
+use npusim_hw::{LinkPace, LinkSet, MAX_LINKS, Pace, Rates};
 
 use crate::{Flow, Job, Program, Transfer};
 
@@ -61,9 +61,9 @@ impl<F: FnMut(usize, [f64; 2], f64)> OnTransfer for F {}
 
 pub struct Timeline<'a> {
     pace: &'a Pace,
-    /// The way of weights into their buffer, with its pace and its latency.
+    /// The way of weights into their buffer.
     prefetch_links: LinkSet,
-    prefetch_pace: [f64; 2],
+    prefetch_pace: LinkPace,
 }
 
 /// Plays a program. It allocates nothing, so a sweep can afford it for each point.
@@ -127,48 +127,45 @@ impl<'a> Timeline<'a> {
         let mut lead_us = if dispatches || job.on_host { 0.0 } else { at.lead_us + setup_us };
         let mut queues = Queues::default();
         let (mut engine_us, mut end_us, mut transfer_us) = ([0.0, compute_us], 0.0, at.transfer_us);
-        for (place, transfer) in transfers.iter().enumerate().filter(|(_, transfer)| !transfer.links.is_empty()) {
-            let share = match transfer.is_repeated {
-                true => round.share,
-                false if round.is_first => 1.0,
-                false => continue,
-            };
-            let [us_per_byte, startup_us] = route_pace(self.pace, transfer.links);
-            let (latency_us, flow_us) = (startup_us * transfer.starts * share, transfer.bytes * share * us_per_byte);
-            let first_piece_us = transfer.first_bytes * share * us_per_byte;
-            transfer_us += latency_us + flow_us;
-            if transfer.flow == Flow::Write {
-                let left_us = queues.join(self.pace, transfer.links, transfer.bytes * share);
-                let start_us = engine_us[usize::from(!transfer.streams)];
-                let last_piece_us = engine_us[1] + if transfer.streams { first_piece_us } else { 0.0 };
-                let sent_us = (start_us + latency_us + queues.writing(flow_us)).max(last_piece_us).max(left_us);
-                observe(place, [start_us, sent_us], latency_us + flow_us);
-                end_us = sent_us.max(end_us);
+        for (place, transfer) in transfers.iter().enumerate() {
+            if transfer.links.is_empty() || !(transfer.is_repeated || round.is_first) {
                 continue;
             }
-            let room_us = (transfer.bytes * share).min(transfer.prefetch_bytes) * us_per_byte;
-            let early_us = if transfer.prefetch_bytes > 0.0 { lead_us.min(latency_us + room_us) } else { 0.0 };
-            let (waiting_us, early_flow_us) = ((latency_us - early_us).max(0.0), (early_us - latency_us).max(0.0));
-            let late_bytes = transfer.bytes * share - early_flow_us * us_per_byte.recip();
-            let arrived_us = waiting_us + queues.join(self.pace, transfer.links, late_bytes.max(0.0));
+            let share = if transfer.is_repeated { round.share } else { 1.0 };
+            let (route, bytes) = (route_pace(self.pace, transfer.links), transfer.bytes * share);
+            let (latency_us, flow_us) = (route.startup_us * transfer.starts * share, bytes * route.us_per_byte);
+            let first_piece_us = transfer.first_bytes * share * route.us_per_byte;
+            transfer_us += latency_us + flow_us;
+            if transfer.flow == Flow::Write {
+                let left_us = queues.join(self.pace, transfer.links, route, flow_us);
+                let start_us = if transfer.streams { engine_us[0] } else { engine_us[1] };
+                let last_piece_us = engine_us[1] + if transfer.streams { first_piece_us } else { 0.0 };
+                let sent_us = max(max(start_us + latency_us + queues.writing(flow_us), last_piece_us), left_us);
+                observe(place, [start_us, sent_us], latency_us + flow_us);
+                end_us = max(sent_us, end_us);
+                continue;
+            }
+            let room_us = min(bytes, transfer.prefetch_bytes) * route.us_per_byte;
+            let early_us = if transfer.prefetch_bytes > 0.0 { min(lead_us, latency_us + room_us) } else { 0.0 };
+            let (waiting_us, early_flow_us) = (max(latency_us - early_us, 0.0), max(early_us - latency_us, 0.0));
+            let late_flow_us = max(flow_us - early_flow_us, 0.0);
+            let arrived_us = waiting_us + queues.join(self.pace, transfer.links, route, late_flow_us);
             let start_us = if early_us > 0.0 { -lead_us } else { 0.0 };
-            let is_all_early = early_flow_us >= flow_us;
             observe(
                 place,
-                [start_us, if is_all_early { start_us + early_us } else { arrived_us }],
+                [start_us, if late_flow_us > 0.0 { arrived_us } else { start_us + early_us }],
                 latency_us + flow_us,
             );
             lead_us -= early_us;
             let ready_us =
-                if transfer.streams { waiting_us + (first_piece_us - early_flow_us).max(0.0) } else { arrived_us };
-            engine_us[0] = ready_us.max(engine_us[0]);
-            engine_us[1] = (engine_us[0] + compute_us).max(arrived_us).max(engine_us[1]);
+                if transfer.streams { waiting_us + max(first_piece_us - early_flow_us, 0.0) } else { arrived_us };
+            engine_us[0] = max(ready_us, engine_us[0]);
+            engine_us[1] = max(max(engine_us[0] + compute_us, arrived_us), engine_us[1]);
         }
-        end_us = engine_us[1].max(end_us);
-        let [us_per_byte, startup_us] = self.prefetch_pace;
+        end_us = max(engine_us[1], end_us);
         let idle_us = end_us - queues.busiest(self.prefetch_links);
-        let lead_us =
-            if job.on_host { 0.0 } else { (lead_us + idle_us).min(startup_us + job.free_buffer_bytes * us_per_byte) };
+        let room_us = self.prefetch_pace.startup_us + job.free_buffer_bytes * self.prefetch_pace.us_per_byte;
+        let lead_us = if job.on_host { 0.0 } else { min(lead_us + idle_us, room_us) };
         let after = Moment { now_us: at.now_us + setup_us + end_us, lead_us, transfer_us };
         Played { setup_us, compute_us, engine_us, end_us, after }
     }
@@ -182,12 +179,16 @@ struct Queues {
 }
 
 impl Queues {
-    /// Puts bytes on every link of a route, and returns when the last link has carried them.
+    /// Occupies every link of a route with what takes the route `flow_us`, and returns when the last has carried it.
     #[inline(always)]
-    fn join(&mut self, pace: &Pace, links: LinkSet, bytes: f64) -> f64 {
+    fn join(&mut self, pace: &Pace, links: LinkSet, route: LinkPace, flow_us: f64) -> f64 {
+        if let Some(link) = links.only() {
+            self.busy_us[link] += flow_us;
+            return self.busy_us[link];
+        }
         links.iter().fold(0.0, |done_us, link| {
-            self.busy_us[link] += bytes * pace.links[link].us_per_byte;
-            self.busy_us[link].max(done_us)
+            self.busy_us[link] += flow_us * (pace.links[link].us_per_byte / route.us_per_byte);
+            max(self.busy_us[link], done_us)
         })
     }
 
@@ -199,14 +200,30 @@ impl Queues {
 
     #[inline(always)]
     fn busiest(&self, links: LinkSet) -> f64 {
-        links.iter().fold(0.0, |busy_us, link| self.busy_us[link].max(busy_us))
+        links.iter().fold(0.0, |busy_us, link| max(self.busy_us[link], busy_us))
     }
 }
 
 /// The time for a byte on a route's slowest link, and its longest latency.
 #[inline(always)]
-fn route_pace(pace: &Pace, links: LinkSet) -> [f64; 2] {
-    links.iter().fold([0.0; 2], |[us_per_byte, startup_us], link| {
-        [pace.links[link].us_per_byte.max(us_per_byte), pace.links[link].startup_us.max(startup_us)]
-    })
+fn route_pace(pace: &Pace, links: LinkSet) -> LinkPace {
+    let slower = |route: LinkPace, link: LinkPace| LinkPace {
+        us_per_byte: max(route.us_per_byte, link.us_per_byte),
+        startup_us: max(route.startup_us, link.startup_us),
+    };
+    match links.only() {
+        Some(link) => pace.links[link],
+        None => links.iter().map(|link| pace.links[link]).fold(LinkPace::default(), slower),
+    }
+}
+
+// Times are always numbers. `f64::max` and `f64::min` allow for others, which slows a sweep over rates.
+#[inline(always)]
+fn max(a: f64, b: f64) -> f64 {
+    if a > b { a } else { b }
+}
+
+#[inline(always)]
+fn min(a: f64, b: f64) -> f64 {
+    if a < b { a } else { b }
 }

@@ -93,7 +93,10 @@ pub fn execute(args: Args) -> Result {
         (_, Format::Csv) => output.write(|out| chips::write_csv(&runs, out)),
         _ => Err(needs_one_chip("this format")),
     }?;
-    args.budget.check(&runs)
+    args.budget.check(&runs)?;
+    // The process ends here, and freeing these piece by piece would only delay that.
+    std::mem::forget((model, profiles, outcomes));
+    Ok(())
 }
 
 fn simulate(model: &LoadedModel, profile: &Profile) -> Result<Outcome> {

@@ -51,7 +51,8 @@ fn nodes(run: &Run) -> Table {
 }
 
 fn short_operators(operators: &str) -> String {
-    let short =
-        operators.replace("BatchNormalization", "BN").replace("Normalization", "Norm").replace("Average", "Avg");
+    let abbreviations = [("BatchNormalization", "BN"), ("Normalization", "Norm"), ("Average", "Avg")];
+    let used = abbreviations.into_iter().filter(|(word, _)| operators.contains(word));
+    let short = used.fold(operators.to_owned(), |text, (word, short)| text.replace(word, short));
     shorten(&short, OPERATOR_WIDTH)
 }

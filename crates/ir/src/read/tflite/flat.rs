@@ -86,7 +86,7 @@ impl<'a> Table<'a> {
     pub fn string(&self, slot: u16) -> ReadResult<String> {
         let bytes = self.bytes(slot)?;
         self.file.charge(bytes.len())?;
-        Ok(String::from_utf8_lossy(bytes).into_owned())
+        Ok(encoding_rs::UTF_8.decode_without_bom_handling(bytes).0.into_owned())
     }
 
     pub fn ints(&self, slot: u16) -> ReadResult<Vec<i64>> {

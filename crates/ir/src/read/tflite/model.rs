@@ -99,15 +99,18 @@ impl FileTensor<'_> {
     /// The share of zeros in signed 8-bit weights that were pruned, from a sample; 0 for all others.
     pub fn sparsity_pct(&self) -> u8 {
         const SIGNED_BYTES: u8 = 9;
-        const SAMPLES: usize = 1024;
         // Trained weights have some zeros by chance, and weights that are all zero are placeholders.
         const PRUNED_PCT: std::ops::Range<usize> = 50..100;
         if self.type_code != SIGNED_BYTES || self.data.is_empty() {
             return 0;
         }
         // An odd step keeps the sample off any one column of a power-of-two matrix.
-        let sample = self.data.iter().step_by((self.data.len() / SAMPLES) | 1);
-        let pct = 100 * sample.clone().filter(|&&weight| weight == 0).count() / sample.len();
+        let zeros_pct = |samples: usize| {
+            let sample = self.data.iter().step_by((self.data.len() / samples) | 1);
+            100 * sample.clone().filter(|&&weight| weight == 0).count() / sample.len()
+        };
+        // Each weight read is a cache miss, and a few show that most layers are far from pruned.
+        let pct = if zeros_pct(48) < PRUNED_PCT.start / 5 { 0 } else { zeros_pct(1024) };
         if PRUNED_PCT.contains(&pct) { pct as u8 } else { 0 }
     }
 
@@ -133,7 +136,11 @@ fn each<'a, T>(
     if tables.len() > limit {
         return Err(ReadError::new(format!("the file has more than the limit of {limit} tensors or operators")));
     }
-    tables.enumerate().map(|(index, table)| read(index, table?)).collect()
+    let mut items = Vec::with_capacity(tables.len());
+    for (index, table) in tables.enumerate() {
+        items.push(read(index, table?)?);
+    }
+    Ok(items)
 }
 
 fn operator_kind(code: Table) -> ReadResult<String> {

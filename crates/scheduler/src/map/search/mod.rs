@@ -4,57 +4,23 @@
 //! The choices do not depend on a memory's size, except that more of them fit a larger one, and each is costed by the
 //! timeline itself. So at the pace that it plans for, more memory is never slower.
 
+mod label;
+mod scanner;
+
 use npusim_hw::{Content, MemoryId, Planning, Results};
-use npusim_timing::{AXES, Moment, Timeline, ValueId};
+use npusim_timing::{AXES, Moment, ValueId};
 use smallvec::SmallVec;
 
-use super::assemble::{Assembly, Detail, Parts, assemble};
-use super::choice::{Choice, Homes, Mapping, Place, State, Tiling};
+use self::label::{Label, cost_us};
+use self::scanner::{Contender, Scanner};
+use super::assemble::{Detail, assemble};
+use super::choice::{Choice, Homes, Mapping, Place, State};
 use super::lines::{Lines, Scan, cuttable, whole};
 use super::problem::Problem;
 use super::residency::SLOTS;
 use super::room::Room;
 use crate::error::ScheduleError;
 use crate::plan::StepId;
-
-/// What a microsecond of hidden transfer counts for. Of two mappings that are as fast, the one that moves less wins.
-const TRANSFER_WEIGHT: f64 = 0.001;
-/// Times that differ by less than this share are equal but for rounding.
-const ROUNDING: f64 = 1e-12;
-
-#[derive(Clone, Copy)]
-struct Label {
-    state: State,
-    at: Moment,
-    /// The label before the last chain, and the choice for that chain. `None` at the start.
-    via: Option<(u32, Choice)>,
-}
-
-fn cost_us(at: &Moment) -> f64 {
-    at.now_us + TRANSFER_WEIGHT * at.transfer_us
-}
-
-/// Whether all that can follow `other` ends no sooner than it would after `at`.
-fn is_no_later(at: &Moment, other: &Moment) -> bool {
-    cost_us(at) + (other.lead_us - at.lead_us).max(0.0) <= cost_us(other) * (1.0 + ROUNDING)
-}
-
-/// The labels at the boundary being reached.
-#[derive(Default)]
-struct Frontier(Vec<Label>);
-
-impl Frontier {
-    fn beats(&self, state: State, at: &Moment) -> bool {
-        self.0.iter().any(|known| known.state == state && is_no_later(&known.at, at))
-    }
-
-    fn offer(&mut self, label: Label) {
-        if !self.beats(label.state, &label.at) {
-            self.0.retain(|known| known.state != label.state || !is_no_later(&label.at, &known.at));
-            self.0.push(label);
-        }
-    }
-}
 
 pub(crate) fn search(problem: &Problem<'_>, planning: &Planning) -> Result<Mapping, ScheduleError> {
     let steps = problem.residency.steps_with_choices;
@@ -63,17 +29,7 @@ pub(crate) fn search(problem: &Problem<'_>, planning: &Planning) -> Result<Mappi
         labels: Vec::with_capacity(steps * 2),
         boundaries: Vec::with_capacity(steps + 1),
         ladder: Vec::new(),
-        scanner: Scanner {
-            problem,
-            timeline: Timeline::new(planning.pace(), problem.stores.prefetch_links),
-            cycle_us: planning.pace().cycle_us,
-            chain: [0; 2],
-            homes: Homes::default(),
-            may_cut: true,
-            contenders: Vec::new(),
-            frontier: Frontier::default(),
-            parts: Parts::default(),
-        },
+        scanner: Scanner::new(problem, planning),
     };
     search.begin();
     (0..steps).try_for_each(|step| search.advance(step))?;
@@ -371,107 +327,4 @@ fn combined(variables: &[Variable], mut combination: usize) -> State {
         combination /= places.len();
     }
     state
-}
-
-/// A label that a chain is tried from.
-struct Contender {
-    label: u32,
-    at: Moment,
-    free: Room,
-    after: State,
-    /// Whether a smaller tile of the line at hand could still be its best.
-    is_open: bool,
-}
-
-impl Contender {
-    fn new(label: usize, at: Moment, free: Room, after: State) -> Self {
-        Self { label: label as u32, at, free, after, is_open: true }
-    }
-}
-
-/// Walks down the lines of one chain, with its values in one set of homes.
-struct Scanner<'a> {
-    problem: &'a Problem<'a>,
-    timeline: Timeline<'a>,
-    cycle_us: f64,
-    chain: [StepId; 2],
-    homes: Homes,
-    /// False where the compiler makes tiles only of what leaves the chip, and the result stays.
-    may_cut: bool,
-    contenders: Vec<Contender>,
-    frontier: Frontier,
-    parts: Parts,
-}
-
-impl Scan for Scanner<'_> {
-    fn scan(&mut self, tiling: Tiling, ladder: &[[u64; AXES]]) -> bool {
-        let ([first, last], homes) = (self.chain, self.homes);
-        let choice = |sizes| Choice { first, last, tiling: Tiling { sizes, ..tiling }, homes };
-        if !self.may_cut && ladder[0] != self.problem.nests[last].grid.extents {
-            return false;
-        }
-        self.contenders.iter_mut().for_each(|contender| contender.is_open = true);
-        let least_cycles = self.attempt(&choice(ladder[0]), None);
-        let could_win = self.has_open();
-        let smaller = if self.may_cut && could_win { &ladder[1..] } else { &[] };
-        let too_large = smaller.partition_point(|&sizes| !self.fits_any(&choice(sizes)));
-        for &sizes in &smaller[too_large..] {
-            self.attempt(&choice(sizes), Some(least_cycles));
-            if !self.has_open() {
-                break;
-            }
-        }
-        could_win
-    }
-}
-
-impl Scanner<'_> {
-    fn has_open(&self) -> bool {
-        self.contenders.iter().any(|contender| contender.is_open)
-    }
-
-    fn assemble(&mut self, choice: &Choice) -> Assembly {
-        self.parts.jobs.clear();
-        self.parts.transfers.clear();
-        assemble(self.problem, choice, Detail::Jobs, &mut self.parts)
-    }
-
-    fn fits_any(&mut self, choice: &Choice) -> bool {
-        let room = assemble(self.problem, choice, Detail::Room, &mut self.parts).room;
-        self.contenders.iter().any(|contender| contender.is_open && room.is_within(&contender.free))
-    }
-
-    /// Plays a choice from each open label, and returns its cycles.
-    ///
-    /// Smaller tiles move no less, start no less often, and take at least `least_cycles`. So a label is closed once this
-    /// choice could not win even with so few.
-    fn attempt(&mut self, choice: &Choice, least_cycles: Option<f64>) -> f64 {
-        let (assembly, problem, parts) = (self.assemble(choice), self.problem, &self.parts);
-        let cycles: f64 = parts.jobs.iter().map(|job| job.cycles).sum();
-        let spare_us = least_cycles.map_or(0.0, |least| (cycles - least).max(0.0) * self.cycle_us);
-        let is_avoided = problem.avoided.is_some_and(|avoided| {
-            (choice.first..=choice.last).contains(&avoided.step) && problem.outline_of(choice, avoided.step) == avoided
-        });
-        // A choice takes the same time from any two moments with the same lead.
-        let mut played: Option<(f64, Moment)> = None;
-        for contender in self.contenders.iter_mut().filter(|contender| contender.is_open) {
-            let Moment { now_us, lead_us, transfer_us } = contender.at;
-            let taken = match played {
-                Some((same_lead_us, taken)) if same_lead_us == lead_us => taken,
-                _ => self.timeline.run(
-                    Moment { lead_us, ..Moment::default() },
-                    &parts.jobs,
-                    &parts.transfers,
-                    assembly.rounds,
-                ),
-            };
-            played = Some((lead_us, taken));
-            let at = Moment { now_us: now_us + taken.now_us, transfer_us: transfer_us + taken.transfer_us, ..taken };
-            if assembly.room.is_within(&contender.free) && !is_avoided {
-                self.frontier.offer(Label { state: contender.after, at, via: Some((contender.label, *choice)) });
-            }
-            contender.is_open = !self.frontier.beats(contender.after, &Moment { now_us: at.now_us - spare_us, ..at });
-        }
-        cycles
-    }
 }

@@ -1,0 +1,142 @@
+//! The transfers that fill and empty a chain's buffers, and the stages on their way.
+
+use npusim_hw::{Content, MemoryId};
+use npusim_timing::{DEPTH, Excess, Flow, Scope, Transfer};
+
+use super::ends::End;
+use super::{ChainBuilder, Detail};
+use crate::map::loops::Share;
+use crate::map::nest::{Port, Role};
+use crate::map::reach::PortReach;
+
+impl ChainBuilder<'_> {
+    pub(super) fn bring(&mut self, port: &Port, reach: &PortReach, source: MemoryId, end: End) {
+        self.relay(port, reach, source, end, |far, near| [far, near]);
+    }
+
+    /// Moves data between `far` and `end`, through a stage if the choice has one. `way` orders each pair of memories.
+    pub(super) fn relay(
+        &mut self,
+        port: &Port,
+        reach: &PortReach,
+        far: MemoryId,
+        end: End,
+        way: fn(MemoryId, MemoryId) -> [MemoryId; 2],
+    ) {
+        let Some(stage) = self.stage(port, reach, far, end) else {
+            return self.transfer(port, reach, way(far, end.memory), end);
+        };
+        let first = self.parts.transfers.len();
+        self.transfer(port, reach, way(far, stage.memory), stage);
+        self.transfer(port, reach, way(stage.memory, end.memory), end);
+        // An engine that waits for one leg waits for both.
+        let legs = &mut self.parts.transfers[first..];
+        let streams = legs.iter().all(|leg| leg.streams);
+        legs.iter_mut().for_each(|leg| leg.streams = streams);
+    }
+
+    /// A buffer in the farthest memory on the way, from which data is read again instead of from `far`.
+    fn stage(&mut self, port: &Port, reach: &PortReach, far: MemoryId, end: End) -> Option<End> {
+        let side = match port.role {
+            Role::Left | Role::Side => 0,
+            Role::Right => 1,
+            Role::Result | Role::Scratch => 2,
+        };
+        if !self.choice.tiling.staged[side] {
+            return None;
+        }
+        let (content, levels) = (content_of(port), self.hierarchy[end.memory].level + 1..self.hierarchy[far].level);
+        let memory = self.hierarchy.holding(content).rfind(|&id| levels.contains(&self.hierarchy[id].level))?;
+        let inside = if let Scope::Loops(count) = end.scope { count.into() } else { self.loops.len() };
+        let count = self.loops.sparing(&reach.spans, inside);
+        let stage = End { memory, scope: Scope::Loops(count as u8), share: self.loops.share(&reach.spans, count) };
+        let burst_bytes = self.problem.stores.route(content, far, end.memory).burst_bytes;
+        let traffic = |end: End| end.share.repeats * self.burst_waste(port, reach, end, burst_bytes);
+        (traffic(stage) < traffic(end)).then(|| {
+            self.hold(port, stage, false);
+            stage
+        })
+    }
+
+    pub(super) fn transfer(&mut self, port: &Port, reach: &PortReach, [from, to]: [MemoryId; 2], end: End) {
+        if self.detail == Detail::Room {
+            return;
+        }
+        let stores = &self.problem.stores;
+        let route = stores.route(content_of(port), from, to);
+        let (flow, own_bytes) = match port.value() {
+            None => (Flow::Weights, port.bytes),
+            Some(_) if from > to => (Flow::Read, port.bytes),
+            Some(value) if self.hierarchy[to].is_store() => {
+                (Flow::Write, self.problem.lowered.plan.values[value].written_bytes as f64)
+            }
+            Some(_) => (Flow::Write, port.bytes),
+        };
+        let Share { moved, whole, repeats, fills, .. } = end.share;
+        let excess = Excess {
+            own_bytes,
+            repeats,
+            halos: moved / whole,
+            bursts: self.burst_waste(port, reach, end, route.burst_bytes),
+        };
+        let bytes = (own_bytes * moved / whole * repeats * excess.bursts).ceil();
+        let is_repeated = end.scope != Scope::WHOLE || flow == Flow::Write;
+        let starts = match flow {
+            _ if self.is_doubled && route.streams => 1.0,
+            Flow::Write => self.loops.tiles as f64,
+            Flow::Read | Flow::Weights => fills,
+        };
+        let is_prefetched = flow == Flow::Weights && !self.nest.on_host && route.links == stores.prefetch_links;
+        let buffer = stores.weight_buffer.filter(|_| is_prefetched);
+        self.parts.transfers.push(Transfer {
+            data: port.data,
+            flow,
+            from,
+            to,
+            scope: end.scope,
+            links: route.links,
+            streams: route.streams,
+            is_repeated,
+            bytes,
+            starts,
+            first_bytes: (route.chunk_bytes as f64 * starts).min(bytes),
+            prefetch_bytes: buffer.map_or(0.0, |buffer| self.problem.space.capacity.bytes[buffer.index()]),
+            excess,
+        });
+    }
+
+    /// What whole bursts add to short runs of neighbouring bytes. Maps are stored position by position, and weights in the
+    /// order of their use.
+    fn burst_waste(&self, port: &Port, reach: &PortReach, end: End, burst_bytes: f64) -> f64 {
+        if burst_bytes == 0.0 || port.value().is_none() {
+            return 1.0;
+        }
+        let (nest, spans, position_bytes) = (self.nest, &reach.spans, reach.position_bytes);
+        let (head, channel_axis) = (&nest.works[0], nest.grid.channel_axis);
+        let count = if let Scope::Loops(count) = end.scope { count.into() } else { self.loops.len() };
+        let piece = match end.scope {
+            Scope::Piece if self.cuts_depth() => {
+                (port.role == Role::Left).then(|| self.choice.tiling.sizes[DEPTH] as f64 / head.in_channels as f64)
+            }
+            Scope::Piece => Some(self.piece_channels() as f64 / nest.channels() as f64),
+            _ => None,
+        };
+        let of_channels = piece.or_else(|| self.loops.cut_share(spans, count, channel_axis));
+        let of_row = self.loops.cut_share(spans, count, 3).zip(spans[3]).filter(|_| channel_axis == 1);
+        let narrow = nest.appetite.access_bytes.filter(|_| end.scope == Scope::Direct && port.role != Role::Side);
+        let (run_bytes, pitch_bytes) = match (narrow, of_channels, of_row) {
+            (Some(access_bytes), ..) => (access_bytes as f64, head.dtype.bytes_of(head.out_channels) as f64),
+            (_, Some(share), _) => (position_bytes * share, position_bytes),
+            (.., Some((share, cols))) => {
+                (position_bytes * cols.extent as f64 * share, position_bytes * cols.extent as f64)
+            }
+            _ => return 1.0,
+        };
+        // Neighbouring runs share a burst when they are less than one apart.
+        (burst_bytes.min(pitch_bytes) / run_bytes).max(1.0)
+    }
+}
+
+fn content_of(port: &Port) -> Content {
+    if port.value().is_some() { Content::Activations } else { Content::Weights }
+}

@@ -1,0 +1,129 @@
+//! Plays the tilings of one chain on the timeline, and offers those that fit as labels.
+
+use npusim_hw::Planning;
+use npusim_timing::{AXES, Moment, Timeline};
+
+use super::label::{Frontier, Label};
+use crate::map::assemble::{Assembly, Detail, Parts, assemble};
+use crate::map::choice::{Choice, Homes, State, Tiling};
+use crate::map::lines::Scan;
+use crate::map::problem::Problem;
+use crate::map::room::Room;
+use crate::plan::StepId;
+
+/// A label that a chain is tried from.
+pub(super) struct Contender {
+    label: u32,
+    at: Moment,
+    free: Room,
+    after: State,
+    /// Whether a smaller tile of the line at hand could still be its best.
+    is_open: bool,
+}
+
+impl Contender {
+    pub fn new(label: usize, at: Moment, free: Room, after: State) -> Self {
+        Self { label: label as u32, at, free, after, is_open: true }
+    }
+}
+
+/// Walks down the lines of one chain, with its values in one set of homes.
+pub(super) struct Scanner<'a> {
+    problem: &'a Problem<'a>,
+    pub timeline: Timeline<'a>,
+    cycle_us: f64,
+    pub chain: [StepId; 2],
+    pub homes: Homes,
+    /// False where the compiler makes tiles only of what leaves the chip, and the result stays.
+    pub may_cut: bool,
+    pub contenders: Vec<Contender>,
+    pub frontier: Frontier,
+    pub parts: Parts,
+}
+
+impl Scan for Scanner<'_> {
+    fn scan(&mut self, tiling: Tiling, ladder: &[[u64; AXES]]) -> bool {
+        let ([first, last], homes) = (self.chain, self.homes);
+        let choice = |sizes| Choice { first, last, tiling: Tiling { sizes, ..tiling }, homes };
+        if !self.may_cut && ladder[0] != self.problem.nests[last].grid.extents {
+            return false;
+        }
+        self.contenders.iter_mut().for_each(|contender| contender.is_open = true);
+        let least_cycles = self.attempt(&choice(ladder[0]), None);
+        let could_win = self.has_open();
+        let smaller = if self.may_cut && could_win { &ladder[1..] } else { &[] };
+        let too_large = smaller.partition_point(|&sizes| !self.fits_any(&choice(sizes)));
+        for &sizes in &smaller[too_large..] {
+            self.attempt(&choice(sizes), Some(least_cycles));
+            if !self.has_open() {
+                break;
+            }
+        }
+        could_win
+    }
+}
+
+impl<'a> Scanner<'a> {
+    pub fn new(problem: &'a Problem<'a>, planning: &'a Planning) -> Self {
+        Self {
+            problem,
+            timeline: Timeline::new(planning.pace(), problem.stores.prefetch_links),
+            cycle_us: planning.pace().cycle_us,
+            chain: [0; 2],
+            homes: Homes::default(),
+            may_cut: true,
+            contenders: Vec::new(),
+            frontier: Frontier::default(),
+            parts: Parts::default(),
+        }
+    }
+
+    fn has_open(&self) -> bool {
+        self.contenders.iter().any(|contender| contender.is_open)
+    }
+
+    pub fn assemble(&mut self, choice: &Choice) -> Assembly {
+        self.parts.jobs.clear();
+        self.parts.transfers.clear();
+        assemble(self.problem, choice, Detail::Jobs, &mut self.parts)
+    }
+
+    fn fits_any(&mut self, choice: &Choice) -> bool {
+        let room = assemble(self.problem, choice, Detail::Room, &mut self.parts).room;
+        self.contenders.iter().any(|contender| contender.is_open && room.is_within(&contender.free))
+    }
+
+    /// Plays a choice from each open label, and returns its cycles.
+    ///
+    /// Smaller tiles move no less, start no less often, and take at least `least_cycles`. So a label is closed once this
+    /// choice could not win even with so few.
+    fn attempt(&mut self, choice: &Choice, least_cycles: Option<f64>) -> f64 {
+        let (assembly, problem, parts) = (self.assemble(choice), self.problem, &self.parts);
+        let cycles: f64 = parts.jobs.iter().map(|job| job.cycles).sum();
+        let spare_us = least_cycles.map_or(0.0, |least| (cycles - least).max(0.0) * self.cycle_us);
+        let is_avoided = problem.avoided.is_some_and(|avoided| {
+            (choice.first..=choice.last).contains(&avoided.step) && problem.outline_of(choice, avoided.step) == avoided
+        });
+        // A choice takes the same time from any two moments with the same lead.
+        let mut played: Option<(f64, Moment)> = None;
+        for contender in self.contenders.iter_mut().filter(|contender| contender.is_open) {
+            let Moment { now_us, lead_us, transfer_us } = contender.at;
+            let taken = match played {
+                Some((same_lead_us, taken)) if same_lead_us == lead_us => taken,
+                _ => self.timeline.run(
+                    Moment { lead_us, ..Moment::default() },
+                    &parts.jobs,
+                    &parts.transfers,
+                    assembly.rounds,
+                ),
+            };
+            played = Some((lead_us, taken));
+            let at = Moment { now_us: now_us + taken.now_us, transfer_us: transfer_us + taken.transfer_us, ..taken };
+            if assembly.room.is_within(&contender.free) && !is_avoided {
+                self.frontier.offer(Label { state: contender.after, at, via: Some((contender.label, *choice)) });
+            }
+            contender.is_open = !self.frontier.beats(contender.after, &Moment { now_us: at.now_us - spare_us, ..at });
+        }
+        cycles
+    }
+}
