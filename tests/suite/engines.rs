@@ -44,7 +44,7 @@ fn a_depthwise_mode_works_beside_a_systolic_array() {
     };
     // Each channel is a product of 64 x 9 by 9 x 1, in two folds.
     assert_eq!(cycles(""), 64 * 2 * (9 + 62));
-    let unit = "array.modes.dw.kernels=['depthwise'] array.modes.dw.out_channels=32 array.modes.dw.window=[3,3]";
+    let unit = "array.modes.dw={kernels=['depthwise'],out_channels=32,window=[3,3]}";
     assert_eq!(cycles(unit), 2 * 64);
 }
 

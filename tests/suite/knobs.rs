@@ -46,6 +46,8 @@ fn probes() -> Vec<Graph> {
     ];
     probes.push(small_graph("[1, 8, 16, 16]", &often_on_the_host));
     probes.push(small_graph("[1, 16, 20, 20]", &["op = 'depth_to_space', block = 2"]));
+    let alone = ["op = 'softmax'", "op = 'convert', to = 'int8'", "op = 'prelu'"];
+    probes.extend(alone.map(|node| small_graph("[1, 64]", &[node])));
     probes.push(small_graph("[4000, 4000]", &["op = 'dense', features = 4000"]));
     probes.extend((0..12).map(random::graph));
     probes

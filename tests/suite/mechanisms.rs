@@ -34,9 +34,11 @@ fn cycles_follow_the_loops_of_a_mode() {
 /// SCALE-Sim 3.0.0 gives one cycle less for each: it counts from zero.
 #[test]
 fn systolic_dataflows_fold_a_product() {
+    const NO_CONV_MODE: &str = "array.modes.conv.kernels=['depthwise']";
     // M = 36, N = 8 and K = 36, on 8x8.
     for (dataflow, cycles) in [("os", 5 * (36 + 14)), ("ws", 5 * (36 + 22)), ("is", 25 * (8 + 22))] {
-        let settings = format!("array.kind=systolic array.rows=8 array.cols=8 array.dataflow={dataflow}");
+        let settings =
+            format!("array.kind=systolic array.rows=8 array.cols=8 array.dataflow={dataflow} {NO_CONV_MODE}");
         let outcome = run("[1, 4, 8, 8]", &["op = 'conv', channels = 8, kernel = 3, padding = 'valid'"], &settings);
         assert_eq!(outcome.summary.mac_cycles, cycles, "{dataflow}");
     }

@@ -7,7 +7,7 @@ use crate::toy::{CONV_3X3, POINTWISE, latency_us, run, toy, traffic};
 /// 800 bytes in three strips. With `CONV_3X3` it takes 1,080 cycles and 576 bytes of weights.
 const SMALL: &str = "[1, 8, 10, 10]";
 /// A second level, behind a link of 4 bytes a cycle.
-const L2: &str = "memory.l2.kib=256 memory.l2.level=2 dma.noc.ends=['l2','sram'] dma.noc.bytes_per_cycle=4";
+const L2: &str = "memory.l2={kib=256,level=2} dma.noc={ends=['l2','sram'],bytes_per_cycle=4}";
 
 #[test]
 fn weights_that_no_memory_holds_are_read_for_each_strip() {
@@ -24,7 +24,7 @@ fn a_persistent_memory_keeps_the_weights_that_fit_beside_a_frame() {
     assert_eq!(latency_us(&small), 800 + 1080 + 800);
 
     // 100 KiB of weights, and 1,124 bytes of activations in an SRAM of 64 KiB.
-    let large = run("[1, 1024]", &["op = 'dense', features = 100, bias = false"], "memory.sram.persistent=true");
+    let large = run("[1, 1024, 1, 1]", &["op = 'conv', channels = 100, bias = false"], "memory.sram.persistent=true");
     assert_eq!(large.program.kept_weight_bytes(), 64 * 1024 - 1124);
     assert_eq!(large.summary.weight_bytes, 36 * 1024 + 1124);
 }
@@ -53,9 +53,9 @@ fn a_cache_spares_external_memory_the_second_reading() {
 
 #[test]
 fn a_route_is_as_fast_as_its_slowest_link() {
-    let time_us = |width| latency_us(&run(SMALL, &["op = 'relu'"], &format!("{L2} dma.noc.bytes_per_cycle={width}")));
-    assert_eq!(time_us(4.0), 800 + 100 + 800);
-    assert_eq!(time_us(0.5), 1600 + 100 + 1600);
+    let time_us = |settings: &str| latency_us(&run(SMALL, &["op = 'relu'"], settings));
+    assert_eq!(time_us(L2), 800 + 100 + 800);
+    assert_eq!(time_us(&L2.replace("cycle=4", "cycle=0.5")), 1600 + 100 + 1600);
 }
 
 #[test]

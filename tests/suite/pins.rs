@@ -31,7 +31,7 @@ fn a_cut_in_depth_keeps_wide_sums() {
 
 #[test]
 fn a_pinned_mode_is_used_though_another_is_faster() {
-    let slow = "array.modes.slow.kernels=['conv'] array.modes.slow.pixels=4";
+    let slow = "array.modes.slow={kernels=['conv'],pixels=4}";
     assert_eq!(pinned(&format!("{slow} pins.mine.engine=array")).summary.mac_cycles, 32 * 2 * 2 * 9 * 40);
     assert_eq!(pinned(&format!("{slow} pins.mine.mode=slow")).summary.mac_cycles, 32 * 8 * 8 * 9 * 40);
 }
@@ -45,8 +45,11 @@ fn a_node_pinned_to_the_host_has_that_as_its_reason() {
 #[test]
 fn an_impossible_pin_says_what_does_not_fit() {
     let cases = [
-        // 34 rows in and 32 out.
-        ("pins.mine.tile.rows=32", "needs 66 KiB of sram, which has 64 KiB"),
+        // 34 rows in and 32 out, which leave with all their channels since the link has bursts.
+        (
+            "pins.mine.tile.rows=32 memory.weights.kib=1 dma.wdma.burst_bytes=8",
+            "needs 66 KiB of sram, which has 64 KiB",
+        ),
         ("pins.mine.tile.heads=2", "cannot be cut along its heads"),
         ("pins.mine.mode=vector", "it can run as conv on array"),
         ("pins.mine.tile.depth=4 memory.sram.holds=['activations']", "no memory holds the partial sums"),

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use npusim_hw::{Kernel, KeyInfo, Operator, Profile, Value, bundled_names, json_schema};
+use npusim_hw::{Kernel, KeyInfo, Operator, Profile, RETIRED_KEYS, Value, bundled_names, json_schema};
 use serde::de::{Deserialize, DeserializeOwned};
 
 const UPDATE: &str = "NPUSIM_UPDATE_DOCS";
@@ -33,13 +33,19 @@ fn the_reference_is_current() {
          [operator](#operator-support).\n\n\
          This page is generated: `{UPDATE}=1 cargo test --workspace --test suite reference`.\n"
     );
-    check("profile-reference.md", &[introduction, keys(), kernel_classes(), operator_support(), limits()].join("\n"));
+    check(
+        "profile-reference.md",
+        &[introduction, keys(), retired_keys(), kernel_classes(), operator_support(), limits()].join("\n"),
+    );
 }
 
 fn section(title: &str, text: &str, headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let line = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
     let text = if text.is_empty() { String::new() } else { format!("{text}\n\n") };
     let body: String = rows.into_iter().map(line).collect();
+    if body.is_empty() {
+        return format!("## {title}\n\n{}\n", text.trim_end());
+    }
     format!("## {title}\n\n{text}| {} |\n{}|\n{body}", headings.join(" | "), "|---".repeat(headings.len()))
 }
 
@@ -47,7 +53,7 @@ fn section(title: &str, text: &str, headings: &[&str], rows: impl IntoIterator<I
 fn keys() -> String {
     let headings = ["Key", "Unit", "Default", "Meaning"];
     let (mut top, mut tables) = (Vec::new(), Vec::new());
-    for (name, schema) in json_schema()["properties"].as_object().unwrap() {
+    for (name, schema) in json_schema()["properties"].as_object().unwrap().iter().filter(is_current) {
         let mut rows = Vec::new();
         describe(name, schema, &mut rows);
         if children(schema).is_empty() {
@@ -60,9 +66,22 @@ fn keys() -> String {
     [vec![section("Top level", "", &headings, top)], tables].concat().join("\n")
 }
 
+fn is_current((_, schema): &(&String, &Value)) -> bool {
+    schema["deprecated"] != true
+}
+
+fn retired_keys() -> String {
+    let successor = |key: Option<&str>| key.map(|key| format!("`{key}`")).unwrap_or_default();
+    let rows =
+        RETIRED_KEYS.iter().map(|old| vec![format!("`{}`", old.key), successor(old.successor), old.meaning.into()]);
+    let text = "These work in files, `--set` and `--vary`, and are translated as the profile loads. One that a profile \
+        sets wins over its successor, unless that is set later: by a profile that extends it, or by `--set`.";
+    section("Older keys", text, &["Key", "Successor", "Meaning"], rows)
+}
+
 /// A table's keys. Where they are open, or are all the variants of an enum, a placeholder stands for them.
 fn children(schema: &Value) -> Vec<(&str, &Value)> {
-    let properties = schema["properties"].as_object().into_iter().flatten();
+    let properties = schema["properties"].as_object().into_iter().flatten().filter(is_current);
     let names = words(&schema["propertyNames"]["enum"]);
     let kinds = [("int8", "TYPE"), ("pointwise", "KERNEL"), ("Conv", "OPERATOR")];
     let placeholder = kinds.into_iter().find(|(variant, _)| names.contains(variant)).map_or("NAME", |(_, kind)| kind);

@@ -106,7 +106,7 @@ fn a_norm_over_the_map_cannot_be_cut_into_rows() {
     assert_eq!(good.program.chains[0].loops, [Loop { axis: ROWS, size: 2 }]);
     let case = Case { graph: small_graph("[1, 8, 40, 128]", &["op = 'instance_norm', name = 'norm'"]), profile, good };
     let objection = case.objection("a cut norm", |_| {});
-    assert!(objection.contains("and needs"), "{objection}");
+    assert!(objection.contains("needs 40960 B of input in sram, and has a buffer of 2048"), "{objection}");
 }
 
 #[test]

@@ -22,11 +22,11 @@ pub struct KeyInfo {
 impl Profile {
     /// Every key of this chip, defaults included, and then the retired keys that the profile sets.
     pub fn keys(&self) -> Vec<KeyInfo> {
-        let schema = schema_of::<Chip>();
+        let (schema, translated) = (schema_of::<Chip>(), self.translated());
         let describe = |(key, value): (String, &Value)| {
             let (meaning, unit) = KeyInfo::split_unit(description(&schema, &key));
             let (set_by, origin) = self.provenance(&key);
-            let value = self.value(&key).unwrap_or(value).clone();
+            let value = tree::get(&translated, &key).unwrap_or(value).clone();
             KeyInfo { value, unit, meaning, set_by: set_by.map(Into::into), origin: origin.cloned(), key }
         };
         let (current, written) = (with_defaults(self.chip()), self.values());
@@ -63,11 +63,25 @@ pub fn json_schema() -> Value {
     tree::merge(&mut schema, &schema_of::<Chip>());
     relax(&mut schema);
     for retired in &RETIRED_KEYS {
-        let path = retired.key.replace('.', ".properties.");
-        tree::set(&mut schema, &format!("properties.{path}"), &json!({"deprecated": true}));
+        let mut parts: Vec<&str> = retired.key.split('.').collect();
+        let name = parts.pop().unwrap_or_default();
+        // A table that is retired itself has no schema, and takes any key.
+        if let Some(table) = parts.into_iter().try_fold(&mut schema, entry_schema) {
+            table["properties"][name] = json!({"deprecated": true, "description": retired.meaning});
+        }
     }
     schema["title"] = "npusim hardware profile".into();
     schema
+}
+
+/// The schema of one entry of a table, whether the table names its entries or takes any.
+fn entry_schema<'a>(table: &'a mut Value, name: &str) -> Option<&'a mut Value> {
+    let pointer = if table["properties"].get(name).is_some() {
+        format!("/properties/{name}")
+    } else {
+        "/additionalProperties".into()
+    };
+    table.pointer_mut(&pointer).filter(|schema| schema.is_object())
 }
 
 /// Keys that are enough to give a chip a part that it lacks.
@@ -80,13 +94,13 @@ pub(crate) const PARTS_OF_ONE_VALUE: [&str; 6] = [
     "memory.cache.kib",
 ];
 
-/// Whether a key may be set though the chip does not list it: a pin, a whole memory or link, or a retired key.
+/// Whether a key may be set though the chip does not list it: a pin, a whole memory, link, engine or mode, or a retired key.
 pub(crate) fn is_open(chip: &Chip, key: &str) -> bool {
     let has_cores = chip.array.as_ref().is_some_and(|array| array.cores.is_some());
     match key.split('.').collect::<Vec<_>>()[..] {
         _ if key.contains('*') => false,
-        ["pins", _, ..] | ["memory" | "dma" | "engines", _] => true,
-        ["streams", ..] => chip.array.as_ref().is_some_and(|array| array.streams.is_some()),
+        ["pins", _, ..] | ["memory" | "dma" | "engines", _] | ["array", "modes", _] => true,
+        ["streams", _, ..] => chip.array.as_ref().is_some_and(|array| array.streams.is_some()),
         ["array", "cores", _] => has_cores && retired::is_retired(key),
         _ => retired::is_retired(key),
     }

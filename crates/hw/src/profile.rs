@@ -1,5 +1,6 @@
 //! A whole profile: its files merged, overrides applied, and the result validated.
 
+use std::borrow::Cow;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -186,8 +187,8 @@ impl Profile {
 
     /// What the user must be told: what reading another tool's format left out, and each value that changes nothing.
     pub fn notes(&self) -> Vec<String> {
-        let hardware = retired::translate(&self.hardware).expect("it was translated to build the chip");
-        let idle = idle::notes(&self.chip, &hardware).into_iter().map(|note| format!("{}: {note}", self.name()));
+        let idle =
+            idle::notes(&self.chip, &self.translated()).into_iter().map(|note| format!("{}: {note}", self.name()));
         self.layers.iter().flat_map(|layer| layer.notes.iter().cloned()).chain(idle).collect()
     }
 
@@ -198,7 +199,14 @@ impl Profile {
 
     /// Every value that the profile sets.
     pub fn values(&self) -> Vec<(String, &Value)> {
-        tree::leaves(&self.hardware)
+        let mut leaves = tree::leaves(&self.hardware);
+        leaves.retain(|(key, _)| retired::in_place_of(&self.hardware, key).is_none());
+        leaves
+    }
+
+    /// The hardware in today's keys alone.
+    pub(crate) fn translated(&self) -> Cow<'_, Value> {
+        retired::translate(&self.hardware).expect("it was translated to build the chip")
     }
 
     /// What [`Profile::with`] has set, with patterns expanded.
@@ -217,6 +225,8 @@ impl Profile {
 
     /// The file or option that last set a key, or `None` for a default; and what is known of that value.
     pub(crate) fn provenance(&self, key: &str) -> (Option<&str>, Option<&Origin>) {
+        let written = retired::in_place_of(&self.hardware, key);
+        let key = written.as_deref().unwrap_or(key);
         if self.overrides.iter().any(|(set, _)| tree::is_within(key, set)) {
             return (Some("--set"), None);
         }
@@ -260,9 +270,11 @@ fn build(hardware: &Value) -> Result<Chip, Fault> {
     chip.map_err(|fault| retired::as_written(hardware, fault))
 }
 
-/// A retired key that the profile does not set has the value of the key that took its place.
+/// A retired key and the key that took its place each have the other's value, where that is the one in force.
 fn value_of<'a>(hardware: &'a Value, key: &str) -> Option<&'a Value> {
-    tree::get(hardware, key).or_else(|| tree::get(hardware, &retired::successor(key)?.replace('*', "rdma")))
+    let written = retired::in_place_of(hardware, key);
+    tree::get(hardware, written.as_deref().unwrap_or(key))
+        .or_else(|| tree::get(hardware, &retired::successor(key)?.replace('*', "rdma")))
 }
 
 /// Removes a key, or what took its place. Returns whether either was there.

@@ -96,11 +96,18 @@ pub(crate) fn successor(key: &str) -> Option<String> {
     Some(format!("{}{}", retired.successor?, &key[retired.key.len()..]))
 }
 
+/// The retired key that the profile sets, and that wins over `key`.
+pub(crate) fn in_place_of(hardware: &Value, key: &str) -> Option<String> {
+    let spelling = |retired: &RetiredKey| match retired.successor? {
+        successor if tree::matches(successor, key) => Some(retired.key.to_owned()),
+        successor => tree::is_within(key, successor).then(|| format!("{}{}", retired.key, &key[successor.len()..])),
+    };
+    RETIRED_KEYS.iter().filter_map(spelling).find(|written| tree::get(hardware, written).is_some())
+}
+
 /// A fault under the key that the user wrote, if that is a retired one.
 pub(crate) fn as_written(hardware: &Value, mut fault: Fault) -> Fault {
-    let leaves = tree::leaves(hardware).into_iter().map(|(key, _)| key);
-    let mut written = leaves.filter(|key| successor(key).is_some_and(|new| tree::matches(&new, &fault.key)));
-    fault.key = written.next().unwrap_or(fault.key);
+    fault.key = in_place_of(hardware, &fault.key).unwrap_or(fault.key);
     fault
 }
 

@@ -1,4 +1,5 @@
-//! Runs the commands of `docs/tutorial.md` and the README. After a change that moves their figures, `TRYCMD=overwrite` rewrites them.
+//! Runs the commands of the tutorial, the architecture page and the README. After a change that moves their figures,
+//! `TRYCMD=overwrite` rewrites them.
 //!
 //! A test binary of its own, because it changes the working directory.
 
@@ -8,11 +9,17 @@ use std::fs::read_to_string;
 fn the_tutorial_shows_its_files_and_what_its_commands_print() {
     std::env::set_current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/examples")).unwrap();
     let text = |path| read_to_string(path).unwrap().replace("\r\n", "\n");
-    for example in ["camera-npu.toml", "size-for-30-fps.toml"] {
-        assert!(text("../tutorial.md").contains(&text(example)), "the tutorial does not show {example} as it is");
+    let shown = [
+        ("../tutorial.md", "camera-npu.toml"),
+        ("../tutorial.md", "size-for-30-fps.toml"),
+        ("../architecture.md", "block.toml"),
+    ];
+    for (page, example) in shown {
+        assert!(text(page).contains(&text(example)), "{page} does not show {example} as it is");
     }
     trycmd::TestCases::new()
         .register_bin("npusim", std::path::Path::new(env!("CARGO_BIN_EXE_npusim")))
         .case("../tutorial.md")
+        .case("../architecture.md")
         .case("../../README.md");
 }

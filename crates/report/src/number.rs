@@ -17,6 +17,13 @@ pub fn significant(value: f64, digits: usize) -> String {
     format!("{value:.decimals$}")
 }
 
+/// `1234.50` as `1,234.5`.
+pub(crate) fn figure(digits: &str) -> String {
+    let (whole, decimals) = digits.split_once('.').unwrap_or((digits, ""));
+    let whole = whole.parse().map_or(whole.into(), count);
+    format!("{whole}.{}", decimals.trim_end_matches('0')).trim_end_matches('.').into()
+}
+
 /// `301 M`, in powers of 1000.
 pub fn scaled(value: u64) -> String {
     in_units(value, 1000.0, &["", " k", " M", " G", " T"])

@@ -64,7 +64,10 @@ impl<'a> Replay<'a> {
             };
             let in_reach = self.chip.hierarchy.ids().filter(|&memory| memory >= self.chip.host_feed());
             let homes = in_reach.rev().filter_map(|memory| self.buffer(Data::Value(value), memory, Scope::WHOLE, 0..1));
-            let home = homes.take(1).find(|&buffer| !is_loaded(self.program.buffers[buffer].memory));
+            let home = homes.take(1).find(|&buffer| {
+                let buffer = &self.program.buffers[buffer];
+                !is_loaded(buffer.memory) && buffer.bytes >= self.program.values[value].bytes
+            });
             home.into_iter().for_each(|buffer| self.filled[buffer] = true);
         }
     }

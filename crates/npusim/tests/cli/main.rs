@@ -11,6 +11,7 @@ mod limits;
 mod listings;
 mod outputs;
 mod partitions;
+mod released;
 mod sandbox;
 mod statuses;
 mod sweeps;

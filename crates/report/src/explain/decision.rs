@@ -8,7 +8,7 @@ use npusim_timing::{Buffer, Data, Excess, Flow, Scope, Transfer};
 use serde_json::{Value, json};
 
 use crate::Run;
-use crate::number::{bytes, count, ms, signed_percent, significant};
+use crate::number::{bytes, count, figure, ms, signed_percent, significant};
 use crate::table::{fields, labelled};
 use crate::text::{plural, shorten_node, some_of};
 
@@ -23,7 +23,9 @@ pub(super) fn write(run: &Run, decision: &Decision, command: usize, out: &mut dy
     }
     let again = decision.operands.iter().flat_map(|operand| {
         let causes = operand.transfers.iter().flat_map(|transfer| causes(run, transfer, command));
-        causes.map(|(cause, factor)| format!("{} x{}: {cause}", operand_name(run, operand), significant(factor, 4)))
+        causes.map(|(cause, factor)| {
+            format!("{} x{}: {cause}", operand_name(run, operand), figure(&significant(factor, 4)))
+        })
     });
     let again: Vec<String> = again.collect();
     lines.extend(labelled("Moved again", if again.is_empty() { vec!["nothing".into()] } else { again }));
@@ -74,6 +76,11 @@ pub(super) fn json(run: &Run, decision: &Decision, command: usize) -> Value {
 
 fn memory<'a>(run: &Run<'a>, id: MemoryId) -> &'a str {
     &run.profile.chip().hierarchy[id].name
+}
+
+/// A memory in a sentence, where "weights" would read as what it holds.
+fn place<'a>(run: &Run<'a>, id: MemoryId) -> &'a str {
+    Some(memory(run, id)).filter(|&name| name != "weights").unwrap_or("their own buffer")
 }
 
 fn tensor_name<'a>(run: &Run<'a>, data: Data) -> Option<&'a str> {
@@ -127,7 +134,7 @@ fn outline(run: &Run, outline: &Outline, command: usize) -> String {
 /// Where an operand is, and the buffers that it passes through.
 fn journey(run: &Run, operand: &Operand, command: usize) -> String {
     let name = if operand.kind == OperandKind::Input { operand_name(run, operand) + ", " } else { String::new() };
-    let buffer = |buffer: &Buffer| format!("{} of {}", bytes(buffer.bytes), memory(run, buffer.memory));
+    let buffer = |buffer: &Buffer| format!("{} of {}", bytes(buffer.bytes), place(run, buffer.memory));
     let Some(far) = operand.transfers.last() else {
         let is_link =
             run.outcome.program.chain_of(command).commands.len() > 1 && operand.buffers[0].scope != Scope::WHOLE;
@@ -152,11 +159,13 @@ fn journey(run: &Run, operand: &Operand, command: usize) -> String {
 /// Why a transfer moves more than its data, each cause with its factor.
 fn causes(run: &Run, transfer: &Transfer, command: usize) -> Vec<(String, f64)> {
     let Excess { repeats, halos, bursts, .. } = transfer.excess;
-    let (near, far) = (memory(run, transfer.from.min(transfer.to)), memory(run, transfer.from.max(transfer.to)));
+    let (near, far) = (place(run, transfer.from.min(transfer.to)), memory(run, transfer.from.max(transfer.to)));
     let is_cut = run.outcome.program.chain_of(command).tiles > 1;
+    let may_hold = run.profile.chip().compiler.tiling.as_ref().is_some_and(|policy| policy.hold_weights);
     let repeated = match transfer.scope {
         Scope::Direct if is_cut => format!("no buffer holds it, so each pass over each tile goes to {far}"),
         Scope::Direct => format!("no buffer holds it, so each pass of the engine goes to {far}"),
+        _ if transfer.flow == Flow::Weights && !may_hold => "this compiler fetches them for each tile".into(),
         Scope::Piece | Scope::Loops(_) => format!("{near} holds only a part at a time, and other tiles need it too"),
     };
     let causes = [

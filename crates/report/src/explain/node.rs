@@ -7,7 +7,7 @@ use npusim_timing::{Flow, Term, Transfer, Work};
 
 use super::sentences::host_reason;
 use crate::Run;
-use crate::number::{count, percent, significant};
+use crate::number::{count, figure, percent, significant};
 use crate::table::{Table, fields, paragraph};
 use crate::text::{plural, wrap};
 
@@ -66,7 +66,7 @@ fn tile_rows(table: &mut Table, tiles: &Tiles, is_tiled: bool) {
             "of {}, halo included; each:",
             if sizes.is_empty() { "the whole".into() } else { sizes.join(" x ") }
         );
-        table.row([plural(tiles.count as usize, "tile"), each, String::new()]);
+        wrapped_row(table, plural(tiles.count as usize, "tile"), &each, String::new());
     }
     for term in &tiles.terms {
         let indent = if is_tiled { "  " } else { "" };
@@ -162,13 +162,6 @@ fn wrapped_row(table: &mut Table, mut label: String, text: &str, mut result: Str
         let result = if index + 1 == lines.len() { std::mem::take(&mut result) } else { String::new() };
         table.row([std::mem::take(&mut label), line.replace('\u{a0}', " "), result]);
     }
-}
-
-/// `1234.50` as `1,234.5`.
-fn figure(digits: &str) -> String {
-    let (whole, decimals) = digits.split_once('.').unwrap_or((digits, ""));
-    let whole = whole.parse().map_or(whole.into(), count);
-    format!("{whole}.{}", decimals.trim_end_matches('0')).trim_end_matches('.').into()
 }
 
 fn us(milliseconds: f64) -> String {
