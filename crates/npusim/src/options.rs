@@ -103,9 +103,9 @@ pub struct ProfileArgs {
 }
 
 impl ProfileArgs {
-    /// Every profile named, with `--set` applied; none if there was no `--profile`.
-    pub fn load_all(&self) -> Result<Vec<Profile>> {
-        self.profile.iter().map(|name| self.changes.load(name)).collect()
+    /// Every profile named, as its file has it; none if there was no `--profile`. This prints nothing.
+    pub fn read_all(&self) -> Result<Vec<Profile>> {
+        self.profile.iter().map(|name| Ok(Profile::load(name.trim())?)).collect()
     }
 
     /// The profile of a command that takes exactly one.

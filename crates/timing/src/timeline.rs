@@ -19,6 +19,13 @@ pub struct Moment {
     pub transfer_us: f64,
 }
 
+impl Moment {
+    /// The moment after a chain that starts at this one, and that took `taken` from zero.
+    pub fn then(self, taken: Self) -> Self {
+        Self { now_us: self.now_us + taken.now_us, transfer_us: self.transfer_us + taken.transfer_us, ..taken }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Totals {
     /// The whole frame: accelerator, host and whatever the profile adds outside the graph.
@@ -73,10 +80,9 @@ pub fn play(program: &Program, rates: &Rates) -> Totals {
     let (mut at, mut itc_us) = (Moment::default(), 0.0);
     for chain in &program.chains {
         let jobs = &program.jobs[chain.commands.clone()];
-        // Each chain is timed from zero, so that a short one is not rounded away late in a very long frame.
-        let after = timeline.run(Moment { now_us: 0.0, ..at }, jobs, &program.transfers, chain.rounds);
-        itc_us += if jobs[0].on_host { 0.0 } else { after.now_us };
-        at = Moment { now_us: at.now_us + after.now_us, ..after };
+        let taken = timeline.run(at.lead_us, jobs, &program.transfers, chain.rounds);
+        itc_us += if jobs[0].on_host { 0.0 } else { taken.now_us };
+        at = at.then(taken);
     }
     let link_us = rates.link_gb_per_s.map_or(0.0, |gb_per_s| program.io_bytes as f64 / (gb_per_s * 1e3));
     let outside_us = link_us + rates.extra_ms * 1e3;
@@ -89,19 +95,31 @@ impl<'a> Timeline<'a> {
     }
 
     /// Runs a chain's jobs `rounds` times over. The cost of this does not depend on how many that is.
-    #[inline]
-    pub fn run(&self, at: Moment, jobs: &[Job], transfers: &[Transfer], rounds: u64) -> Moment {
-        let run_round = |at, round| {
-            jobs.iter()
-                .fold(at, |at, job| self.run_job(at, job, job.transfers_in(transfers), round, |_, _, _| {}).after)
-        };
+    ///
+    /// The chain is timed from zero, so that a short one is not rounded away late in a very long frame.
+    #[inline(always)]
+    pub fn run(&self, lead_us: f64, jobs: &[Job], transfers: &[Transfer], rounds: u64) -> Moment {
         if rounds == 1 {
-            return run_round(at, Round { is_first: true, share: 1.0 });
+            return self.run_round(lead_us, jobs, transfers, Round { is_first: true, share: 1.0 });
         }
+        self.run_rounds(lead_us, jobs, transfers, rounds)
+    }
+
+    #[inline(always)]
+    fn run_round(&self, lead_us: f64, jobs: &[Job], transfers: &[Transfer], round: Round) -> Moment {
+        let mut at = Moment { lead_us, ..Moment::default() };
+        for job in jobs {
+            at = self.run_job(at, job, job.transfers_in(transfers), round, |_, _, _| {}).after;
+        }
+        at
+    }
+
+    fn run_rounds(&self, lead_us: f64, jobs: &[Job], transfers: &[Transfer], rounds: u64) -> Moment {
+        let run_round = |lead_us, round| self.run_round(lead_us, jobs, transfers, round);
         let share = 1.0 / rounds as f64;
-        let first = run_round(at, Round { is_first: true, share });
+        let first = run_round(lead_us, Round { is_first: true, share });
         // Weights are not fetched ahead across the end of a round, so all later rounds are alike.
-        let (later, repeats) = (run_round(Moment::default(), Round { is_first: false, share }), (rounds - 1) as f64);
+        let (later, repeats) = (run_round(0.0, Round { is_first: false, share }), (rounds - 1) as f64);
         Moment {
             now_us: first.now_us + repeats * later.now_us,
             lead_us: later.lead_us,

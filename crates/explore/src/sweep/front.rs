@@ -5,8 +5,8 @@
 
 use rayon::prelude::*;
 
-/// Points that are cheaper to scan than to split.
-const LEAF_POINTS: usize = 16;
+/// The parts of a node, which vector instructions compare with a point all at once.
+const PARTS: usize = 8;
 
 /// Each value's place among the distinct values, NaN last. Ranks compare as the values do, in half the memory.
 pub(super) fn ranks(values: impl IndexedParallelIterator<Item = f64>) -> Vec<u32> {
@@ -28,7 +28,8 @@ pub(super) fn unbeaten(costs: &[u32], width: usize) -> Vec<u32> {
     let mut points: Vec<u32> = (0..(costs.all.len() / width) as u32).collect();
     let tree = Node::build(costs, &mut points, 0);
     // In the tree's order, neighbours search the same nodes.
-    points.par_iter().copied().filter(|&point| !tree.beats(costs, &points, costs.of(point))).collect()
+    let is_beaten = |rival: &[u32]| total(rival).checked_sub(1).is_some_and(|less| tree.has_within(rival, less));
+    points.par_iter().copied().filter(|&point| !is_beaten(costs.of(point))).collect()
 }
 
 #[derive(Clone, Copy)]
@@ -43,44 +44,61 @@ impl<'a> Costs<'a> {
     }
 }
 
-fn beats(a: &[u32], b: &[u32]) -> bool {
-    a.iter().zip(b).all(|(a, b)| a <= b) && a.iter().zip(b).any(|(a, b)| a < b)
+/// A point that is no higher than another in any cost beats it exactly if this is lower.
+/// Ranks are below the count of rows, so it takes hundreds of costs on the largest sweep to saturate.
+fn total(costs: &[u32]) -> u32 {
+    costs.iter().fold(0, |total, &cost| cost.saturating_add(total))
 }
 
 struct Node {
-    /// The lowest of each cost among its points.
-    lowest: Vec<u32>,
-    /// For the first and the second half of its points.
-    halves: Option<Box<[Node; 2]>>,
+    /// A row for each cost and one for their total, with its lowest in each part. Spare places beat nothing.
+    lowest: Box<[[u32; PARTS]]>,
+    /// Empty where each part is one point.
+    parts: Vec<Node>,
 }
 
 impl Node {
     fn build(costs: Costs<'_>, points: &mut [u32], depth: usize) -> Self {
-        if points.len() <= LEAF_POINTS {
-            let lowest = |axis: usize| points.iter().map(|&point| costs.of(point)[axis]).min().unwrap_or(u32::MAX);
-            return Self { lowest: (0..costs.width).map(lowest).collect(), halves: None };
+        let rows = |lowest: &dyn Fn(usize, usize) -> Option<u32>| {
+            (0..=costs.width).map(|axis| std::array::from_fn(|part| lowest(axis, part).unwrap_or(u32::MAX))).collect()
+        };
+        if points.len() <= PARTS {
+            let own = |axis: usize, costs: &[u32]| costs.get(axis).copied().unwrap_or_else(|| total(costs));
+            return Self {
+                lowest: rows(&|axis, part| Some(own(axis, costs.of(*points.get(part)?)))),
+                parts: Vec::new(),
+            };
         }
-        let middle = points.len() / 2;
-        // On a grid many points tie in one cost. The next cost parts them cleanly, so that the halves barely overlap.
-        let (axis, next) = (depth % costs.width, (depth + 1) % costs.width);
-        points.select_nth_unstable_by_key(middle, |&point| (costs.of(point)[axis], costs.of(point)[next]));
-        let (low, high) = points.split_at_mut(middle);
-        let (low, high) = rayon::join(|| Self::build(costs, low, depth + 1), || Self::build(costs, high, depth + 1));
-        let lowest = low.lowest.iter().zip(&high.lowest).map(|(a, b)| *a.min(b)).collect();
-        Self { lowest, halves: Some(Box::new([low, high])) }
+        let part_points = PARTS.pow((points.len() - 1).ilog(PARTS));
+        split(costs, points, part_points, depth);
+        let build = |points| Self::build(costs, points, depth + PARTS.ilog2() as usize);
+        let parts: Vec<Self> = points.par_chunks_mut(part_points).map(build).collect();
+        Self { lowest: rows(&|axis, part| parts.get(part)?.lowest[axis].into_iter().min()), parts }
     }
 
-    /// Whether any of this node's `points` beats `rival`.
-    fn beats(&self, costs: Costs<'_>, points: &[u32], rival: &[u32]) -> bool {
-        beats(&self.lowest, rival)
-            && match self.halves.as_deref() {
-                None => points.iter().any(|&point| beats(costs.of(point), rival)),
-                Some([low, high]) => {
-                    let (low_points, high_points) = points.split_at(points.len() / 2);
-                    low.beats(costs, low_points, rival) || high.beats(costs, high_points, rival)
-                }
-            }
+    /// Whether any of this node's points is within these limits on each cost and on their total.
+    fn has_within(&self, limits: &[u32], total_limit: u32) -> bool {
+        let mut is_within = self.lowest[limits.len()].map(|total| u32::from(total <= total_limit));
+        for (row, &limit) in self.lowest.iter().zip(limits) {
+            (0..PARTS).for_each(|part| is_within[part] &= u32::from(row[part] <= limit));
+        }
+        let search = |(part, is_within): (&Self, u32)| is_within != 0 && part.has_within(limits, total_limit);
+        is_within.iter().fold(0, |any, part| any | part) != 0
+            && (self.parts.is_empty() || self.parts.iter().zip(is_within).any(search))
     }
+}
+
+/// Halves the points along one cost after another, until each run of `part_points` lies close together.
+fn split(costs: Costs<'_>, points: &mut [u32], part_points: usize, depth: usize) {
+    if points.len() <= part_points {
+        return;
+    }
+    let middle = (points.len() / 2).next_multiple_of(part_points);
+    // On a grid many points tie in one cost. The next cost parts them cleanly, so that the halves barely overlap.
+    let (axis, next) = (depth % costs.width, (depth + 1) % costs.width);
+    points.select_nth_unstable_by_key(middle, |&point| (costs.of(point)[axis], costs.of(point)[next]));
+    let (low, high) = points.split_at_mut(middle);
+    rayon::join(|| split(costs, low, part_points, depth + 1), || split(costs, high, part_points, depth + 1));
 }
 
 #[cfg(test)]
@@ -90,8 +108,8 @@ mod tests {
     #[test]
     fn the_tree_agrees_with_comparing_every_pair() {
         let mut random = fastrand::Rng::with_seed(1);
-        for _ in 0..200 {
-            let (width, count, levels) = (random.usize(1..6), random.usize(0..200), random.u32(1..40));
+        for _ in 0..100 {
+            let (width, count, levels) = (random.usize(1..6), random.usize(0..600), random.u32(1..40));
             let costs: Vec<u32> = (0..width * count).map(|_| random.u32(0..levels)).collect();
             let points: Vec<&[u32]> = costs.chunks(width).collect();
             let beaten = |b: &[u32]| points.iter().any(|&a| a != b && (0..width).all(|axis| a[axis] <= b[axis]));

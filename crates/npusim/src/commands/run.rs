@@ -14,7 +14,7 @@ use crate::failure::{Failure, Result};
 use crate::options::{ModelArgs, PartitionArgs, ProfileArgs};
 use crate::output::{Output, OutputArgs};
 use crate::simulation::LoadedModel;
-use crate::{stand_in, stderr};
+use crate::{stand_in, stderr, threads};
 
 const DEFAULT_MODEL: &str = "mobilenet-v2";
 
@@ -63,21 +63,21 @@ enum Format {
 pub fn execute(args: Args) -> Result {
     let format = args.output.format()?;
     if format == Format::Html {
-        crate::threads::start(None)?;
+        threads::start(None)?;
     }
-    let named = args.hardware.load_all()?;
     if args.model.is_none() {
         stderr::note(format_args!("no model was given, so this is the bundled {DEFAULT_MODEL}"));
     }
-    let mut model =
-        stand_in::load_model(args.model.as_deref().unwrap_or(DEFAULT_MODEL), &args.model_args, &args.partition)?;
+    // Reading a profile takes half as long as reading a model does.
+    let (named, model) = threads::beside(
+        || args.hardware.read_all(),
+        || stand_in::load_model(args.model.as_deref().unwrap_or(DEFAULT_MODEL), &args.model_args, &args.partition),
+    );
+    let (named, mut model) = (named?, model?);
     model.settings.typed_set = args.hardware.changes.set.clone();
-    let profiles = if named.is_empty() {
-        let chosen = stand_in::choose_profiles(&model.document)?;
-        chosen.into_iter().map(|profile| args.hardware.changes.apply(profile)).collect::<Result<_>>()?
-    } else {
-        named
-    };
+    let profiles = if named.is_empty() { stand_in::choose_profiles(&model.document)? } else { named };
+    let profiles =
+        profiles.into_iter().map(|profile| args.hardware.changes.apply(profile)).collect::<Result<Vec<_>>>()?;
     profiles.iter().try_for_each(|profile| model.check_partitions_suit(profile))?;
     let output = args.output.open(model.inputs(&profiles))?;
     if let Some(pass) = &args.dump {

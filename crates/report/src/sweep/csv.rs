@@ -16,13 +16,19 @@ pub fn write_csv(report: &SweepReport, out: &mut dyn Write) -> io::Result<()> {
     out.write_all(&finish(header)?)?;
 
     write_rows(out, results.len(), |rows| {
-        let (mut csv, mut digits) = (csv::Writer::from_writer(Vec::new()), Vec::new());
-        let mut number = |csv: &mut csv::Writer<_>, value: Option<f64>| {
-            digits.clear();
-            value.iter().try_for_each(|value| write!(digits, "{value}"))?;
-            csv.write_field(&digits)
-        };
+        let mut csv = csv::Writer::from_writer(Vec::new());
+        // Most columns repeat the row above, and spelling a number is slow.
+        let mut above = vec![(None, Vec::new()); results.settings.len() + results.measures.len()];
         for row in rows {
+            let mut above = above.iter_mut();
+            let mut number = |csv: &mut csv::Writer<_>, value: Option<f64>| {
+                let (bits, digits) = above.next().expect("there is one for each column");
+                if std::mem::replace(bits, value.map(f64::to_bits)) != *bits {
+                    digits.clear();
+                    value.iter().try_for_each(|value| write!(digits, "{value}"))?;
+                }
+                csv.write_field(digits)
+            };
             for setting in &results.settings {
                 match setting.level(row) {
                     Level::Number(value) => number(&mut csv, Some(*value))?,

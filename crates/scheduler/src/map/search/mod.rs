@@ -183,7 +183,12 @@ impl Search<'_> {
             }
             let rounds = scanner.assemble(&choice).rounds;
             ends.iter_mut().for_each(|label| {
-                label.at = scanner.timeline.run(label.at, &scanner.parts.jobs, &scanner.parts.transfers, rounds)
+                label.at = label.at.then(scanner.timeline.run(
+                    label.at.lead_us,
+                    &scanner.parts.jobs,
+                    &scanner.parts.transfers,
+                    rounds,
+                ))
             });
         }
         let best = ends.iter().min_by(|a, b| cost_us(&a.at).total_cmp(&cost_us(&b.at)));

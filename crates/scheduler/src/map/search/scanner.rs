@@ -107,18 +107,13 @@ impl<'a> Scanner<'a> {
         // A choice takes the same time from any two moments with the same lead.
         let mut played: Option<(f64, Moment)> = None;
         for contender in self.contenders.iter_mut().filter(|contender| contender.is_open) {
-            let Moment { now_us, lead_us, transfer_us } = contender.at;
+            let lead_us = contender.at.lead_us;
             let taken = match played {
                 Some((same_lead_us, taken)) if same_lead_us == lead_us => taken,
-                _ => self.timeline.run(
-                    Moment { lead_us, ..Moment::default() },
-                    &parts.jobs,
-                    &parts.transfers,
-                    assembly.rounds,
-                ),
+                _ => self.timeline.run(lead_us, &parts.jobs, &parts.transfers, assembly.rounds),
             };
             played = Some((lead_us, taken));
-            let at = Moment { now_us: now_us + taken.now_us, transfer_us: transfer_us + taken.transfer_us, ..taken };
+            let at = contender.at.then(taken);
             if assembly.room.is_within(&contender.free) && !is_avoided {
                 self.frontier.offer(Label { state: contender.after, at, via: Some((contender.label, *choice)) });
             }
