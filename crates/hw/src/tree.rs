@@ -99,8 +99,9 @@ pub(crate) fn is_within(key: &str, table: &str) -> bool {
 
 /// Whether a dotted key fits a pattern in which `*` stands for one part.
 pub(crate) fn matches(pattern: &str, key: &str) -> bool {
-    pattern.split('.').count() == key.split('.').count()
-        && pattern.split('.').zip(key.split('.')).all(|(wanted, part)| wanted == "*" || wanted == part)
+    let mut parts = key.split('.');
+    pattern.split('.').all(|wanted| parts.next().is_some_and(|part| wanted == "*" || wanted == part))
+        && parts.next().is_none()
 }
 
 pub(crate) fn check_numbers(key: &str, value: &Value) -> Result<(), Fault> {

@@ -39,7 +39,7 @@ impl Table {
     pub fn of_nodes<const N: usize>(headings: [&str; N], mut rows: Vec<[String; N]>) -> Self {
         const LEAST_NAME_WIDTH: usize = 20;
         let width = |column: usize| {
-            let cells = rows.iter().map(|row| safe(&row[column]).chars().count());
+            let cells = rows.iter().map(|row| shown_width(&safe(&row[column])));
             cells.fold(headings[column].trim_start_matches('>').len(), usize::max)
         };
         let room = WIDTH.saturating_sub((1..N).map(|column| width(column) + 2).sum()).max(LEAST_NAME_WIDTH);
@@ -54,11 +54,16 @@ impl Table {
     pub fn row(&mut self, cells: impl IntoIterator<Item = impl AsRef<str>>) {
         for (column, cell) in self.columns.iter_mut().zip(cells) {
             let cell = safe(cell.as_ref());
-            column.width = column.width.max(cell.width());
+            column.width = column.width.max(shown_width(&cell));
             self.rows.extend([&cell, "\t"]);
         }
         self.rows.push('\n');
     }
+}
+
+/// The columns that [`safe`] text takes in a terminal.
+fn shown_width(text: &str) -> usize {
+    if text.is_ascii() { text.len() } else { text.width() }
 }
 
 impl fmt::Display for Table {
@@ -68,7 +73,7 @@ impl fmt::Display for Table {
         for (index, row) in self.rows.lines().enumerate() {
             line.clear();
             for (column, cell) in self.columns.iter().zip(row.split('\t')) {
-                let spare = column.width - cell.width();
+                let spare = column.width - shown_width(cell);
                 let before = if column.is_figures { spare } else { 0 };
                 line.extend(repeat_n(' ', before));
                 line.push_str(cell);

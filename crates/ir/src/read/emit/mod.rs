@@ -8,6 +8,8 @@ pub(super) mod testing;
 pub(super) use layers::Attention;
 pub(super) use notation::{Index, position};
 
+use std::collections::hash_map::Entry;
+
 use foldhash::{HashMap, HashSet};
 
 use super::{Document, ReadError, ReadResult};
@@ -199,16 +201,22 @@ impl Emitter {
 pub(super) struct Names(HashMap<String, usize>);
 
 impl Names {
+    pub fn with_capacity(names: usize) -> Self {
+        Self(HashMap::with_capacity_and_hasher(names, Default::default()))
+    }
+
     pub fn claim(&mut self, wanted: &str) -> String {
         let wanted = clipped(wanted);
         let mut name = wanted.to_string();
-        while self.0.contains_key(&name) {
+        loop {
+            // Names can be hundreds of bytes long, so a new one is hashed only once.
+            if let Entry::Vacant(free) = self.0.entry(name) {
+                return free.insert_entry(0).key().clone();
+            }
             let repeats = self.0.entry(wanted.into()).or_default();
             *repeats += 1;
             name = format!("{wanted}_{repeats}");
         }
-        self.0.insert(name.clone(), 0);
-        name
     }
 }
 

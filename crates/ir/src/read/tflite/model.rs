@@ -49,7 +49,7 @@ impl<'a> Model<'a> {
             0 | 1 => buffer.bytes(0),
             offset => file.range(offset, buffer.long(2)?),
         })?;
-        let mut names = Names::default();
+        let mut names = Names::with_capacity(buffers.len());
         let tensors = each(graph, 0, |index, tensor| {
             let name = tensor.string(3)?;
             Ok(FileTensor {
