@@ -66,7 +66,7 @@ fn stored_results_and_profiles_are_read() {
     let value = |key: &str| &keys.as_array().unwrap().iter().find(|entry| entry["key"] == key).unwrap()["value"];
     assert_eq!(["dma.rdma.burst_bytes", "memory.cache.kib"].map(|key| number(value(key))), [32.0, 128.0]);
     assert_eq!(*value("memory.sram.blocks"), serde_json::json!([0.5, 0.5]));
-    sandbox.stdout("calibrate cases.csv -p calibrated.toml --quick --fit streams.burst_bytes=8:64 -o again.toml");
+    sandbox.stdout("calibrate cases.csv -p calibrated.toml --fit streams.burst_bytes=8:64 -o again.toml");
     assert!(sandbox.latency_ms("graph.toml -p again.toml") > 0.0);
 }
 
