@@ -25,6 +25,8 @@ class Grid:
 
 RATES = Grid(1_000_000, ("clock_mhz=200:1190:10", "dma.rdma.gb_per_s=0.5:50:0.5", "dma.getw.gb_per_s=0.5:50:0.5"))
 STRUCTURE = Grid(16_384, ("memory.sram.kib=128:4160:64", "array.rows=8:128:8", "array.cols=4:64:4"))
+ETHOS = "ethos-u65-512"
+ETHOS_STRUCTURE = Grid(4096, ("memory.sram.kib=64:4096:64", "array.rows=16:128:16", "array.cols=1:8:1"))
 
 
 @dataclass(frozen=True)
@@ -82,8 +84,8 @@ def scales(name: str, one: Cost, two: Cost) -> Figure:
 
 
 def figures(npusim: str, models: list[Path], vela: Cost, repeats: int) -> list[Figure]:
-    def sweep(grid: Grid, jobs: int) -> Cost:
-        command = [npusim, "sweep", str(models[0]), "--profile", "kdp720", "--format", "csv", "--jobs", str(jobs)]
+    def sweep(grid: Grid, jobs: int, profile: str = "kdp720") -> Cost:
+        command = [npusim, "sweep", str(models[0]), "--profile", profile, "--format", "csv", "--jobs", str(jobs)]
         return measure(command + [f"--vary={axis}" for axis in grid.axes], repeats)
 
     found = []
@@ -92,12 +94,16 @@ def figures(npusim: str, models: list[Path], vela: Cost, repeats: int) -> list[F
         found.append(faster(f"`run` on the {model.suffix} file", run.seconds, vela, 250))
         found.append(smaller("Its memory", run, 30))
     rates, structure = [sweep(RATES, jobs) for jobs in (1, 2)], [sweep(STRUCTURE, jobs) for jobs in (1, 2)]
+    ethos_run = measure([npusim, "run", str(models[0]), "--profile", ETHOS], 10 * repeats)
+    ethos_point_seconds = sweep(ETHOS_STRUCTURE, 1, ETHOS).seconds / ETHOS_STRUCTURE.points
     return found + [
         faster("A point, rates only", rates[0].seconds / RATES.points, vela, 150_000),
         faster("A point, scheduled again", structure[0].seconds / STRUCTURE.points, vela, 4_000),
         scales("Two threads, rates only", *rates),
         scales("Two threads, scheduled again", *structure),
         smaller("A million points to CSV", max(rates, key=lambda cost: cost.mib), 200),
+        faster(f"`run` on `{ETHOS}`", ethos_run.seconds, vela, 150),
+        faster(f"A point on `{ETHOS}`, scheduled again", ethos_point_seconds, vela, 2_000),
     ]
 
 

@@ -7,9 +7,17 @@ macro_rules! profiles {
 /// Each profile's name and TOML text.
 pub const PROFILES: &[(&str, &str)] = profiles![
     "amd-stx",
+    "edge-tpu",
+    "ethos-u55-32",
+    "ethos-u55-64",
+    "ethos-u55-128",
+    "ethos-u55-256",
+    "ethos-u65-256",
+    "ethos-u65-512",
     "kdp520",
     "kdp530",
     "kdp720",
+    "nvdla",
     "stm32f401",
     "stm32h747",
     "stm32h7a3",

@@ -103,13 +103,18 @@ fn policy() -> impl Strategy<Value = String> {
         "compiler.tiling.hold_weights = false",
         "compiler.tiling.results = 'external'",
         "compiler.tiling.double_buffer = true",
+        "compiler.tiling.prefetch_weights = true",
+        "compiler.tiling.ring_buffers = true",
+        "compiler.tiling.copies = false",
+        "compiler.tiling.inputs = 'external'\ncompiler.tiling.chain_kernels = ['conv']",
     ];
-    let tiling = (1..6u64, maybe_one_of(0.4, &limits))
+    let tiling = (1..6u64, maybe_one_of(0.6, &limits))
         .prop_map(|(most, limit)| format!("{limit}compiler.tiling.max_chain = {most}"));
     let fusion = "compiler.fold_pad_into = ['Conv']\n\
         compiler.fuse.all = { head = ['Conv', 'Gemm', 'MatMul', 'Add'], then = [['Relu', 'Silu'], ['Add'], ['MaxPool']] }";
     let rescale = "compiler.rescale = { around = ['Add'], forks = true }";
-    (maybe(0.85, tiling), maybe_one_of(0.5, &[fusion]), maybe_one_of(0.1, &[rescale])).prop_map(|(a, b, c)| a + &b + &c)
+    let others = [rescale, "compiler.in_place = ['Concat', 'Pad', 'Split', 'Slice']", "compression.default_bits = 6"];
+    (maybe(0.85, tiling), maybe_one_of(0.5, &[fusion]), maybe_one_of(0.35, &others)).prop_map(|(a, b, c)| a + &b + &c)
 }
 
 fn engines() -> impl Strategy<Value = String> {
@@ -125,6 +130,7 @@ fn engines() -> impl Strategy<Value = String> {
         "command_cycles = 200",
         "count = 2",
         "direct = true",
+        "blocks = { kib = 8, max_size = [16, 16, 64], split_channels = 8, copy_run_bytes = 16 }",
         "modes.unit = { kernels = ['depthwise'], out_channels = 16, window = [3, 3] }",
         "streams = { results_per_cycle = 16, word_bytes = 32, cycles_per_access = 1, channels_per_pass = 16, narrow = ['pool'] }",
     ];

@@ -34,7 +34,7 @@ impl Memories<'_> {
             );
             let content = match buffer.data {
                 Data::Value(_) | Data::Halo(_) => Content::Activations,
-                Data::Weights(..) => Content::Weights,
+                Data::Weights(..) | Data::Scales(_) => Content::Weights,
                 Data::PartialSums(_) => Content::PartialSums,
             };
             ensure!(memory.holds(content), "{} holds no {content}", memory.name);
@@ -80,6 +80,9 @@ impl Memories<'_> {
     /// A result lies over an input that nothing needs again, and only if it uses that input up as it goes.
     fn check_overwrite(&self, index: usize, buffer: &Buffer, live: &[&Buffer]) -> Checked {
         let command = &self.program.commands[index];
+        if command.in_place {
+            return self.check_shared_parts(index, live);
+        }
         let (result, is_input) =
             (Data::Value(command.outputs[0]), |data| command.inputs.iter().any(|&input| data == Data::Value(input)));
         let mut pairs =
@@ -91,6 +94,20 @@ impl Memories<'_> {
             });
         ensure!(
             pairs.any(|(input, result)| self.may_overwrite(index, input, result)),
+            "command {index} writes over what is still needed"
+        );
+        Ok(())
+    }
+
+    /// The results of a join or a split lie over no more than the inputs that end with it.
+    fn check_shared_parts(&self, index: usize, live: &[&Buffer]) -> Checked {
+        let command = &self.program.commands[index];
+        let is_among =
+            |buffer: &Buffer, values: &[ValueId]| matches!(buffer.data, Data::Value(value) if values.contains(&value));
+        let spent = live.iter().filter(|buffer| is_among(buffer, &command.inputs) && buffer.commands.end == index + 1);
+        let shared = live.iter().filter(|buffer| buffer.commands.start == index).map(|buffer| buffer.shared_bytes);
+        ensure!(
+            shared.sum::<u64>() <= spent.map(|buffer| buffer.bytes).sum(),
             "command {index} writes over what is still needed"
         );
         Ok(())

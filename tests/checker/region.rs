@@ -121,6 +121,8 @@ pub(super) struct Need {
     pub moved: f64,
     /// The most that one step shares with the next, along the rows.
     pub shared: f64,
+    /// The same, summed over all steps.
+    pub shared_in_all: f64,
 }
 
 impl<'a> Path<'a> {
@@ -171,12 +173,12 @@ impl<'a> Path<'a> {
 
     /// With `keeps_rows`, what one step shares with the step before does not move again.
     pub fn need(&self, loops: &[Loop], keeps_rows: bool) -> Need {
-        let mut need = Need { held: 1.0, moved: 1.0, shared: 1.0 };
+        let mut need = Need { held: 1.0, moved: 1.0, shared: 1.0, shared_in_all: 1.0 };
         let is_upstream = self.hops.iter().any(|hop| matches!(hop, Hop::Link));
         for axis in 0..4 {
             let (extent, keeps) = (self.top[axis], keeps_rows && axis == 2);
             let size = loops.iter().rfind(|cut| cut.axis == axis).map_or(extent, |cut| cut.size);
-            let (mut most, mut all, mut most_shared) = (0, 0.0, 0);
+            let (mut most, mut all, mut most_shared, mut all_shared) = (0, 0.0, 0, 0.0);
             for (step, stands_for) in samples(extent.div_ceil(size)) {
                 let start = step * size;
                 let [before, range] =
@@ -184,6 +186,7 @@ impl<'a> Path<'a> {
                 let (length, shared) =
                     (range.end.saturating_sub(range.start), before.end.min(range.end).saturating_sub(range.start));
                 all += stands_for as f64 * (length - if keeps { shared } else { 0 }) as f64;
+                all_shared += stands_for as f64 * shared as f64;
                 // Before the first tile, the earlier commands of such a chain fill the halos in steps of their own.
                 let is_warm_up = keeps && is_upstream && before.is_empty();
                 (most, most_shared) = (if is_warm_up { most } else { length.max(most) }, shared.max(most_shared));
@@ -191,6 +194,7 @@ impl<'a> Path<'a> {
             need.held *= most as f64;
             need.moved *= all;
             need.shared *= if axis == 2 { most_shared } else { most } as f64;
+            need.shared_in_all *= if axis == 2 { all_shared } else { all };
         }
         need
     }

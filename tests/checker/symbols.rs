@@ -71,7 +71,7 @@ impl<'a> Symbols<'a> {
         let own = command.members.iter().rev().find_map(|member| match *member {
             Member::Node(id) | Member::Folded(id) => Some(Symbol::Tensor(self.graph.node(id).outputs[position])),
             Member::Gate(id) => Some(Symbol::Gate(id)),
-            Member::Rescale(_) | Member::Reformat { .. } => None,
+            Member::Rescale(_) | Member::Copy { .. } | Member::Reformat { .. } => None,
         });
         let own = own.map_or_else(|| self.held[command.inputs[0]].clone(), |symbol| vec![symbol]);
         own.into_iter().chain(command.interleaves.iter().flat_map(|&other| self.held[other].clone())).collect()

@@ -69,7 +69,7 @@ fn check_transfers(outcome: &Outcome, at: &JobTimes) -> Checked {
 /// that a buffer can take early.
 fn check_links(profile: &Profile, outcome: &Outcome) -> Checked {
     let (program, rates, hierarchy) = (&outcome.program, profile.rates(), &profile.chip().hierarchy);
-    let buffer = hierarchy.buffer_for(npusim_hw::Content::Weights).map_or(0, |buffer| hierarchy[buffer].bytes);
+    let buffer = hierarchy.buffer_for(npusim_hw::Content::Weights);
     for (place, link) in hierarchy.links.iter().enumerate() {
         let (mut all_bytes, mut elapsed_ms) = (0.0, 0.0);
         let can_carry = |ms: f64| ms * rates.gb_per_s(place) * 1e6;
@@ -79,9 +79,11 @@ fn check_links(profile: &Profile, outcome: &Outcome) -> Checked {
                 transfers.filter(|transfer| transfer.links.contains(place)).map(|transfer| transfer.bytes).sum();
             let runtime_ms: f64 =
                 outcome.commands[chain.commands.clone()].iter().map(|command| command.runtime_ms).sum();
+            let early: f64 = program.transfers_of(chain.commands.start).iter().map(|moved| moved.prefetch_bytes).sum();
+            let early_bytes = buffer.map_or(early, |buffer| hierarchy[buffer].bytes as f64);
             (all_bytes, elapsed_ms) = (all_bytes + bytes, elapsed_ms + runtime_ms);
             let keeps_pace =
-                at_most(all_bytes, can_carry(elapsed_ms)) && at_most(bytes, can_carry(runtime_ms) + buffer as f64);
+                at_most(all_bytes, can_carry(elapsed_ms)) && at_most(bytes, can_carry(runtime_ms) + early_bytes);
             ensure!(keeps_pace, "{} is above its peak in command {}", link.name, chain.commands.start);
         }
         ensure!(
@@ -99,12 +101,16 @@ fn check_sums(graph: &Graph, profile: &Profile, outcome: &Outcome) -> Checked {
     let total = |counts: &dyn Fn(&Transfer) -> bool| {
         program.transfers.iter().filter(|&moved| counts(moved)).map(|moved| moved.bytes as u64).sum()
     };
-    let moved: [u64; 3] = [
+    let moved: [u64; 4] = [
         total(&|moved| matches!(moved.data, npusim_timing::Data::Weights(..)) && moved.from == program.weight_store),
         total(&|moved| matches!(moved.data, npusim_timing::Data::Value(_)) && is_store(moved.from)),
         total(&|moved| matches!(moved.data, npusim_timing::Data::Value(_)) && is_store(moved.to)),
+        total(&|moved| matches!(moved.data, npusim_timing::Data::Scales(_))),
     ];
-    ensure!(moved == [summary.weight_bytes, summary.read_bytes, summary.write_bytes], "bytes do not add up");
+    ensure!(
+        moved == [summary.weight_bytes, summary.read_bytes, summary.write_bytes, summary.scale_bytes],
+        "bytes do not add up"
+    );
     ensure!(commands.iter().map(|command| command.macs).sum::<u64>() == graph.macs(), "MACs do not add up");
     ensure!(
         commands.iter().zip(&program.jobs).all(|(sum, job)| sum.mac_cycles as f64 == job.cycles),

@@ -90,7 +90,8 @@ fn exercise(rng: &mut Rng, model: &Model, profile: &Profile) {
     }
     // Kneron's tables write an empty cell as NaN.
     run::kneron::write(&run, &mut io::sink()).unwrap();
-    for write in [chips::write_table, chips::write_json, chips::write_csv] {
+    chips::write_table(&[run, run], false, out).unwrap();
+    for write in [chips::write_json, chips::write_csv] {
         write(&[run, run], out).unwrap();
     }
     if !outcome.commands.is_empty() {

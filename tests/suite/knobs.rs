@@ -37,6 +37,7 @@ fn probes() -> Vec<Graph> {
     let mut probes: Vec<Graph> =
         [22, 150].map(|side| small_graph(&format!("[1, 3, {side}, {side}]"), &every_class)).into();
     probes.push(small_graph("[1, 64, 1024, 1024]", &["op = 'conv', channels = 64", "op = 'conv', channels = 64"]));
+    probes.push(small_graph("[1, 64, 32, 32]", &["op = 'batch_norm'"]));
     probes.push(small_graph("[1, 8192]", &["op = 'dense', features = 1024"]));
     probes.push(small_graph("[1, 4, 4]", &["op = 'lstm', hidden = 64"]));
     let often_on_the_host = [

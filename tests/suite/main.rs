@@ -2,6 +2,7 @@
 
 mod cortex;
 mod engines;
+mod ethos;
 mod kneron;
 mod knobs;
 mod mapper;
@@ -11,6 +12,7 @@ mod mistakes;
 mod neural_art;
 mod partitions;
 mod pins;
+mod policies;
 mod reference;
 mod spoiled;
 mod stored;

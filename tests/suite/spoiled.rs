@@ -4,7 +4,7 @@ use npusim_explore::{Options, Outcome};
 use npusim_hw::Profile;
 use npusim_ir::Graph;
 use npusim_tests::{changed, checked, checker, small_graph};
-use npusim_timing::{Data, Loop, Program, ROWS, Scope};
+use npusim_timing::{Buffer, Data, Loop, Program, ROWS, Scope};
 
 use crate::toy::{CONV_3X3, PLAIN_TILES, POINTWISE, toy};
 
@@ -113,4 +113,24 @@ fn a_norm_over_the_map_cannot_be_cut_into_rows() {
 fn no_product_beats_the_array() {
     let objection = cases()[0].objection("fewer cycles", |program| program.jobs[1].cycles -= 1.0);
     assert!(objection.contains("beats the array's peak"), "{objection}");
+}
+
+#[test]
+fn work_in_place_and_early_weights_must_have_their_room() {
+    let nodes = [
+        &format!("{POINTWISE}, name = 'x'"),
+        &format!("{CONV_3X3}, name = 'a'"),
+        &format!("{CONV_3X3}, name = 'b', in = 'x'"),
+        "op = 'concat', in = ['a', 'b']",
+        POINTWISE,
+    ];
+    let settings =
+        "compiler.in_place=['Concat'] compiler.tiling.prefetch_weights=true operators.supported=['Conv','Concat']";
+    let case = Case::new(small_graph("[1, 8, 10, 10]", &nodes), toy(settings));
+    let objection = case.objection("a layer in place", |program| program.commands[4].in_place = true);
+    assert!(objection.contains("does work in place"), "{objection}");
+    let is_early =
+        |buffer: &Buffer| matches!(buffer.data, Data::Weights(owner, _) if !buffer.commands.contains(&owner.index()));
+    let objection = case.objection("no early room", |program| program.buffers.retain(|buffer| !is_early(buffer)));
+    assert!(objection.contains("have no room yet"), "{objection}");
 }

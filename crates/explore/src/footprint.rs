@@ -26,8 +26,10 @@ pub(crate) struct Footprint {
 impl Footprint {
     pub fn of(chip: &Chip, program: &Program) -> Self {
         let hierarchy = &chip.hierarchy;
-        let Traffic { weight_bytes, read_bytes, write_bytes } = Traffic::of(hierarchy, program, &program.transfers);
-        let (activation_bytes, weight_bytes) = (read_bytes as f64 + write_bytes as f64, weight_bytes as f64);
+        let Traffic { weight_bytes, read_bytes, write_bytes, scale_bytes } =
+            Traffic::of(hierarchy, program, &program.transfers);
+        let (activation_bytes, weight_bytes) =
+            (read_bytes as f64 + write_bytes as f64, weight_bytes as f64 + scale_bytes as f64);
         let dram_bytes =
             activation_bytes + if program.weight_store == hierarchy.activation_store() { weight_bytes } else { 0.0 };
         let energy_mj = |energy| energy_pj(energy, chip, program, activation_bytes + weight_bytes) / PJ_PER_MJ;
@@ -67,7 +69,7 @@ fn energy_pj(energy: &Energy, chip: &Chip, program: &Program, external_bytes: f6
     let (hierarchy, costs) = (&chip.hierarchy, CostModel::new(chip));
     let pj_per_byte = |memory: MemoryId| energy.sram_pj_per_byte_at(hierarchy[memory].bytes / 1024);
     let mut pj = external_bytes * (energy.dram_pj_per_byte + pj_per_byte(hierarchy.sram()));
-    for command in program.commands.iter().filter(|command| !command.on_host) {
+    for command in program.commands.iter().filter(|command| !command.on_host && !command.in_place) {
         let engine = costs.array(command.way);
         let feed = engine.map_or(chip.host_feed(), |engine| chip.feed(engine));
         command.cut.for_each_tile(|count, sizes| {

@@ -33,6 +33,7 @@ pub fn toolchain(document: &Document) -> Option<Vendor> {
         Toolchain::Kneron => Vendor::Kneron,
         Toolchain::StEdgeAi => Vendor::St,
         Toolchain::VitisAi => Vendor::Amd,
+        Toolchain::Vela => Vendor::Arm,
     })
 }
 

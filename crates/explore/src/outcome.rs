@@ -31,7 +31,11 @@ pub struct Summary {
     pub weight_bytes: u64,
     pub read_bytes: u64,
     pub write_bytes: u64,
+    /// Biases and scales that blocks fetch again from the store of the weights.
+    pub scale_bytes: u64,
     pub peak_activation_bytes: u64,
+    /// The most SRAM in use at once, weight buffers included.
+    pub sram_used_bytes: u64,
     /// For each link of the chip, what it carries in a frame.
     pub link_bytes: Vec<u64>,
     pub fits: bool,

@@ -1,6 +1,6 @@
 //! One simulation: schedule, play, and sum the jobs into commands and a summary.
 
-use npusim_hw::{Chip, Profile, Rates};
+use npusim_hw::{Chip, Content, Profile, Rates};
 use npusim_ir::Graph;
 use npusim_scheduler::{Options, ScheduleError, schedule};
 use npusim_timing::{Command, CostModel, Flow, JobTimes, LayoutId, Member, Program, Totals, Trace, trace};
@@ -18,10 +18,13 @@ pub fn simulate(graph: &Graph, profile: &Profile, options: &Options) -> Result<O
     let (trace, costs) = (trace(&program, &rates), CostModel::new(chip));
     let mut commands: Vec<_> = program.commands.iter().map(|command| describe(graph, chip, command)).collect();
     for (index, (sum, command)) in commands.iter_mut().zip(&program.commands).enumerate() {
-        let Traffic { weight_bytes, read_bytes, write_bytes } =
+        let Traffic { weight_bytes, read_bytes, write_bytes, .. } =
             Traffic::of(&chip.hierarchy, &program, program.transfers_of(index));
         (sum.weight_bytes, sum.read_bytes, sum.write_bytes) = (weight_bytes, read_bytes, write_bytes);
         (sum.tiles, sum.mac_cycles) = (program.chain_of(index).tiles, program.jobs[index].cycles as u64);
+        if command.in_place {
+            continue;
+        }
         let cycles = costs.waiting_and_curve_cycles(command.way, &command.works, &command.grid, &command.cut);
         [sum.time.streams_ms, sum.time.vector_ms] = cycles.map(|cycles| cycles / rates.clock_mhz / US_PER_MS);
     }
@@ -61,6 +64,7 @@ fn describe(graph: &Graph, chip: &Chip, command: &Command) -> CommandOutcome {
         Member::Node(id) => Some(graph.node(id).op.name()),
         Member::Gate(_) => Some("Gate"),
         Member::Rescale(rescale) if !rescale.folded => Some("Rescale"),
+        Member::Copy { .. } => Some("Copy"),
         Member::Reformat { .. } => Some("Reformat"),
         Member::Folded(_) | Member::Rescale(_) => None,
     };
@@ -71,6 +75,7 @@ fn describe(graph: &Graph, chip: &Chip, command: &Command) -> CommandOutcome {
         Member::Gate(id) => format!("{}:gate", name(id)),
         Member::Rescale(rescale) if rescale.branch => format!("{}:branch{}", name(rescale.owner), rescale.index),
         Member::Rescale(rescale) => format!("{}:rescale{}", name(rescale.owner), rescale.index),
+        Member::Copy { index, serves } => format!("{}:copy{index}", name(serves)),
         Member::Reformat { serves, .. } => format!("{}:reformat", name(serves)),
     };
     CommandOutcome {
@@ -107,6 +112,12 @@ fn split(command: &Command, sum: &CommandOutcome, ideal_ms: Option<f64>) -> Time
     time
 }
 
+/// A memory for weights alone counts too, each at its own fullest.
+pub(crate) fn sram_used_bytes(chip: &Chip, program: &Program) -> u64 {
+    let memories = [Some(chip.hierarchy.sram()), chip.hierarchy.buffer_for(Content::Weights)];
+    memories.into_iter().flatten().map(|memory| program.peak_bytes[memory.index()]).sum()
+}
+
 fn summarise(
     graph: &Graph,
     chip: &Chip,
@@ -132,7 +143,9 @@ fn summarise(
         weight_bytes: total(|command| command.weight_bytes),
         read_bytes: total(|command| command.read_bytes),
         write_bytes: total(|command| command.write_bytes),
+        scale_bytes: Traffic::of(&chip.hierarchy, program, &program.transfers).scale_bytes,
         peak_activation_bytes: program.peak_activation_bytes,
+        sram_used_bytes: sram_used_bytes(chip, program),
         link_bytes: link_bytes(&chip.hierarchy, program),
         fits: program.overflows.is_empty(),
         peak_tops: footprint.peak_tops(rates),

@@ -10,8 +10,8 @@ use strum::Display;
 pub const FORMAT_VERSION: u64 = 1;
 
 /// The top-level keys of [`About`]; all others are hardware.
-pub(crate) const ABOUT_KEYS: [&str; 8] =
-    ["format", "extends", "remove", "name", "description", "vendor", "evidence", "origin"];
+pub(crate) const ABOUT_KEYS: [&str; 9] =
+    ["format", "extends", "remove", "name", "description", "vendor", "usual", "evidence", "origin"];
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
@@ -28,6 +28,9 @@ pub struct About {
     pub description: String,
     /// Whose way of counting and naming the reports follow.
     pub vendor: Option<Vendor>,
+    /// Whether a bundled profile is the usual part of its product line, which `run` shows when given no chip. It is not
+    /// inherited.
+    pub usual: bool,
     /// What the profile was validated against. Hardware changed after this table makes a result an extrapolation.
     pub evidence: Option<Evidence>,
     /// Where values come from, by dotted key. An entry for a table covers its keys.
@@ -40,6 +43,7 @@ pub enum Vendor {
     Kneron,
     St,
     Amd,
+    Arm,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -57,6 +61,8 @@ pub struct Evidence {
     pub worst_error_pct: f64,
     /// Mean error on each case when fitted to the others. Unset where there are too few. [%]
     pub leave_one_out_pct: Option<f64>,
+    /// Mean error on other cases, which were first looked at after the fit. [%]
+    pub unseen_error_pct: Option<f64>,
     /// A warning to show with every estimate.
     pub caveat: Option<String>,
 }

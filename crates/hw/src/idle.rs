@@ -6,12 +6,14 @@ use strum::IntoEnumIterator;
 use crate::{Array, ArrayKind, Chip, Content, Hierarchy, LinkSet, Memory, MemoryId, tree};
 
 /// Tables that only an accelerator reads.
-const FOR_AN_ARRAY: [&str; 8] = [
+const FOR_AN_ARRAY: [&str; 10] = [
     "kernels",
     "operators",
     "compiler.rescale",
     "compiler.tiling",
     "compiler.partitions",
+    "compiler.in_place",
+    "compression",
     "host.shares_sram",
     "host.handover_cycles",
     "area.mac_um2",
@@ -30,6 +32,8 @@ pub(crate) fn notes(chip: &Chip, hardware: &Value) -> Vec<String> {
         let is_moot = !chip.hierarchy.has_external_ram();
         let key = "compiler.tiling.planning_bytes_per_cycle";
         idle.add(is_moot && tiling.planning_bytes_per_cycle.is_some(), key, "", "no activations leave the chip");
+        let has_own_buffer = chip.hierarchy.buffer_for(Content::Weights).is_some();
+        idle.add(has_own_buffer, "compiler.tiling.prefetch_weights", "", "weights have a memory of their own");
     }
     let is_set = |key: &str| tree::get(hardware, key).is_some_and(|value| *value != 0 && *value != false);
     let set = idle.0.into_iter().filter(|(key, _)| is_set(key));
@@ -51,6 +55,10 @@ impl Idle {
             self.add(index > 0, &table, ".default_dtype", "`array.default_dtype` holds for the whole chip");
             self.add(!is_tiled, &table, ".tile_cycles", "there are no tiles without [compiler.tiling]");
             self.add(array.modes.is_empty(), &table, ".modes_at", "it has no modes");
+            let has_blocks = array.blocks.is_some();
+            self.add(has_blocks, &table, ".streams.channels_per_pass", "`blocks` say how often the input is read");
+            self.add(!has_blocks, &table, ".streams.least_run_bytes", "only `blocks` are read in runs");
+            self.add(!has_blocks, &table, ".streams.gather_cycles", "only `blocks` are read in runs");
             self.modes(&table, array);
         }
     }
@@ -62,12 +70,14 @@ impl Idle {
             self.add(!mode.kernels.iter().any(is_taken), &table, "", "its engine takes none of its kernel classes");
             self.add(!mode.multiplies(), &table, ".in_channels", "only products sum over input channels");
             self.add(
-                mode.startup_cycles == 0.0,
+                mode.startup_cycles == 0.0 && mode.load_cycles == 0.0,
                 &table,
                 ".max_rows",
                 "starting again is free without `startup_cycles`",
             );
             self.add(mode.window == [1, 1], &table, ".line_windows", "its window is one position");
+            self.add(mode.window == [1, 1], &table, ".flat_windows", "its window is one position");
+            self.add(mode.flat_windows, &table, ".line_windows", "`flat_windows` includes it");
         }
         let is_sized_by_modes = array.kind == ArrayKind::Mac;
         self.add(is_sized_by_modes && array.modes.is_empty(), table, "", "it has no modes");

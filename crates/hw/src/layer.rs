@@ -10,7 +10,7 @@ use toml::de::{DeTable, DeValue};
 
 use crate::about::ABOUT_KEYS;
 use crate::error::{Fault, nearest};
-use crate::{About, FORMAT_VERSION, ProfileError, scalesim, tree};
+use crate::{About, FORMAT_VERSION, ProfileError, scalesim, tree, vela};
 
 pub const MAX_EXTENDS_DEPTH: usize = 16;
 pub const MAX_PROFILE_BYTES: u64 = 1 << 20;
@@ -46,9 +46,10 @@ impl Layer {
         if let Some((name, text)) = PROFILES.iter().find(|(name, _)| *name == wanted) {
             return Self::parse(name, None, (*text).to_owned());
         }
-        let path = folder.join(name);
+        let (file, words) = if folder.join(name).is_file() { (name, "") } else { vela::split_name(name) };
+        let path = folder.join(file);
         if path.is_file() {
-            return Self::parse(&path.display().to_string(), Some(path.clone()), read_text(&path)?);
+            return Self::parse(&format!("{}{words}", path.display()), Some(path.clone()), read_text(&path)?);
         }
         let family: Vec<&str> = bundled_names().filter(|bundled| bundled.starts_with(wanted)).collect();
         Err(ProfileError(if family.len() > 1 {
@@ -67,8 +68,17 @@ impl Layer {
     }
 
     pub fn parse(label: &str, path: Option<PathBuf>, text: String) -> Result<Self, ProfileError> {
-        let (text, notes) =
-            if scalesim::recognises(&text) { scalesim::translate(label, &text)? } else { (text, Vec::new()) };
+        let (file, words) = vela::split_name(label);
+        let (text, notes) = match () {
+            _ if scalesim::recognises(&text) => scalesim::translate(label, &text)?,
+            _ if vela::recognises(&text) => vela::translate(file, &text, words)?,
+            _ if words.is_empty() || path.as_ref().is_some_and(|path| path == Path::new(label)) => (text, Vec::new()),
+            _ => {
+                return Err(ProfileError(format!(
+                    "{file}: this has none of Vela's sections to choose from\n  help: leave out `{words}`"
+                )));
+            }
+        };
         let table = DeTable::parse(&text).map_err(|error| {
             ProfileError::at_span(label, &text, error.span().unwrap_or_default(), error.message().trim())
         })?;

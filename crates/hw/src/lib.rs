@@ -10,6 +10,7 @@ mod chip;
 mod error;
 mod hierarchy;
 mod idle;
+mod ini;
 mod keys;
 mod layer;
 mod profile;
@@ -20,6 +21,7 @@ mod scalesim;
 mod tests;
 mod tree;
 mod validate;
+mod vela;
 
 pub use about::{About, Basis, Evidence, EvidenceKind, FORMAT_VERSION, Origin, Vendor};
 pub use chip::*;

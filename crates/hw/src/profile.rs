@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use crate::error::{Fault, nearest};
 use crate::layer::{Layer, bundled_names};
 use crate::validate;
-use crate::{About, Basis, Chip, Origin, ProfileError, Rates, idle, keys, retired, tree};
+use crate::{About, Basis, Chip, Origin, ProfileError, Rates, idle, keys, retired, tree, vela};
 
 /// Keys that describe what surrounds the chip, so that setting them is no extrapolation.
 const SURROUNDINGS: [&str; 2] = ["host.link_gb_per_s", "host.extra_ms"];
@@ -168,7 +168,7 @@ impl Profile {
     /// This profile, then each that it extends: a bundled one by its name, and a file by its real path.
     pub fn lineage(&self) -> impl Iterator<Item = String> {
         self.layers.iter().rev().map(|layer| match layer.path.as_ref().and_then(|path| path.canonicalize().ok()) {
-            Some(path) => path.display().to_string(),
+            Some(path) => format!("{}{}", path.display(), vela::split_name(&layer.label).1),
             None => layer.label.clone(),
         })
     }
@@ -295,7 +295,7 @@ fn inherit(about: &mut About, layer: &Layer) {
     if !own.description.is_empty() {
         about.description = own.description;
     }
-    about.extends = own.extends;
+    (about.extends, about.usual) = (own.extends, own.usual);
     about.vendor = own.vendor.or(about.vendor);
     about.evidence = own.evidence.or(about.evidence.take());
     about.origin.extend(own.origin);

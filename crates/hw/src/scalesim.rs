@@ -1,9 +1,8 @@
 //! SCALE-Sim's `.cfg`, read as a layer over the `systolic` profile.
 
-use std::ops::Range;
-
 use crate::ProfileError;
 use crate::error::nearest;
+use crate::ini::{self, Entry, Ini};
 
 const ARCHITECTURE: &str = "architecture_presets";
 const RUN: &str = "run_presets";
@@ -12,12 +11,12 @@ const UNLIMITED_GB_PER_S: u64 = 1_000_000;
 const MAX_SIZE: u64 = 100_000_000;
 
 pub(crate) fn recognises(text: &str) -> bool {
-    text.lines().filter_map(|line| section(content(line))).any(|name| name.eq_ignore_ascii_case(ARCHITECTURE))
+    ini::sections(text).any(|name| name.eq_ignore_ascii_case(ARCHITECTURE))
 }
 
 /// The same hardware as a profile's TOML, and what the user must be told of the difference.
 pub(crate) fn translate(label: &str, text: &str) -> Result<(String, Vec<String>), ProfileError> {
-    let mut file = Config::parse(label, text)?;
+    let mut file = Config(Ini::parse(label, text)?);
     let (rows, cols) = (file.size(&["ArrayHeight"])?, file.size(&["ArrayWidth"])?);
     // Version 1 spells the sizes without their unit.
     let sram_kib = file.size(&["IfmapSramSzkB", "IfmapSramSz"])? + file.size(&["OfmapSramSzkB", "OfmapSramSz"])?;
@@ -48,72 +47,18 @@ pub(crate) fn translate(label: &str, text: &str) -> Result<(String, Vec<String>)
     Ok((toml, notes))
 }
 
-/// A line without its comment.
-fn content(line: &str) -> &str {
-    line.split(['#', ';']).next().unwrap_or_default().trim()
-}
-
-fn section(content: &str) -> Option<&str> {
-    Some(content.strip_prefix('[')?.strip_suffix(']')?.trim())
-}
-
-/// A file in the syntax of Python's `configparser`.
-struct Config<'a> {
-    label: &'a str,
-    text: &'a str,
-    /// Those that have not been asked for yet.
-    entries: Vec<Entry<'a>>,
-}
-
-struct Entry<'a> {
-    section: &'a str,
-    key: &'a str,
-    value: &'a str,
-    span: Range<usize>,
-}
+struct Config<'a>(Ini<'a>);
 
 impl<'a> Config<'a> {
-    fn parse(label: &'a str, text: &'a str) -> Result<Self, ProfileError> {
-        let (mut entries, mut current, mut start) = (Vec::new(), "", 0);
-        for line in text.split_inclusive('\n') {
-            let span = start..start + line.trim_end().len();
-            start += line.len();
-            match (content(line), section(content(line))) {
-                ("", _) => {}
-                (_, Some(name)) => current = name,
-                (line, None) => {
-                    let malformed = || ProfileError::at_span(label, text, span.clone(), "expected `Key: value`");
-                    let (key, value) = line.split_once([':', '=']).ok_or_else(malformed)?;
-                    let value = value.trim().trim_matches(['"', '\'']);
-                    entries.push(Entry { section: current, key: key.trim(), value, span });
-                }
-            }
-        }
-        Ok(Self { label, text, entries })
-    }
-
-    fn take(&mut self, section: &str, names: &[&str]) -> Result<Option<Entry<'a>>, ProfileError> {
-        let is_wanted = |entry: &mut Entry<'_>| {
-            entry.section.eq_ignore_ascii_case(section) && names.iter().any(|name| name.eq_ignore_ascii_case(entry.key))
-        };
-        let mut found: Vec<_> = self.entries.extract_if(.., is_wanted).collect();
-        match found.get(1) {
-            Some(second) => Err(self.error(second, "is given twice")),
-            None => Ok(found.pop()),
-        }
-    }
-
     /// A size that the architecture must have, under one of these names.
     fn size(&mut self, names: &[&str]) -> Result<u64, ProfileError> {
-        let entry = self.take(ARCHITECTURE, names)?.ok_or_else(|| self.missing(names[0]))?;
+        let entry = self.0.take(ARCHITECTURE, names)?.ok_or_else(|| self.missing(names[0]))?;
         let size = entry.value.parse().ok().filter(|size| (1..=MAX_SIZE).contains(size));
-        size.ok_or_else(|| self.error(&entry, &format!("must be one whole number from 1 to {MAX_SIZE}")))
+        size.ok_or_else(|| self.0.error(&entry, &format!("must be one whole number from 1 to {MAX_SIZE}")))
     }
 
     fn word(&mut self, section: &str, name: &str, choices: &[&'a str]) -> Result<Option<&'a str>, ProfileError> {
-        let Some(entry) = self.take(section, &[name])? else { return Ok(None) };
-        let choice = choices.iter().copied().find(|choice| choice.eq_ignore_ascii_case(entry.value));
-        choice.map(Some).ok_or_else(|| self.error(&entry, &format!("must be one of {}", choices.join(", "))))
+        self.0.take(section, &[name])?.map(|entry| self.0.word(&entry, choices)).transpose()
     }
 
     /// What was never asked for: keys of the sections that are read, and whole sections otherwise.
@@ -123,20 +68,16 @@ impl<'a> Config<'a> {
             "general" => None,
             section => Some(format!("[{section}]")),
         };
-        let mut names: Vec<String> = self.entries.iter().filter_map(name).collect();
+        let mut names: Vec<String> = self.0.entries.iter().filter_map(name).collect();
         names.dedup();
         (!names.is_empty()).then(|| names.join(", "))
     }
 
     fn missing(&self, name: &str) -> ProfileError {
-        let slip = nearest(name, self.entries.iter().map(|entry| entry.key));
+        let slip = nearest(name, self.0.entries.iter().map(|entry| entry.key));
         let slip = slip.filter(|key| strsim::levenshtein(&key.to_lowercase(), &name.to_lowercase()) <= 2);
         let help = slip.map_or("add it there".into(), |key| format!("is `{key}` misspelled, or in another section?"));
-        ProfileError(format!("{}: [{ARCHITECTURE}] has no {name}\n  help: {help}", self.label))
-    }
-
-    fn error(&self, entry: &Entry<'_>, problem: &str) -> ProfileError {
-        ProfileError::at_span(self.label, self.text, entry.span.clone(), &format!("{} {problem}", entry.key))
+        ProfileError(format!("{}: [{ARCHITECTURE}] has no {name}\n  help: {help}", self.0.label))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::infer::output_shapes;
 use crate::limits::{MAX_ELEMENTS, MAX_MACS, MAX_NODES, MAX_RANK};
-use crate::{AxisOrder, DType, Graph, Node, Op, Origin, Role, Shape, Tensor, TensorId};
+use crate::{AxisOrder, DType, Graph, Node, Op, Origin, Role, Shape, Tensor, TensorId, WeightSample};
 
 /// Why a node or tensor cannot exist. The caller adds the place.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -18,7 +18,7 @@ pub struct NodeSpec {
     /// Outputs without a name here are named after the node.
     pub output_names: Vec<String>,
     pub weight_dtype: Option<DType>,
-    pub sparsity_pct: u8,
+    pub sample: WeightSample,
     pub origins: Vec<Origin>,
 }
 
@@ -31,7 +31,7 @@ impl NodeSpec {
             inputs,
             output_names: Vec::new(),
             weight_dtype: None,
-            sparsity_pct: 0,
+            sample: WeightSample::default(),
             origins: Vec::new(),
         }
     }
@@ -99,7 +99,7 @@ impl GraphBuilder {
         if self.graph.nodes.len() >= MAX_NODES {
             return Err(ShapeError(format!("the graph has more than the limit of {MAX_NODES} nodes")));
         }
-        let NodeSpec { name, op, inputs, output_names, weight_dtype, sparsity_pct, origins } = spec;
+        let NodeSpec { name, op, inputs, output_names, weight_dtype, sample, origins } = spec;
         let shapes: Vec<&Shape> = inputs.iter().map(|&id| self.shape(id)).collect();
         let shapes = output_shapes(&op, &shapes)?;
         let dtype = self.graph.inherited_dtype(&op, &inputs);
@@ -109,7 +109,7 @@ impl GraphBuilder {
             let fallback = || if position == 0 { name.clone() } else { format!("{name}:{position}") };
             outputs.push(self.tensor(names.next().unwrap_or_else(fallback), shape, dtype, Role::Activation)?);
         }
-        let node = Node { name, op, inputs, outputs: outputs.clone(), weight_dtype, sparsity_pct, origins };
+        let node = Node { name, op, inputs, outputs: outputs.clone(), weight_dtype, sample, origins };
         self.count_work(&node)?;
         self.graph.nodes.push(node);
         Ok(outputs)

@@ -38,10 +38,10 @@ impl Draft {
             };
             ids.iter().map(one).collect::<Result<Vec<_>, _>>()
         };
-        for Node { name, op, inputs, outputs, weight_dtype, sparsity_pct, origins } in nodes {
+        for Node { name, op, inputs, outputs, weight_dtype, sample, origins } in nodes {
             let inputs = resolve(&mut builder, &mut built, &inputs)?;
             let output_names = outputs.iter().map(|id| tensors[id.index()].name.clone()).collect();
-            let spec = NodeSpec { name: name.clone(), op, inputs, output_names, weight_dtype, sparsity_pct, origins };
+            let spec = NodeSpec { name: name.clone(), op, inputs, output_names, weight_dtype, sample, origins };
             let results = builder.add_many(spec).map_err(|error| ShapeError(format!("node '{name}': {error}")))?;
             for (old, new) in outputs.into_iter().zip(results) {
                 builder.set_dtype(new, tensors[old.index()].dtype);

@@ -1,7 +1,7 @@
 //! The graph: nodes in execution order over tensors whose shapes are all known.
 
 use crate::tensor::product;
-use crate::{DType, Op, Reduce, Shape, Tensor, TensorId, Unary};
+use crate::{DType, Op, Reduce, Shape, Tensor, TensorId, Unary, WeightSample};
 
 /// Index of a node in its graph, and its place in execution order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -31,8 +31,8 @@ pub struct Node {
     pub outputs: Vec<TensorId>,
     /// The type of stored weights, where the file gives one that differs from the first input's.
     pub weight_dtype: Option<DType>,
-    /// The share of its weights that are zero, from 0 to 99, where the file shows that they were pruned.
-    pub sparsity_pct: u8,
+    /// What the file shows of the values of its weights.
+    pub sample: WeightSample,
     /// Its own first, then those that it absorbed. Empty for a node that the importer added, such as a view.
     pub origins: Vec<Origin>,
 }

@@ -12,6 +12,7 @@ mod op;
 pub mod read;
 mod resize;
 mod rewrite;
+mod sample;
 mod tensor;
 
 pub use builder::{GraphBuilder, NodeSpec, ShapeError};
@@ -20,4 +21,5 @@ pub use edit::Draft;
 pub use graph::{Graph, Node, NodeId, Origin};
 pub use op::*;
 pub use read::to_toml;
+pub use sample::{WeightSample, bits_with_zeros};
 pub use tensor::{AxisOrder, DType, Role, Shape, Tensor, TensorId};

@@ -95,7 +95,7 @@ impl SetArgs {
 #[derive(Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Hardware options")]
 pub struct ProfileArgs {
-    /// Bundled profiles (see `npusim profiles`), TOML files, or SCALE-Sim .cfg files
+    /// Bundled profiles (see `npusim profiles`), TOML files, SCALE-Sim .cfg files, or vela.ini[:CORE:SYSTEM:MODE]
     #[arg(long, short, value_name = "NAME|FILE", value_delimiter = ',')]
     pub profile: Vec<String>,
     #[command(flatten)]

@@ -80,8 +80,9 @@ fn unmatched(file: &str, document: &Document) -> Failure {
     ))
 }
 
-/// The profiles of the chip or family that the file names, or else of its toolchain, or else of every real chip.
-pub fn choose_profiles(document: &Document) -> Result<Vec<Profile>> {
+/// The profiles of the chip or family that the file names, or else of its toolchain, or else of every real chip: with
+/// `may_be_brief`, only the usual part of each product line. The flag says whether it came to that.
+pub fn choose_profiles(document: &Document, may_be_brief: bool) -> Result<(Vec<Profile>, bool)> {
     let named = document.chip.as_deref().map(profiles_of).transpose()?.unwrap_or_default();
     let vendor = toolchain(document);
     let cause = match &document.chip {
@@ -90,8 +91,13 @@ pub fn choose_profiles(document: &Document) -> Result<Vec<Profile>> {
         None if vendor.is_some() => format!("this {} names no chip", document.format),
         None => "no --profile was given".into(),
     };
+    let is_brief = may_be_brief && named.is_empty() && vendor.is_none();
     let (profiles, which) = match vendor {
         _ if !named.is_empty() => (named, "each part of that family"),
+        None if is_brief => {
+            let usual = real_chips()?.into_iter().filter(|profile| profile.about().usual);
+            (usual.collect(), "the usual part of each product line")
+        }
         None => (real_chips()?, "every real chip"),
         Some(_) => {
             let chips = real_chips()?.into_iter().filter(|profile| profile.about().vendor == vendor);
@@ -102,5 +108,5 @@ pub fn choose_profiles(document: &Document) -> Result<Vec<Profile>> {
         [only] => stderr::note(format_args!("{cause}, so the profile is {}", only.name())),
         _ => stderr::note(format_args!("{cause}, so {which} gets a row")),
     }
-    Ok(profiles)
+    Ok((profiles, is_brief))
 }

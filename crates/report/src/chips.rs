@@ -17,7 +17,8 @@ fn made_by(runs: &[Run]) -> String {
     provenance::made_by(&runs[0].source(), &runs[0].settings.arguments(runs.iter().map(|run| run.profile)))
 }
 
-pub fn write_table(runs: &[Run], out: &mut dyn Write) -> io::Result<()> {
+/// With `is_brief`, the table is a first look that fits one screen, and points to the caveats.
+pub fn write_table(runs: &[Run], is_brief: bool, out: &mut dyn Write) -> io::Result<()> {
     paragraph(out, &format!("{} on {} chips", runs[0].source(), runs.len()))?;
     let mut table =
         Table::new(["Chip", "Type", "Fits", ">FPS", ">ms", ">Host", ">Peak RAM", ">Error band", "Evidence"]);
@@ -43,7 +44,9 @@ pub fn write_table(runs: &[Run], out: &mut dyn Write) -> io::Result<()> {
     if let Some(run) = reported.min_by_key(|run| run.profile.chip().array.is_some()) {
         reported::write(run, out)?;
     }
-    write_notes(runs, "Caveats", caveats, out)?;
+    if !is_brief {
+        write_notes(runs, "Caveats", caveats, out)?;
+    }
     let shared_scope = Some(scope(runs[0].profile)).filter(|first| runs.iter().all(|run| scope(run.profile) == *first));
     if shared_scope.is_none() {
         write_notes(runs, "Beyond the graph", |run| Some(scope(run.profile)), out)?;
@@ -55,12 +58,17 @@ pub fn write_table(runs: &[Run], out: &mut dyn Write) -> io::Result<()> {
     if runs.iter().any(too_large_in_float) {
         writeln!(out, "To see whether the model would fit once quantised, add --dtype int8.")?;
     }
-    writeln!(out, "For one chip's nodes, give it alone as --profile.")?;
+    let more = if is_brief {
+        " and caveats, give it as --profile. --all-chips adds the other parts"
+    } else {
+        ", give it alone as --profile"
+    };
+    writeln!(out, "For one chip's nodes{more}.")?;
     writeln!(out, "{}", safe(&made_by(runs)))
 }
 
 const LEGEND: &str = "Host is the share of time in nodes that the accelerator leaves to its CPU. The error band is the \
-    mean leave-one-out error against the evidence: a board, or a vendor's evaluator.";
+    mean error on cases left out of the fit, against the evidence: a board, or a vendor's evaluator.";
 
 /// A titled list of the chips that have a note; nothing if none has.
 fn write_notes(runs: &[Run], title: &str, note: fn(&Run) -> Option<String>, out: &mut dyn Write) -> io::Result<()> {
@@ -106,6 +114,7 @@ pub fn write_csv(runs: &[Run], out: &mut dyn Write) -> io::Result<()> {
             optional(run.profile.about().evidence.as_ref().and_then(|evidence| evidence.leave_one_out_pct))
         }),
         ("extrapolated", |run| extrapolation(run.profile).is_some().to_string()),
+        ("sram_used_bytes", |run| run.outcome.summary.sram_used_bytes.to_string()),
     ];
     sheet::write(out, &columns, runs, &made_by(runs))
 }

@@ -83,9 +83,10 @@ fn accuracy(profile: &Profile) -> String {
         EvidenceKind::Board => "measurements on a board",
         EvidenceKind::Evaluator => "a vendor's evaluator, not a board",
     };
-    let unseen = match evidence.leave_one_out_pct {
-        Some(error) => format!("Leave-one-out error {error:.1}%"),
-        None => "Too few cases for a leave-one-out error".into(),
+    let unseen = match (evidence.unseen_error_pct, evidence.leave_one_out_pct) {
+        (Some(error), _) => format!("Error on unseen networks {error:.1}%"),
+        (None, Some(error)) => format!("Leave-one-out error {error:.1}%"),
+        (None, None) => "Too few cases for a leave-one-out error".into(),
     };
     format!(
         "Validated against {reference} ({}). {unseen}; on the {}, mean {:.1}% and worst {:.1}%.",
@@ -96,11 +97,11 @@ fn accuracy(profile: &Profile) -> String {
     )
 }
 
-/// The error to expect on a new network, for a table's cell: the leave-one-out error where there is one.
+/// The error to expect on a new network, for a table's cell: that on unseen cases, or on those left out in turn.
 pub(crate) fn error_band(profile: &Profile) -> String {
     match &profile.about().evidence {
         None => "unknown".into(),
-        Some(evidence) => match evidence.leave_one_out_pct {
+        Some(evidence) => match evidence.unseen_error_pct.or(evidence.leave_one_out_pct) {
             Some(error) => format!("±{:.0}%", error.max(1.0)),
             None => "too few cases".into(),
         },

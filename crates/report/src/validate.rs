@@ -73,9 +73,10 @@ fn score_table(scores: &[Score<'_>]) -> Table {
         let figure = |of: fn(Errors) -> f64| score.errors.map_or("-".into(), |errors| percent(of(errors) / 100.0));
         let recorded = score.evidence.map_or("none: the profile has no evidence".into(), |evidence| {
             let cases = plural(evidence.cases as usize, &format!("{} case", evidence.kind));
-            match evidence.leave_one_out_pct {
-                Some(pct) => format!("{} over {cases}", percent(pct / 100.0)),
-                None => format!("none: only {cases}"),
+            match (evidence.leave_one_out_pct, evidence.unseen_error_pct) {
+                (Some(pct), _) => format!("{} over {cases}", percent(pct / 100.0)),
+                (None, Some(pct)) => format!("none; {} on unseen networks", percent(pct / 100.0)),
+                (None, None) => format!("none: only {cases}"),
             }
         });
         table.row([

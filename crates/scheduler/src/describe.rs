@@ -48,6 +48,7 @@ fn role(graph: &Graph, member: &Member) -> String {
         Member::Folded(_) => "folded ",
         Member::Gate(_) => "gate of ",
         Member::Rescale(_) => "rescale for ",
+        Member::Copy { .. } => "copy for ",
         Member::Reformat { .. } => "reformat for ",
     };
     format!("{role}{:?}", graph.node(member.serves()).name)

@@ -40,6 +40,7 @@ pub(crate) fn run(problem: &Problem<'_>, mapping: &Mapping) -> Result<Program, S
         inputs: step.inputs.iter().map(|operand| operand.value).collect(),
         outputs: SmallVec::from_slice(&step.outputs),
         interleaves: step.interleaves,
+        in_place: step.in_place,
         weight_bytes: step.weight_bytes,
         in_layout: step.in_layout,
         out_layout: plan.values[step.outputs[0]].layout.filter(|_| !step.on_cpu),

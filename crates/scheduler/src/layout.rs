@@ -6,12 +6,15 @@ use smallvec::smallvec;
 
 use crate::context::Context;
 use crate::error::{MAX_TOTAL_BYTES, ScheduleError};
+use crate::in_place;
 use crate::plan::{Operand, Overwrite, Part, Plan, Step, Value, ValueId};
 
 pub(crate) fn run(context: &Context<'_>, plan: &mut Plan) -> Result<(), ScheduleError> {
     let forms = Forms::of(context.chip);
+    in_place::run(context, plan);
     choose(context, &forms, plan);
-    insert_reformats(plan);
+    keep_host_layout(&forms, plan);
+    insert_reformats(&forms, plan);
     measure(&forms, plan)?;
     share_buffers(&forms, plan);
     Ok(())
@@ -22,12 +25,14 @@ struct Forms<'a> {
     chip: &'a Chip,
     layouts: Vec<Layout>,
     default: Option<LayoutId>,
+    host: Option<LayoutId>,
 }
 
 impl<'a> Forms<'a> {
     fn of(chip: &'a Chip) -> Self {
-        let mut forms = Self { chip, layouts: chip.layout.forms.values().copied().collect(), default: None };
-        forms.default = forms.named(&chip.layout.default);
+        let mut forms =
+            Self { chip, layouts: chip.layout.forms.values().copied().collect(), default: None, host: None };
+        [forms.default, forms.host] = [&chip.layout.default, &chip.layout.host].map(|name| forms.named(name));
         forms
     }
 
@@ -93,14 +98,63 @@ fn choose(context: &Context<'_>, forms: &Forms<'_>, plan: &mut Plan) {
     }
 }
 
-fn insert_reformats(plan: &mut Plan) {
+/// What the host gives or takes stays in its layout, where the engines can use that.
+fn keep_host_layout(forms: &Forms<'_>, plan: &mut Plan) {
+    let Some(host) = forms.host else { return };
+    plan.values
+        .iter_mut()
+        .filter(|value| value.is_input || value.is_output)
+        .for_each(|value| value.layout = Some(host));
+    for step in &plan.steps {
+        let Value { map, .. } = plan.values[step.outputs[0]];
+        let is_by_value =
+            matches!(step.kernel(), Kernel::Convert | Kernel::Activation | Kernel::Lookup | Kernel::Elementwise)
+                && step.inputs.iter().all(|operand| plan.values[operand.value].map == map);
+        if step.on_cpu || is_by_value && 2 * map[2] < forms.get(forms.default).channels {
+            let values = step.inputs.iter().map(|operand| operand.value).chain(step.outputs.iter().copied());
+            values.for_each(|value| plan.values[value].layout = Some(host));
+        }
+    }
+    pack_uneven_joins(forms, plan, host);
+    for step in plan.steps.iter_mut().filter(|step| !step.on_cpu) {
+        if step.inputs.iter().all(|operand| plan.values[operand.value].layout == Some(host)) {
+            step.in_layout = Some(host);
+        }
+    }
+}
+
+/// Parts can be written in place only if each begins an entry, or if their join is packed, as the host's layout is.
+fn pack_uneven_joins(forms: &Forms<'_>, plan: &mut Plan, host: LayoutId) {
+    let producers = plan.uses().producers;
+    for id in (0..plan.steps.len()).rev() {
+        let join = &plan.steps[id];
+        let (true, [earlier @ .., _]) = (join.in_place && join.inputs.len() > 1, &join.inputs[..]) else { continue };
+        let whole = plan.values[join.outputs[0]];
+        let is_uneven = |part: &Operand| {
+            let channels = plan.values[part.value].map[2];
+            channels < whole.map[2] && !channels.is_multiple_of(forms.get(whole.layout).channels)
+        };
+        if whole.layout == Some(host) || earlier.iter().any(is_uneven) {
+            plan.values[join.outputs[0]].layout = Some(host);
+            for part in join.inputs.clone() {
+                plan.values[part.value].layout = Some(host);
+                let is_among_channels = plan.values[part.value].map[2] < whole.map[2];
+                producers[part.value]
+                    .into_iter()
+                    .for_each(|step| plan.steps[step].works[0].writes_part = is_among_channels);
+            }
+        }
+    }
+}
+
+fn insert_reformats(forms: &Forms<'_>, plan: &mut Plan) {
     // For each value, its copies in other layouts.
     let mut copies: Vec<Vec<ValueId>> = vec![Vec::new(); plan.values.len()];
     for mut step in std::mem::take(&mut plan.steps) {
         let (wanted, serves) = (step.in_layout, step.node());
         for operand in step.inputs.iter_mut().filter(|_| !step.on_cpu) {
             let (layout, tensor) = (plan.values[operand.value].layout, plan.values[operand.value].tensor());
-            if layout == wanted {
+            if layout == wanted || layout.is_some() && layout == forms.host {
                 continue;
             }
             let made = &mut copies[operand.value];
@@ -128,6 +182,11 @@ fn measure(forms: &Forms<'_>, plan: &mut Plan) -> Result<(), ScheduleError> {
         let written_bytes = if value.is_output && output.is_some() { forms.bytes(value, output) } else { bytes };
         (value.bytes, value.written_bytes) = (bytes as u64, written_bytes as u64);
         total += bytes.max(written_bytes);
+    }
+    for step in &mut plan.steps {
+        let sides = [step.inputs.first().map(|operand| operand.value), Some(step.outputs[0])];
+        step.works[0].entry_channels =
+            sides.map(|value| forms.get(value.and_then(|value| plan.values[value].layout)).channels as u16);
     }
     if total > MAX_TOTAL_BYTES { Err(ScheduleError::TooLarge("activation bytes")) } else { Ok(()) }
 }

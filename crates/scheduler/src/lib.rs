@@ -8,6 +8,7 @@ mod describe;
 mod emit;
 mod error;
 mod fuse;
+mod in_place;
 mod layout;
 mod loops;
 mod lower;

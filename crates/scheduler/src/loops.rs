@@ -1,7 +1,7 @@
 //! Each operator as a loop nest.
 
 use npusim_hw::Kernel;
-use npusim_ir::{Binary, Conv, DType, Graph, Node, Op, Shape, Unary};
+use npusim_ir::{Binary, Conv, DType, Graph, Node, Op, Shape, Unary, Window};
 use npusim_timing::Work;
 
 /// A tensor as `[rows, columns, channels]`. A batch adds rows; with under four axes it is a list of vectors.
@@ -22,9 +22,11 @@ pub(crate) fn work_of(graph: &Graph, node: &Node, dtype: DType) -> Work {
         ..Work::per_element(kernel, dtype, [rows, 1, out_channels])
     };
     match &node.op {
-        Op::Conv(conv) => convolution(conv, input[1], over(Kernel::Conv, output)),
+        Op::Conv(conv) => convolution(conv, input[1], sliding(&conv.window, input, over(Kernel::Conv, output))),
         // The loops run over the input. An array that computes every stride position pays for the inserted zeros.
-        Op::ConvTranspose { conv, .. } => convolution(conv, input[1], over(Kernel::Conv, input)),
+        Op::ConvTranspose { conv, .. } => {
+            convolution(conv, input[1], sliding(&conv.window, input, over(Kernel::Conv, input)))
+        }
         Op::Dense { out_features, .. } => {
             let rows = output.elements() / out_features;
             product(
@@ -44,7 +46,7 @@ pub(crate) fn work_of(graph: &Graph, node: &Node, dtype: DType) -> Work {
             let depth = input[2] + hidden;
             product(Kernel::Recurrent, input[0] * input[1], depth, graph.node_weights(node) / depth)
         }
-        Op::Pool { window, .. } => Work { window: window.kernel, stride: window.stride, ..over(Kernel::Pool, output) },
+        Op::Pool { window, .. } => sliding(window, input, over(Kernel::Pool, output)),
         Op::GlobalPool(_) | Op::Reduce { .. } => over(Kernel::Reduce, input),
         Op::Split { .. } => over(Kernel::Copy, input),
         Op::Unary(function) => over(unary_kernel(*function), output),
@@ -76,8 +78,12 @@ fn convolution(conv: &Conv, channels: u64, positions: Work) -> Work {
     } else {
         Kernel::Conv
     };
-    let Conv { out_channels, groups, window, .. } = *conv;
-    Work { kernel, in_channels, out_channels, groups, window: window.kernel, stride: window.stride, ..positions }
+    Work { kernel, in_channels, out_channels: conv.out_channels, groups: conv.groups, ..positions }
+}
+
+fn sliding(window: &Window, input: &Shape, positions: Work) -> Work {
+    let ([rows, cols, _], dilation) = (map_of(input), window.dilation.map(|step| step as u32));
+    Work { window: window.kernel, stride: window.stride, dilation, input: [rows, cols], ..positions }
 }
 
 fn unary_kernel(function: Unary) -> Kernel {

@@ -81,9 +81,9 @@ fn units_by_support(context: &Context<'_>) -> Vec<usize> {
 fn step_of(context: &Context<'_>, id: NodeId) -> Step {
     let (node, types) = (context.graph.node(id), &context.types);
     let weight_dtype = if node.op == Op::MatMul { types.of(node.inputs[1]) } else { types.of_weights(node) };
-    let work =
-        Work { sparsity_pct: node.sparsity_pct, weight_dtype, ..work_of(context.graph, node, types.of_node(node)) };
-    Step { on_cpu: context.chip.array.is_none(), ..Step::new(operator_of(&node.op), Member::Node(id), work) }
+    let (operator, sparsity_pct) = (operator_of(&node.op), node.sample.sparsity_pct);
+    let work = Work { operator, sparsity_pct, weight_dtype, ..work_of(context.graph, node, types.of_node(node)) };
+    Step { on_cpu: context.chip.array.is_none(), ..Step::new(operator, Member::Node(id), work) }
 }
 
 fn add_placed(context: &Context<'_>, plan: &mut Plan, id: NodeId, mut step: Step) -> Result<(), ScheduleError> {
@@ -100,6 +100,7 @@ fn add_placed(context: &Context<'_>, plan: &mut Plan, id: NodeId, mut step: Step
             let gate = plan.copy_step(value, Kernel::Lookup, Some(function), Member::Gate(id));
             step.inputs.push(Operand { value: gate.outputs[0], ..step.inputs[0] });
             (step.operator, step.works[0].kernel) = (Some(Operator::Mul), Kernel::Elementwise);
+            step.works[0].operator = step.operator;
             plan.steps.push(gate);
         }
         _ => {}

@@ -73,7 +73,8 @@ fn peak_activation_bytes(plan: &Plan, uses: &Uses) -> u64 {
     for (id, value) in plan.values.iter().enumerate() {
         let last_reader = uses.readers(id).last().map(|reader| reader.step);
         let Some(made) = uses.producers[id].or(value.is_input.then_some(0)) else { continue };
-        let in_place = uses.producers[id].is_some_and(|step| plan.steps[step].overwrites.is_some());
+        let in_place =
+            uses.producers[id].is_some_and(|step| plan.steps[step].overwrites.is_some() || plan.steps[step].in_place);
         let last = if value.is_output { end } else { last_reader.unwrap_or(made) };
         changes[made + usize::from(in_place)] += value.bytes as i64;
         changes[last + 1] -= value.bytes as i64;

@@ -48,6 +48,8 @@ pub(crate) struct Step {
     pub scratch: Option<ValueId>,
     pub in_layout: Option<LayoutId>,
     pub overwrites: Option<Overwrite>,
+    /// Whether its inputs are parts of its result, or the other way round.
+    pub in_place: bool,
     /// An input that the result is written into the gaps of.
     pub interleaves: Option<ValueId>,
     /// Weights fetched for one run, and weights stored; they differ for a table that is only looked into.
@@ -103,6 +105,7 @@ impl Step {
             scratch: None,
             in_layout: None,
             overwrites: None,
+            in_place: false,
             interleaves: None,
             weight_bytes: 0,
             stored_weight_bytes: 0,
@@ -129,7 +132,7 @@ impl Plan {
     /// A step on the accelerator that makes an altered copy of a value.
     pub fn copy_step(&mut self, source: ValueId, kernel: Kernel, operator: Option<Operator>, member: Member) -> Step {
         let value = Value { is_input: false, is_output: false, ..self.values[source] };
-        let work = Work::per_element(kernel, value.dtype, value.map);
+        let work = Work { operator, ..Work::per_element(kernel, value.dtype, value.map) };
         Step {
             inputs: smallvec![Operand { value: source, part: Part::Input, read_as: None }],
             outputs: smallvec![self.add_value(value)],

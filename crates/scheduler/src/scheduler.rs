@@ -6,7 +6,7 @@ use npusim_timing::Program;
 
 use crate::context::{Context, Options};
 use crate::error::ScheduleError;
-use crate::map::{Mapping, Outline, Problem, realise, search};
+use crate::map::{Mapping, Outline, Problem, least_room, realise, search};
 use crate::passes::Lowered;
 use crate::{arena, emit};
 
@@ -30,7 +30,10 @@ impl<'a> Scheduler<'a> {
 
     /// The fastest mapping at this pace.
     pub fn map(&self, planning: &Planning) -> Result<Mapping, ScheduleError> {
-        let mut mapping = search(&self.problem, planning)?;
+        let mut mapping = match search(&self.problem, planning) {
+            Err(ScheduleError::NoMapping) => return self.map_in_least_room(planning),
+            found => found?,
+        };
         let (mut budget, mut retreats) = (budget_to_pack(&self.problem, &mapping, 0), 0);
         while budget.is_some() {
             let problem = self.problem_with(budget, None)?;
@@ -38,6 +41,12 @@ impl<'a> Scheduler<'a> {
             budget = budget_to_pack(&problem, &mapping, retreats);
         }
         Ok(mapping)
+    }
+
+    /// With nowhere else to put them, activations may not fit. The report then says what memory they would need.
+    fn map_in_least_room(&self, planning: &Planning) -> Result<Mapping, ScheduleError> {
+        search(&self.problem_with(Some(least_room(&self.problem)), None)?, planning)
+            .or_else(|_| search(&self.problem_with(Some(u64::MAX), None)?, planning))
     }
 
     pub fn emit(&self, mapping: &Mapping) -> Result<Program, ScheduleError> {

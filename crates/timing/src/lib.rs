@@ -12,7 +12,7 @@ mod trace;
 mod work;
 
 pub use cut::{AXES, Cover, Cut, DEPTH, Grid, ROWS, WorkLoop};
-pub use engine::{Appetite, CostModel, Engine, Term, Way};
+pub use engine::{Appetite, CostModel, Engine, Term, Walk, Way};
 pub use occupancy::{occupancy, peak_bytes};
 pub use program::*;
 pub use timeline::{Moment, Timeline, Totals, play};

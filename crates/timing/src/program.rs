@@ -24,7 +24,7 @@ pub struct Program {
     /// What occupies the memories, but for the weights at rest in `weight_store`.
     pub buffers: Vec<Buffer>,
     pub weight_store: MemoryId,
-    /// The way of weights into a buffer of their own, which fills while earlier commands run.
+    /// The way of weights into their buffer, which fills while earlier commands run.
     pub prefetch_links: LinkSet,
     /// Nodes that need no command.
     pub free_nodes: Vec<(NodeId, FreeReason)>,
@@ -98,6 +98,8 @@ pub struct Command {
     pub outputs: SmallVec<[ValueId; 1]>,
     /// An input that the result is written into the gaps of, so that the result holds both.
     pub interleaves: Option<ValueId>,
+    /// Whether its inputs are parts of its result, or the other way round, so that its engine does nothing.
+    pub in_place: bool,
     /// What one run reads of its weights, if it reads each once.
     pub weight_bytes: u64,
     /// Places among the profile's `layout.forms`; `None` is packed without padding.
@@ -151,6 +153,11 @@ pub enum Member {
     /// The `f(x)` of a node that is computed as `x * f(x)`. The product is the node itself, in a later command.
     Gate(NodeId),
     Rescale(Rescale),
+    /// The copy of the `index`th input of a join, where the others are made in place.
+    Copy {
+        index: u32,
+        serves: NodeId,
+    },
     /// The `index`th change of layout of a tensor, for the node `serves`.
     Reformat {
         tensor: TensorId,
@@ -172,7 +179,7 @@ impl Member {
     pub fn serves(self) -> NodeId {
         match self {
             Self::Node(node) | Self::Folded(node) | Self::Gate(node) => node,
-            Self::Rescale(Rescale { serves, .. }) | Self::Reformat { serves, .. } => serves,
+            Self::Rescale(Rescale { serves, .. }) | Self::Copy { serves, .. } | Self::Reformat { serves, .. } => serves,
         }
     }
 }
@@ -212,6 +219,8 @@ pub struct Job {
     pub cycles: f64,
     /// What the buffer for weights has left for those of later jobs.
     pub free_buffer_bytes: f64,
+    /// Whether that room is shared with activations, so that only the next job's weights come into it.
+    pub fetches_one_ahead: bool,
     /// In the order of their queues: what the engine waits for, what streams in, and what leaves.
     pub transfers: Range<u32>,
 }
@@ -230,6 +239,8 @@ pub enum Data {
     /// A command's weights: those that rest in this memory between frames.
     Weights(CommandId, MemoryId),
     PartialSums(CommandId),
+    /// The bias and scale of a command's channels, as its later blocks fetch them again.
+    Scales(CommandId),
 }
 
 /// How much of some data a buffer holds, and so how often it is filled.

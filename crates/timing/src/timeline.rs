@@ -183,7 +183,8 @@ impl<'a> Timeline<'a> {
         end_us = max(engine_us[1], end_us);
         let idle_us = end_us - queues.busiest(self.prefetch_links);
         let room_us = self.prefetch_pace.startup_us + job.free_buffer_bytes * self.prefetch_pace.us_per_byte;
-        let lead_us = if job.on_host { 0.0 } else { min(lead_us + idle_us, room_us) };
+        let earlier_us = if job.fetches_one_ahead { 0.0 } else { lead_us };
+        let lead_us = if job.on_host { 0.0 } else { min(earlier_us + idle_us, room_us) };
         let after = Moment { now_us: at.now_us + setup_us + end_us, lead_us, transfer_us };
         Played { setup_us, compute_us, engine_us, end_us, after }
     }

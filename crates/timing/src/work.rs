@@ -1,6 +1,6 @@
 //! A loop nest: all that an engine needs to know of an operator.
 
-use npusim_hw::{Kernel, Precision};
+use npusim_hw::{Kernel, Operator, Precision};
 use npusim_ir::DType;
 
 /// `rows x cols x out_channels` results, each made from `in_channels x window` values.
@@ -9,6 +9,8 @@ use npusim_ir::DType;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Work {
     pub kernel: Kernel,
+    /// `None` for work that the compiler added.
+    pub operator: Option<Operator>,
     pub dtype: DType,
     /// The type of its weights, or of a product's second operand.
     pub weight_dtype: DType,
@@ -25,6 +27,15 @@ pub struct Work {
     pub groups: u64,
     pub window: [u64; 2],
     pub stride: [u64; 2],
+    pub dilation: [u32; 2],
+    /// The rows and columns of its whole input, whatever part of the result this is.
+    pub input: [u64; 2],
+    /// For its input and its result: the channels that lie together for neighbouring columns; 1 if it is packed.
+    pub entry_channels: [u16; 2],
+    /// Whether its result is written among the other channels of a join.
+    pub writes_part: bool,
+    /// What one weight takes in memory, with its share of padding.
+    pub stored_weight_bits: f32,
     /// The share of its weights that are zero.
     pub sparsity_pct: u8,
 }
@@ -34,6 +45,7 @@ impl Work {
     pub fn per_element(kernel: Kernel, dtype: DType, [rows, cols, channels]: [u64; 3]) -> Self {
         Self {
             kernel,
+            operator: None,
             dtype,
             weight_dtype: dtype,
             rows,
@@ -44,6 +56,11 @@ impl Work {
             groups: 1,
             window: [1, 1],
             stride: [1, 1],
+            dilation: [1, 1],
+            input: [rows, cols],
+            entry_channels: [1, 1],
+            writes_part: false,
+            stored_weight_bits: dtype.bits() as f32,
             sparsity_pct: 0,
         }
     }
@@ -54,6 +71,11 @@ impl Work {
 
     pub fn outputs(&self) -> u64 {
         self.positions() * self.out_channels
+    }
+
+    /// Of all groups.
+    pub fn input_channels(&self) -> u64 {
+        if self.kernel.is_product() { self.in_channels * self.groups } else { self.out_channels }
     }
 
     pub fn window_area(&self) -> u64 {

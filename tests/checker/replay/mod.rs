@@ -1,5 +1,6 @@
 //! Follows a program's transfers and buffers, and proves that each engine finds what it reads and that results arrive.
 
+mod in_place;
 mod products;
 mod supply;
 
@@ -130,6 +131,9 @@ impl<'a> Replay<'a> {
         }
         for (index, readings, product, result) in steps.into_iter().rev() {
             let at = At { chain, index, command: &commands[index], feed: self.feed(&commands[index]) };
+            if at.command.in_place {
+                return self.share_in_place(at);
+            }
             readings.into_iter().try_for_each(|reading| self.read(at, reading))?;
             self.weights(at, product.as_ref())?;
             product.iter().try_for_each(|(node, path)| self.arithmetic(at, node, path))?;

@@ -15,6 +15,11 @@ impl<'a> Replay<'a> {
         let stored =
             product.map_or(0, |(node, _)| command.works[0].weight_dtype.bytes_of(self.graph.node_weights(node)));
         let format = command.works[0].kernel.find_in(&self.chip.kernels).filter(|_| !command.on_cpu());
+        // No code beats the information in the weights. Without a sample of them, nothing bounds that.
+        let stored = match product.filter(|_| self.chip.compression.is_some() && !command.on_cpu()) {
+            Some((node, _)) => (stored as f64 * node.sample.bits.unwrap_or(0.0) / 8.0) as u64,
+            None => stored,
+        };
         // A stored size is rounded for each output channel.
         let least = stored as f64 * format.map_or(1.0, |format| format.weight_expansion)
             - command.works[0].out_channels as f64 / 2.0;
@@ -24,6 +29,7 @@ impl<'a> Replay<'a> {
             at.index,
             command.weight_bytes
         );
+        self.check_early_weights(at)?;
         let mut unkept_bytes = command.weight_bytes;
         for home in self.chip.hierarchy.ids() {
             let data = Data::Weights(id, home);
@@ -38,6 +44,28 @@ impl<'a> Replay<'a> {
         } else {
             Ok(())
         }
+    }
+
+    /// Weights that come early into a memory that they share have room there during the command before.
+    fn check_early_weights(&self, at: At<'a>) -> Checked {
+        let Some(before) =
+            at.index.checked_sub(1).filter(|_| self.chip.hierarchy.buffer_for(Content::Weights).is_none())
+        else {
+            return Ok(());
+        };
+        let (job, transfers) = (&self.program.jobs[before], self.program.transfers_of(at.index));
+        let early = || transfers.iter().filter(|moved| moved.prefetch_bytes > 0.0);
+        let rooms = early().flat_map(|moved| self.buffers.get(&(moved.data, moved.to)).into_iter().flatten());
+        let rooms =
+            rooms.map(|&buffer| &self.program.buffers[buffer]).filter(|buffer| buffer.commands.contains(&before));
+        let needed_bytes = early().map(|moved| moved.prefetch_bytes).sum::<f64>().min(job.free_buffer_bytes);
+        ensure!(
+            early().next().is_none()
+                || job.fetches_one_ahead && at_most(needed_bytes, rooms.map(|buffer| buffer.bytes as f64).sum()),
+            "the weights of command {} come early, and have no room yet",
+            at.index
+        );
+        Ok(())
     }
 
     fn supply_weights(
@@ -65,7 +93,7 @@ impl<'a> Replay<'a> {
                 (0..4).filter(|&axis| !is_own(axis)).map(|axis| top[axis].div_ceil(size(axis)) as f64).product();
             let share: f64 =
                 (0..4).filter(|&axis| is_own(axis)).map(|axis| size(axis) as f64 / top[axis] as f64).product();
-            Need { held: bytes as f64 * share, moved: bytes as f64 * repeats, shared: 0.0 }
+            Need { held: bytes as f64 * share, moved: bytes as f64 * repeats, shared: 0.0, shared_in_all: 0.0 }
         };
         let piece_share = if self.depth_share(at) < 1.0 { self.depth_share(at) } else { self.channel_share(at) };
         let used = Use {
@@ -109,13 +137,18 @@ impl<'a> Replay<'a> {
             .cores
             .as_ref()
             .map_or(0.0, |cores| (cores.local_kib * 1024) as f64 * (engine.rows * engine.cols * engine.count) as f64);
-        let room = on_chip as f64 + cores + 4.0 * engine.peak_macs_per_cycle() + self.accumulators(engine, at.command);
+        let blocks = engine.blocks.as_ref().map_or(0, |blocks| blocks.kib * 1024 * engine.count);
+        let room = (on_chip + blocks) as f64
+            + cores
+            + 4.0 * engine.peak_macs_per_cycle()
+            + self.accumulators(engine, at.command);
         let leaves = |moved: &&Transfer| hierarchy[moved.from.max(moved.to)].is_store();
         let moved: f64 = self.program.transfers_of(at.index).iter().filter(leaves).map(|moved| moved.bytes).sum();
         let is_plain = matches!(node.op, Op::Dense { .. } | Op::MatMul)
             && at.chain.commands.len() == 1
             && at.command.members.len() == 1;
-        let has_plain_weights = self.chip.kernels.values().all(|format| format.weight_expansion >= 1.0);
+        let has_plain_weights =
+            self.chip.compression.is_none() && self.chip.kernels.values().all(|format| format.weight_expansion >= 1.0);
         let is_bound = is_plain && has_plain_weights && self.program.overflows.is_empty();
         let least = 2.0 * macs / room.sqrt() - 2.0 * room;
         ensure!(
@@ -131,8 +164,11 @@ impl<'a> Replay<'a> {
         let of_mode = |mode: &npusim_hw::Mode| {
             let lanes = engine.lanes(mode);
             let positions = mode.max_rows.map_or(command.works[0].positions(), |rows| rows * lanes.pixels);
-            let channels =
-                engine.streams.as_ref().map_or(0, |streams| streams.channels_per_pass).max(lanes.out_channels);
+            let channels = engine
+                .streams
+                .as_ref()
+                .map_or(0, |streams| streams.channels_per_pass.unwrap_or(command.works[0].out_channels))
+                .max(lanes.out_channels);
             positions as f64 * channels as f64 * engine.count as f64
         };
         engine.modes.values().filter(|mode| mode.multiplies()).map(of_mode).fold(0.0, f64::max)

@@ -50,6 +50,11 @@ impl<'a> Replay<'a> {
     }
 
     fn need(at: At<'_>, used: &Use<'_>, scope: Scope) -> Need {
+        if at.chain.keeps_halos && scope == Scope::Direct {
+            // Later commands keep their rows, but with no buffer, this one reads those that its own tiles share again.
+            let need = (used.need)(&at.chain.loops, true);
+            return Need { moved: need.moved + need.shared_in_all, ..need };
+        }
         let keeps_rows = at.chain.keeps_halos && scope == Scope::Loops(at.chain.loops.len() as u8);
         (used.need)(Replay::loops_of(at, scope), keeps_rows)
     }

@@ -19,6 +19,7 @@ impl Calibration<'_> {
             cases: errors.after.cases as u64,
             mean_error_pct: tenths(errors.after.mean_pct),
             worst_error_pct: tenths(errors.after.worst_pct),
+            unseen_error_pct: None,
             leave_one_out_pct: errors.left_out.map(|errors| tenths(errors.mean_pct)),
             caveat: None,
         }

@@ -65,6 +65,7 @@ impl<'a> Label<'a> {
                 |prefix, branch| Some(Role::Rescale { branch, index: what.strip_prefix(prefix)?.parse().ok()? });
             match what {
                 "gate" => Some(Role::Part),
+                _ if what.strip_prefix("copy").is_some_and(|index| index.parse::<u32>().is_ok()) => Some(Role::Part),
                 "reformat" => Some(Role::Reformat),
                 _ => rescale("branch", true).or_else(|| rescale("rescale", false)),
             }

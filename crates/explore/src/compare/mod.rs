@@ -34,11 +34,13 @@ pub enum Measure {
     LatencyMs,
     ItcMs,
     RuntimeMs,
+    Cycles,
     Macs,
     Macc,
     MacCycles,
     WeightBytes,
     ActivationBytes,
+    SramUsedBytes,
     ReadBytes,
     WriteBytes,
     Commands,
@@ -136,6 +138,7 @@ impl Outcome {
             macs: Some(summary.macs),
             weight_bytes: Some(summary.weight_bytes),
             activation_bytes: Some(summary.peak_activation_bytes),
+            sram_used_bytes: Some(summary.sram_used_bytes),
             read_bytes: Some(summary.read_bytes),
             write_bytes: Some(summary.write_bytes),
             commands: commands.collect(),
@@ -146,12 +149,20 @@ impl Outcome {
 
 impl Measure {
     /// Those that a command can have, the most telling first.
-    pub const OF_COMMANDS: [Self; 6] =
-        [Self::RuntimeMs, Self::Macc, Self::MacCycles, Self::WeightBytes, Self::ReadBytes, Self::WriteBytes];
+    pub const OF_COMMANDS: [Self; 7] = [
+        Self::RuntimeMs,
+        Self::Cycles,
+        Self::Macc,
+        Self::MacCycles,
+        Self::WeightBytes,
+        Self::ReadBytes,
+        Self::WriteBytes,
+    ];
 
     fn of(self, command: &VendorCommand) -> Option<f64> {
         let count = match self {
             Self::RuntimeMs => return command.runtime_ms,
+            Self::Cycles => command.cycles,
             Self::Macc => command.macc,
             Self::MacCycles => command.mac_cycles,
             Self::WeightBytes => command.weight_bytes,
@@ -187,11 +198,13 @@ fn totals(ours: &VendorFigures, theirs: &VendorFigures) -> Vec<Difference> {
         [
             (Measure::LatencyMs, figures.latency_ms),
             (Measure::ItcMs, figures.itc_ms),
+            (Measure::Cycles, Measure::Cycles.sum(commands)),
             (Measure::Macs, count(figures.macs)),
             (Measure::Macc, count(figures.macc)),
             (Measure::MacCycles, Measure::MacCycles.sum(commands.iter().filter(|command| !command.on_host))),
             (Measure::WeightBytes, count(figures.weight_bytes).or_else(|| Measure::WeightBytes.sum(commands))),
             (Measure::ActivationBytes, count(figures.activation_bytes)),
+            (Measure::SramUsedBytes, count(figures.sram_used_bytes)),
             (Measure::ReadBytes, count(figures.read_bytes)),
             (Measure::WriteBytes, count(figures.write_bytes)),
             (Measure::Commands, counted(commands.len())),

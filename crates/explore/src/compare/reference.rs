@@ -1,7 +1,7 @@
 //! What a simulation is set beside: a vendor's report, or the JSON of an earlier run.
 
 use npusim_ir::Graph;
-use npusim_ir::read::{ReadError, ReadOptions, ReadResult, Source, VendorCommand, VendorFigures};
+use npusim_ir::read::{ReadError, ReadOptions, ReadResult, Source, Toolchain, VendorCommand, VendorFigures};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -15,6 +15,7 @@ pub struct Reference {
     pub format: &'static str,
     /// The chip or family that a report names, or the profile that a run was given.
     pub chip: Option<String>,
+    pub toolchain: Option<Toolchain>,
     pub figures: VendorFigures,
     /// The graph that a report describes, where it has the shapes.
     pub graph: Option<Graph>,
@@ -36,11 +37,22 @@ impl Reference {
         let document = source.read(&ReadOptions::default())?;
         let figures = document.figures.ok_or_else(|| {
             ReadError::new(format!("this {} file has no figures to compare with", document.format))
-                .remedy("--against takes a report of Kneron's or ST's tools, or the JSON of an earlier `npusim run`")
+                .remedy(
+                    "--against takes a report of Kneron's, ST's or Arm's tools, or the JSON of an earlier `npusim run`",
+                )
                 .at(&source.name)
         })?;
         let (format, chip, warnings) = (document.format, document.chip, document.warnings);
-        Ok(Self { name: source.name.clone(), format, chip, figures, graph: document.graph, run: None, warnings })
+        Ok(Self {
+            name: source.name.clone(),
+            format,
+            chip,
+            toolchain: document.toolchain,
+            figures,
+            graph: document.graph,
+            run: None,
+            warnings,
+        })
     }
 
     fn of_run(name: &str, text: &str) -> ReadResult<Self> {
@@ -60,6 +72,7 @@ impl Reference {
             format: "earlier run",
             chip: json["settings"]["profile"].as_str().map(Into::into),
             figures: summary.figures(commands),
+            toolchain: None,
             graph: None,
             run: Some(json),
             warnings: Vec::new(),
@@ -76,6 +89,7 @@ struct RunSummary {
     read_bytes: u64,
     write_bytes: u64,
     peak_activation_bytes: u64,
+    sram_used_bytes: Option<u64>,
 }
 
 #[derive(Deserialize)]
@@ -112,6 +126,7 @@ impl RunSummary {
             read_bytes: Some(self.read_bytes),
             write_bytes: Some(self.write_bytes),
             activation_bytes: Some(self.peak_activation_bytes),
+            sram_used_bytes: self.sram_used_bytes,
             commands: commands.into_iter().map(command).collect(),
             ..VendorFigures::default()
         }

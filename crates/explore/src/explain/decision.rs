@@ -12,6 +12,8 @@ use super::Baseline;
 pub struct Decision {
     /// The way that it runs in, then the others from the fastest.
     pub ways: Vec<WayCycles>,
+    /// The `[rows, columns, channels]` of its blocks when uncut, on an engine that works in blocks.
+    pub block: Option<[u64; 3]>,
     pub chosen: Outline,
     pub operands: Vec<Operand>,
     /// The fastest frame in which this command has other tiles, another chain, or another home for its result.
@@ -51,6 +53,7 @@ pub struct RunnerUp {
 pub enum OperandKind {
     Input,
     Weights,
+    Scales,
     PartialSums,
     Scratch,
     Result,
@@ -70,6 +73,7 @@ pub struct Operand {
 impl Decision {
     pub fn of(Baseline { graph, profile, options, outcome, .. }: Baseline<'_>, command: usize) -> Self {
         let (program, rates) = (&outcome.program, profile.rates());
+        let own = &program.commands[command];
         let lowered = Lowered::new(graph, profile.chip(), options).ok();
         let scheduler =
             lowered.as_ref().and_then(|lowered| Scheduler::new(graph, profile.chip(), options, lowered).ok());
@@ -77,6 +81,7 @@ impl Decision {
         let other = other.filter(|other| other.overflows.len() <= program.overflows.len());
         Self {
             ways: ways(&CostModel::new(profile.chip()), program, command),
+            block: CostModel::new(profile.chip()).appetite(own.way, &own.works[0]).walk.map(|walk| walk.size),
             chosen: Outline::of(program, command),
             operands: operands(program, command),
             runner_up: other.map(|other| RunnerUp {
@@ -155,6 +160,7 @@ fn operands(program: &Program, index: usize) -> Vec<Operand> {
         Data::Value(value) => is_scratch(program, value).then_some(OperandKind::Scratch),
         Data::Weights(owner, _) => (owner == id).then_some(OperandKind::Weights),
         Data::PartialSums(owner) => (owner == id).then_some(OperandKind::PartialSums),
+        Data::Scales(owner) => (owner == id).then_some(OperandKind::Scales),
         Data::Halo(_) => None,
     };
     let mut operands: Vec<Operand> = Vec::new();

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Cores, Kernel, Precision, Streams, one, unity};
+use super::{Blocks, Cores, Kernel, Operator, Precision, Streams, one, unity, yes};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -36,6 +36,8 @@ pub struct Array {
     pub direct: Option<bool>,
     /// Limits on the flow of activations to and from it. Without them, only arithmetic and links take time.
     pub streams: Option<Streams>,
+    /// The blocks in which it works through a map. Without them, a pass of a mode or a fold of the array is the unit.
+    pub blocks: Option<Blocks>,
     /// Which operand stays in a systolic array.
     pub dataflow: Option<Dataflow>,
     /// The cores of a tile array, of which it has `rows` x `cols`.
@@ -51,6 +53,9 @@ pub struct Array {
     pub tile_cycles: Option<f64>,
     /// Whether its modes take any positions of a map at once, not strips of it. Unset, those of a tile array do.
     pub any_positions: Option<bool>,
+    /// Whether a mode's `pixels` are a patch, as near to a square as they divide, and not part of one row.
+    #[serde(default)]
+    pub square_pixels: bool,
     /// Whether the lanes of its modes are bytes, so that other work than products takes a type's size, not its cost in
     /// `dtypes`. Unset, those of a tile array are.
     pub byte_lanes: Option<bool>,
@@ -71,7 +76,7 @@ impl Array {
 
     /// Whether it has a way to run a kernel class, and takes it.
     pub fn serves(&self, kernel: Kernel) -> bool {
-        let has_mode = |class| self.modes.values().any(|mode| mode.kernels.contains(&class));
+        let has_mode = |class| self.modes.values().any(|mode| mode.is_general() && mode.kernels.contains(&class));
         self.takes(kernel) && (self.folds(kernel) || kernel.lineage().any(has_mode))
     }
 
@@ -135,6 +140,13 @@ pub enum Dataflow {
 pub struct Mode {
     /// The kernel classes that it serves.
     pub kernels: Vec<Kernel>,
+    /// The only operators that it serves. For those, it takes the place of the modes that name none.
+    pub operators: Option<Vec<Operator>>,
+    /// The most input channels of a layer that it serves, as for a mode that is made for images. [channels]
+    pub max_in_channels: Option<u64>,
+    /// Whether its lanes follow the size of the array.
+    #[serde(default = "yes")]
+    pub scales: bool,
     /// Width of a strip. [pixels]
     #[serde(default = "one")]
     pub pixels: u64,
@@ -150,6 +162,12 @@ pub struct Mode {
     /// Whether a window of one row or one column may use all of `window`'s positions, as 1x7 does those of 3x3.
     #[serde(default)]
     pub line_windows: bool,
+    /// Whether a window of any shape may do so.
+    #[serde(default)]
+    pub flat_windows: bool,
+    /// Whether it takes a packed map as one list of values, so that few channels leave no lanes idle.
+    #[serde(default)]
+    pub flat_maps: bool,
     /// Cost of each pass when a window takes several, which must add up partial sums. [x]
     #[serde(default = "unity")]
     pub split_window_cost: f64,
@@ -162,6 +180,12 @@ pub struct Mode {
     /// Time to load weights and fill the pipeline, for each pass. [cycles]
     #[serde(default)]
     pub startup_cycles: f64,
+    /// Time to load a pass's weights while the pass before runs. No start of a pass, or block, takes less. [cycles]
+    #[serde(default)]
+    pub load_cycles: f64,
+    /// Time to fill the pipeline, once for each tile. Unlike set-up, transfers overlap it. [cycles]
+    #[serde(default)]
+    pub latency_cycles: f64,
     /// Rows that the accumulators hold; a taller strip starts up again. [rows]
     pub max_rows: Option<u64>,
     /// Time to write out a finished block of output channels, for each strip. [cycles]
@@ -170,6 +194,11 @@ pub struct Mode {
 }
 
 impl Mode {
+    /// Whether it serves all the work of its kernel classes.
+    pub fn is_general(&self) -> bool {
+        self.operators.is_none() && self.max_in_channels.is_none()
+    }
+
     pub fn multiplies(&self) -> bool {
         self.kernels.iter().any(|kernel| kernel.is_product())
     }

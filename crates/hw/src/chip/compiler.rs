@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use super::{Arena, Operator, Precision};
+use super::{Arena, Kernel, Operator, Precision};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
@@ -20,6 +20,8 @@ pub struct Compiler {
     pub fold_batch_norm_into: Vec<Operator>,
     /// Operators that absorb zero padding in front of them.
     pub fold_pad_into: Vec<Operator>,
+    /// Those of `Concat`, `Pad`, `Split` and `Slice` that copy nothing, since engines read and write parts of a value in place.
+    pub in_place: Vec<Operator>,
     /// Runs of operators that become one command, under names of your choice.
     pub fuse: BTreeMap<String, FuseRule>,
     /// Identity batch norms that bring fixed-point operands to one scale.
@@ -77,8 +79,23 @@ pub struct TilingPolicy {
     pub hold_weights: bool,
     /// Where the result of a command that runs in tiles may stay.
     pub results: Results,
+    /// Where the inputs of a chain may be. With `external`, that also holds for a command whose result goes straight to
+    /// one that does not fit.
+    pub inputs: Results,
+    /// The kernel classes that may continue a chain, and not only start one, with those that fall back on them. Unset,
+    /// all.
+    pub chain_kernels: Option<Vec<Kernel>>,
+    /// Whether activations may be copied into a buffer. If not, engines work on them where they are, and tiles serve
+    /// only chains.
+    pub copies: bool,
+    /// Whether a command's weights start to arrive in the engine's memory during the command before, where there is
+    /// room. A memory for weights alone is always filled early.
+    pub prefetch_weights: bool,
     /// Whether each buffer that is refilled takes twice the room, so that only the first tile waits for its streams.
     pub double_buffer: bool,
+    /// Whether what passes between two commands of a chain has a ring of its own throughout, with room for the tile
+    /// that is made and the one that is read. If not, commands share their room in turn.
+    pub ring_buffers: bool,
     /// A fixed rate that the compiler takes external memory to have. Unset, it plans for the chip's own. [bytes/cycle]
     pub(crate) planning_bytes_per_cycle: Option<f64>,
 }
@@ -91,13 +108,22 @@ impl Default for TilingPolicy {
             halos: Halos::Keep,
             hold_weights: true,
             results: Results::Anywhere,
+            inputs: Results::Anywhere,
+            chain_kernels: None,
+            copies: true,
+            prefetch_weights: false,
             double_buffer: false,
+            ring_buffers: false,
             planning_bytes_per_cycle: None,
         }
     }
 }
 
 impl TilingPolicy {
+    pub fn chains_into(&self, kernel: Kernel) -> bool {
+        self.chain_kernels.as_ref().is_none_or(|classes| kernel.lineage().any(|class| classes.contains(&class)))
+    }
+
     pub fn cuts(&self, axis: Axis) -> bool {
         self.axes.as_ref().is_none_or(|axes| axes.contains(&axis))
     }

@@ -26,8 +26,34 @@ pub struct Host {
     /// Cycles per instruction, over those of the core that `kernels` was written for: pipeline and wait states. [x]
     #[serde(default = "unity")]
     pub relative_cpi: f64,
-    /// Cost of each kernel class, by type. A type that is left out runs as the widest one listed.
+    /// Cost of each kernel class, by type. A type that is left out runs as the widest one listed. Unset beside an
+    /// accelerator, a multiply-accumulate takes 1 cycle and any other result 2.
+    #[serde(default)]
     pub kernels: BTreeMap<Precision, BTreeMap<Kernel, CpuCost>>,
+}
+
+impl Default for Host {
+    fn default() -> Self {
+        Self {
+            clock_mhz: None,
+            shares_sram: false,
+            handover_cycles: 0.0,
+            link_gb_per_s: None,
+            extra_ms: 0.0,
+            relative_cpi: 1.0,
+            kernels: BTreeMap::new(),
+        }
+    }
+}
+
+impl Host {
+    pub fn cost(&self, precision: Precision, kernel: Kernel) -> CpuCost {
+        match self.kernels.get(&precision).or(self.kernels.values().next_back()) {
+            Some(costs) => *kernel.find_in(costs).expect("validation ensures the root classes"),
+            None if kernel.is_product() => CpuCost { per_mac: 1.0, ..CpuCost::default() },
+            None => CpuCost { per_output: 2.0, ..CpuCost::default() },
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

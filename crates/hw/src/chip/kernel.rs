@@ -132,9 +132,27 @@ pub struct KernelFormat {
     /// Weights are stored for a multiple of this many input channels. [channels]
     #[serde(default = "one")]
     pub pad_in_channels: u64,
+    /// Weights are stored for a multiple of this many positions of the window. [positions]
+    #[serde(default = "one")]
+    pub pad_window: u64,
     /// Weights are stored for a multiple of this many output channels. [channels]
     #[serde(default = "one")]
     pub pad_out_channels: u64,
+}
+
+/// A weight takes as many bits as it holds information, and the zeros that pad a layer take theirs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Compression {
+    /// The information in each 8 bits of a weight that is not zero, where the file has no 8-bit weights to sample.
+    /// [bits]
+    pub default_bits: f64,
+    /// What the code takes for each weight, beyond the least possible. [bits]
+    #[serde(default)]
+    pub extra_bits: f64,
+    /// What it takes for each layer. [bytes]
+    #[serde(default)]
+    pub header_bytes: u64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -146,6 +164,9 @@ pub struct Layouts {
     pub image: Option<String>,
     /// The layout in which results are written for the host.
     pub output: Option<String>,
+    /// The layout of all that the host gives or takes, where engines can use that as it is. It also serves where the
+    /// default would not do: for joins of uneven parts, and for work on single values that would be mostly padding.
+    pub host: Option<String>,
     /// The layouts, under the names that reports show.
     #[serde(default)]
     pub forms: BTreeMap<String, Layout>,

@@ -20,7 +20,7 @@ impl Array {
     pub fn lanes(&self, mode: &Mode) -> Lanes {
         let Mode { pixels, in_channels, out_channels, .. } = *mode;
         let mut lanes = Lanes { pixels, in_channels, out_channels, turns: 1 };
-        if [self.rows, self.cols] == self.modes_at {
+        if [self.rows, self.cols] == self.modes_at || !mode.scales {
             return lanes;
         }
         let sums_channels = in_channels > 1;
@@ -52,6 +52,13 @@ impl Array {
         Lanes { turns: (1.0 / (spare * MARGIN)).ceil() as u64, ..lanes }
     }
 
+    /// The `[rows, columns]` of a mode's pixel lanes.
+    pub fn patch(&self, Lanes { pixels, .. }: Lanes) -> [u64; 2] {
+        let tallest = if self.square_pixels { pixels.isqrt() } else { 1 };
+        let rows = (1..=tallest).rfind(|&rows| pixels.is_multiple_of(rows)).unwrap_or(1);
+        [rows, pixels / rows]
+    }
+
     /// The product mode that loses the most multipliers to whole lanes at this size, and how many it loses.
     pub fn idle_macs(&self) -> Option<(&str, u64)> {
         let scale = (self.rows * self.cols) as f64 / (self.modes_at[0] * self.modes_at[1]) as f64;
@@ -59,9 +66,12 @@ impl Array {
             let Lanes { pixels, in_channels, out_channels, turns } = self.lanes(mode);
             let written = mode.pixels as f64 * mode.in_channels as f64 * mode.out_channels as f64;
             let used = pixels as f64 * in_channels as f64 * out_channels as f64 / turns as f64;
-            ((written * scale - used) * (mode.window[0] * mode.window[1]) as f64 * MARGIN) as u64
+            // A mode whose rows take several cycles may have more lanes than the array has multipliers.
+            let units = (self.modes_at[0] * self.modes_at[1]) as f64 * self.macs_per_unit();
+            let macs_per_lane = ((mode.window[0] * mode.window[1]) as f64).min(units / written);
+            ((written * scale - used) * macs_per_lane * MARGIN) as u64
         };
-        let products = self.modes.iter().filter(|(_, mode)| mode.multiplies());
+        let products = self.modes.iter().filter(|(_, mode)| mode.multiplies() && mode.scales);
         products.map(|(name, mode)| (name.as_str(), lost(mode))).filter(|mode| mode.1 > 0).max_by_key(|mode| mode.1)
     }
 }

@@ -5,6 +5,7 @@
 
 mod arena;
 mod array;
+mod blocks;
 mod compiler;
 mod cores;
 mod cost;
@@ -23,11 +24,12 @@ use serde::{Deserialize, Serialize};
 
 pub use arena::{Arena, Scratch};
 pub use array::{Array, ArrayKind, Dataflow, Mode, Scales, Stride};
+pub use blocks::Blocks;
 pub use compiler::{Axis, Compiler, FloatLayers, FuseRule, Halos, Rescale, Results, TilingPolicy};
 pub use cores::Cores;
 pub use cost::{Area, Energy};
 pub use host::{CpuCost, Host};
-pub use kernel::{Kernel, KernelFormat, Layout, Layouts, Precision};
+pub use kernel::{Compression, Kernel, KernelFormat, Layout, Layouts, Precision};
 pub use lanes::Lanes;
 pub use memory::{Content, Direction};
 pub(crate) use memory::{LinkSpec, MemorySpec};
@@ -61,6 +63,8 @@ pub struct Chip {
     /// How each kernel class wants its data and weights stored on the accelerator.
     #[serde(default)]
     pub kernels: BTreeMap<Kernel, KernelFormat>,
+    /// A lossless code for the weights of products, which the accelerator decodes as it reads them.
+    pub compression: Option<Compression>,
     #[serde(default)]
     pub operators: Operators,
     #[serde(default)]
@@ -68,6 +72,8 @@ pub struct Chip {
     /// Choices for single nodes in place of the compiler's, under names of your choice.
     #[serde(default)]
     pub pins: BTreeMap<String, Pin>,
+    /// The CPU. Beside an accelerator, it takes what that does not run, and the table may be left out.
+    #[serde(default)]
     pub host: Host,
     /// Coefficients for a first-order estimate of energy per frame. Without them, reports show none.
     pub energy: Option<Energy>,
@@ -119,7 +125,12 @@ impl Chip {
 
     /// Whether an engine can work on data beyond its own memory.
     pub fn is_direct(&self, engine: &Array) -> bool {
-        engine.direct.unwrap_or(false) || self.compiler.tiling.is_none()
+        engine.direct.unwrap_or(false) || !self.copies_activations()
+    }
+
+    /// Whether activations can be brought into a buffer, for an engine to work on them there.
+    pub fn copies_activations(&self) -> bool {
+        self.compiler.tiling.as_ref().is_some_and(|tiling| tiling.copies)
     }
 
     fn nearest_memory(&self) -> MemoryId {
@@ -129,6 +140,10 @@ impl Chip {
 
 fn one() -> u64 {
     1
+}
+
+fn yes() -> bool {
+    true
 }
 
 fn unity() -> f64 {

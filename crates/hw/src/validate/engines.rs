@@ -4,7 +4,7 @@ use strum::IntoEnumIterator;
 
 use super::{Checked, MAX_PADDING, MIN_RATE};
 use crate::error::Fault;
-use crate::{Array, ArrayKind, Chip, Content, Cores, Kernel, Mode, Streams};
+use crate::{Array, ArrayKind, Blocks, Chip, Content, Cores, Kernel, Mode, Streams};
 
 const MAX_ENGINES: usize = 16;
 const WIDEST_ELEMENT_BYTES: u64 = 4;
@@ -65,6 +65,7 @@ fn check_engine(chip: &Chip, engine: &Array) -> Checked {
         require!(is_near, "memory", "must have a level, and hold activations");
     }
     engine.streams.iter().try_for_each(check_streams)?;
+    engine.blocks.iter().try_for_each(check_blocks)?;
     engine.cores.iter().try_for_each(check_cores)?;
     engine.modes.iter().try_for_each(|(name, mode)| check_mode(name, mode, engine))
 }
@@ -72,7 +73,34 @@ fn check_engine(chip: &Chip, engine: &Array) -> Checked {
 fn check_streams(streams: &Streams) -> Checked {
     require!(streams.results_per_cycle >= MIN_RATE, "streams.results_per_cycle", "must be at least {MIN_RATE}");
     require!(streams.word_bytes > 0, "streams.word_bytes", "must be at least 1");
-    require!(streams.channels_per_pass > 0, "streams.channels_per_pass", "must be at least 1");
+    require!(streams.channels_per_pass != Some(0), "streams.channels_per_pass", "must be at least 1");
+    let is_rate = streams.curve_results_per_cycle.is_none_or(|rate| rate >= MIN_RATE);
+    require!(is_rate, "streams.curve_results_per_cycle", "must be at least {MIN_RATE}");
+    Ok(())
+}
+
+fn check_blocks(blocks: &Blocks) -> Checked {
+    let sizes: [(_, &[u64]); 4] = [
+        ("max_size", &blocks.max_size),
+        ("max_window", &blocks.max_window.unwrap_or([1, 1])),
+        ("pad_channels", &[blocks.pad_channels]),
+        ("split_channels", &[blocks.split_channels]),
+    ];
+    for (key, sizes) in sizes {
+        require!(
+            sizes.iter().all(|size| (1..=MAX_PADDING).contains(size)),
+            "blocks.{key}",
+            "must be from 1 to {MAX_PADDING}"
+        );
+    }
+    require!(!blocks.bank_bytes.contains(&0), "blocks.bank_bytes", "must be at least [1, 1]");
+    let least_kib = blocks.bank_bytes.iter().sum::<u64>().div_ceil(1024);
+    require!(
+        blocks.kib >= least_kib,
+        "blocks.kib",
+        "must be at least {least_kib}, to hold a bank of sums and one of input"
+    );
+    require!(blocks.copy_run_bytes != Some(0), "blocks.copy_run_bytes", "must be at least 1");
     Ok(())
 }
 
@@ -100,7 +128,8 @@ fn check_mode(name: &str, mode: &Mode, engine: &Array) -> Checked {
     require!(mode.cycles_per_row >= 1.0, "modes.{name}.cycles_per_row", "must be at least 1");
     require!(mode.split_window_cost >= 1.0, "modes.{name}.split_window_cost", "must be at least 1");
     if mode.multiplies() {
-        let macs: f64 = lanes.iter().map(|&(_, count)| count as f64).product();
+        require!(mode.scales, "modes.{name}.scales", "must be true in a mode for products, whose lanes are the array");
+        let macs = (lanes.iter().map(|&(_, count)| count as f64).product::<f64>() / mode.cycles_per_row).ceil();
         let units = (engine.modes_at[0] * engine.modes_at[1]) as f64 * engine.macs_per_unit();
         require!(macs <= units, "modes.{name}", "uses {macs} MACs a cycle; `modes_at` has {units}");
     }

@@ -1,7 +1,7 @@
 //! What a profile must satisfy beyond its types. The scheduler and timing rely on all of it.
 
 use crate::error::Fault;
-use crate::{Chip, Content, Hierarchy, Host, Kernel, MAX_LINKS, MAX_MEMORIES, MemoryId};
+use crate::{Chip, Content, Hierarchy, Host, Kernel, MAX_LINKS, MAX_MEMORIES, MemoryId, Operator};
 
 /// Largest padding unit of a layout or of weights; it keeps padded sizes inside 64 bits.
 const MAX_PADDING: u64 = 4096;
@@ -34,7 +34,7 @@ pub(crate) fn complete(mut chip: Chip) -> Result<Chip, Fault> {
     check_hierarchy(&chip)?;
     check_compiler(&chip)?;
     check_formats(&chip)?;
-    check_host(&chip.host)?;
+    check_host(&chip.host, chip.array.is_some())?;
     let prices_a_type = chip.energy.as_ref().is_none_or(|energy| !energy.mac_pj.is_empty());
     require!(prices_a_type, "energy.mac_pj", "needs at least one type, such as int8 = 0.3");
     engines::check(&chip)?;
@@ -93,7 +93,13 @@ fn check_hierarchy(chip: &Chip) -> Checked {
     let hierarchy = &chip.hierarchy;
     let sram = &hierarchy[hierarchy.sram()];
     require!(sram.holds(Content::Activations), "memory.sram.holds", "must have `activations`");
-    require!(!sram.is_cache, "memory.sram.cache", "is for another memory; results must be able to stay in `sram`");
+    let has_store = hierarchy.holding(Content::Activations).any(|id| hierarchy[id].is_store());
+    let can_be_cache = has_store && chip.array.is_some() && !chip.host.shares_sram;
+    require!(
+        !sram.is_cache || can_be_cache,
+        "memory.sram.cache",
+        "needs a store for results, such as [memory.dram], in which the host works"
+    );
     let has_weights = hierarchy.holding(Content::Weights).next().is_some();
     require!(has_weights, "memory", "needs a memory that holds `weights`");
     let has_internal_flash = !chip.memory.contains_key("external_flash") || chip.memory.contains_key("flash");
@@ -114,6 +120,10 @@ fn check_hierarchy(chip: &Chip) -> Checked {
 }
 
 fn check_compiler(chip: &Chip) -> Checked {
+    for operator in &chip.compiler.in_place {
+        let only_moves = matches!(operator, Operator::Concat | Operator::Pad | Operator::Split | Operator::Slice);
+        require!(only_moves, "compiler.in_place", "takes `Concat`, `Pad`, `Split` and `Slice`, and not `{operator}`");
+    }
     let has_banks = chip.memory.values().any(|memory| memory.banks.is_some());
     let plain_cpu = chip.array.is_none() && !has_banks;
     require!(plain_cpu || chip.compiler.arena.is_none(), "compiler.arena", "is for a chip without [array] or banks");
@@ -151,9 +161,13 @@ fn check_formats(chip: &Chip) -> Checked {
             require!(in_range(unit), "layout.forms.{name}.{key}", "must be from 1 to {MAX_PADDING}");
         }
     }
-    for (key, name) in [("default", &layout.default), ("image", &layout.image), ("output", &layout.output)] {
+    for (key, name) in
+        [("default", &layout.default), ("image", &layout.image), ("output", &layout.output), ("host", &layout.host)]
+    {
         require!(defined(name), "layout.{key}", "is not in [layout.forms], which has: {}", choices());
     }
+    let is_share_of_a_byte = chip.compression.iter().all(|code| code.default_bits <= 8.0);
+    require!(is_share_of_a_byte, "compression.default_bits", "must be at most 8");
     for (kernel, format) in &chip.kernels {
         for (key, name) in [("reads", &format.reads), ("writes", &format.writes)] {
             require!(defined(name), "kernels.{kernel}.{key}", "is not in [layout.forms], which has: {}", choices());
@@ -161,6 +175,7 @@ fn check_formats(chip: &Chip) -> Checked {
         let units = [
             ("align_bytes", format.align_bytes),
             ("pad_in_channels", format.pad_in_channels),
+            ("pad_window", format.pad_window),
             ("pad_out_channels", format.pad_out_channels),
         ];
         for (key, unit) in units {
@@ -170,9 +185,13 @@ fn check_formats(chip: &Chip) -> Checked {
     Ok(())
 }
 
-fn check_host(host: &Host) -> Checked {
+fn check_host(host: &Host, has_array: bool) -> Checked {
     require!(host.relative_cpi >= MIN_RATE, "host.relative_cpi", "must be at least {MIN_RATE}");
-    require!(!host.kernels.is_empty(), "host.kernels", "needs at least one type, such as [host.kernels.fp32]");
+    require!(
+        has_array || !host.kernels.is_empty(),
+        "host.kernels",
+        "needs at least one type, such as [host.kernels.fp32], on a chip with no [array]"
+    );
     for (precision, costs) in &host.kernels {
         for root in [Kernel::Conv, Kernel::Elementwise] {
             require!(

@@ -4,7 +4,7 @@ mod patterns;
 pub(crate) mod views;
 
 use crate::rewrite::{Heir, Rewriter, rewrite};
-use crate::{Binary, Conv, Graph, Node, Norm, Op, PoolKind, Reduce, ResizeTo, Shape};
+use crate::{Binary, Conv, Graph, Node, Norm, Op, PoolKind, Reduce, ResizeTo, Shape, WeightSample};
 
 /// Recognises spelled-out operators, merges views and drops what does nothing, in linear time.
 ///
@@ -47,7 +47,7 @@ fn split_spatial_reduction(graph: &mut Rewriter, mut node: Node) -> Node {
         inputs: vec![pooled],
         outputs: vec![pooled],
         weight_dtype: None,
-        sparsity_pct: 0,
+        sample: WeightSample::default(),
         origins: Vec::new(),
     };
     if output.shape == *graph.shape(pooled) {

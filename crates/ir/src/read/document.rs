@@ -24,6 +24,7 @@ pub enum Toolchain {
     Kneron,
     StEdgeAi,
     VitisAi,
+    Vela,
 }
 
 /// Which source nodes a vendor's compiler put where. Nodes in no partition run on the host.
@@ -59,6 +60,7 @@ pub struct VendorFigures {
     pub macc: Option<u64>,
     pub weight_bytes: Option<u64>,
     pub activation_bytes: Option<u64>,
+    pub sram_used_bytes: Option<u64>,
     pub read_bytes: Option<u64>,
     pub write_bytes: Option<u64>,
     pub host_nodes: Vec<String>,
@@ -78,6 +80,8 @@ pub struct VendorCommand {
     pub index: Option<u64>,
     pub mac_cycles: Option<u64>,
     pub runtime_ms: Option<f64>,
+    /// Its whole time, in a report that gives no clock.
+    pub cycles: Option<u64>,
     pub macc: Option<u64>,
     pub weight_bytes: Option<u64>,
     pub read_bytes: Option<u64>,

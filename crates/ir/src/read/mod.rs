@@ -14,6 +14,7 @@ mod st_report;
 pub mod table;
 mod tflite;
 mod toml_graph;
+mod vela_report;
 mod vitis;
 
 use std::borrow::Cow;
@@ -50,6 +51,7 @@ const TEXT_FORMATS: &[Format<str>] = &[
     Format { recognises: ncnn::recognises, read: ncnn::read },
     Format { recognises: st_report::recognises, read: st_report::read },
     Format { recognises: kneron_report::recognises, read: kneron_report::read },
+    Format { recognises: vela_report::recognises, read: vela_report::read },
     Format { recognises: scalesim::recognises, read: scalesim::read },
 ];
 
@@ -164,6 +166,6 @@ fn unrecognised(text: &str) -> ReadError {
     ReadError::new(if text.trim().is_empty() { "the file is empty" } else { "this is no format that npusim reads" })
         .remedy(
             "give a model (ONNX, TFLite, Keras, ncnn .param, npusim TOML, SCALE-Sim CSV) \
-             or a report from Kneron's, ST's or AMD's tools",
+             or a report from Kneron's, ST's, AMD's or Arm's tools",
         )
 }

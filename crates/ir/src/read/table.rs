@@ -81,6 +81,11 @@ impl<'a> Table<'a> {
         &self.header
     }
 
+    /// The line on which the header ends.
+    pub fn header_line(&self) -> u64 {
+        self.body.1
+    }
+
     /// The rows below the header that are not empty.
     pub fn rows(&self) -> impl Iterator<Item = Row<'_>> {
         Records::new(self.body.0, self.separator, self.body.1).map(|(line, cells)| Row { table: self, line, cells })

@@ -20,6 +20,8 @@ pub struct Estimate {
     pub write_bytes: u64,
     /// The most that activations need at one time.
     pub peak_activation_bytes: u64,
+    /// The most SRAM in use at once, weight buffers included.
+    pub sram_used_bytes: u64,
     /// Whether the model fits the chip's memories. If not, the times are those it would have if it did.
     pub fits: bool,
     /// The memories that are too small.
@@ -94,6 +96,7 @@ impl Estimate {
             read_bytes: summary.read_bytes,
             write_bytes: summary.write_bytes,
             peak_activation_bytes: summary.peak_activation_bytes,
+            sram_used_bytes: summary.sram_used_bytes,
             fits: summary.fits,
             overflows: overflows.collect(),
             host_nodes: summary.host_nodes.into_iter().map(host_node).collect(),

@@ -22,7 +22,7 @@ Examples:
 pub struct Args {
     /// A model, or a bundled model's name
     model: String,
-    /// A report of Kneron's or ST's tools, or the JSON of an earlier `npusim run`
+    /// A report of Kneron's or ST's tools, a table of Arm's Vela, or the JSON of an earlier `npusim run`
     #[arg(long, short, value_name = "REPORT")]
     against: PathBuf,
     /// List every command, not only those that differ most

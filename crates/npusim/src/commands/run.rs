@@ -21,7 +21,7 @@ const DEFAULT_MODEL: &str = "mobilenet-v2";
 /// Estimate a model's speed and memory on one chip or several
 #[derive(clap::Args)]
 #[command(after_help = "\
-Without --profile, the chip is the one that the file names, or else every real chip gets a row.
+Without --profile, the chip is the one that the file names, or else the usual part of each product line gets a row.
 
 Examples:
   npusim run --profile kdp720
@@ -35,6 +35,9 @@ pub struct Args {
     model: Option<String>,
     #[command(flatten)]
     hardware: ProfileArgs,
+    /// Without --profile, give every real chip a row in the table, as JSON and CSV always do
+    #[arg(long, conflicts_with = "profile", help_heading = "Hardware options")]
+    all_chips: bool,
     #[command(flatten)]
     model_args: ModelArgs,
     #[command(flatten)]
@@ -75,7 +78,9 @@ pub fn execute(args: Args) -> Result {
     );
     let (named, mut model) = (named?, model?);
     model.settings.typed_set = args.hardware.changes.set.clone();
-    let profiles = if named.is_empty() { stand_in::choose_profiles(&model.document)? } else { named };
+    let may_be_brief = format == Format::Table && !args.all_chips;
+    let (profiles, is_brief) =
+        if named.is_empty() { stand_in::choose_profiles(&model.document, may_be_brief)? } else { (named, false) };
     let profiles =
         profiles.into_iter().map(|profile| args.hardware.changes.apply(profile)).collect::<Result<Vec<_>>>()?;
     profiles.iter().try_for_each(|profile| model.check_partitions_suit(profile))?;
@@ -88,7 +93,7 @@ pub fn execute(args: Args) -> Result {
     let runs: Vec<Run> = profiles.iter().zip(&outcomes).map(|(profile, outcome)| model.run(profile, outcome)).collect();
     match (&runs[..], format) {
         ([run], _) => output.write(|out| write_one(&model, run, format, out)),
-        (_, Format::Table) => output.write(|out| chips::write_table(&runs, out)),
+        (_, Format::Table) => output.write(|out| chips::write_table(&runs, is_brief, out)),
         (_, Format::Json) => output.write(|out| chips::write_json(&runs, out)),
         (_, Format::Csv) => output.write(|out| chips::write_csv(&runs, out)),
         _ => Err(needs_one_chip("this format")),

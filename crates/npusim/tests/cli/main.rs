@@ -16,3 +16,4 @@ mod sandbox;
 mod statuses;
 mod sweeps;
 mod validate;
+mod vela;

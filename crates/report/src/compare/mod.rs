@@ -3,10 +3,11 @@
 mod json;
 mod table;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use npusim_explore::compare::Reference;
-use npusim_ir::read::VendorFigures;
+use npusim_ir::read::{Toolchain, VendorFigures};
+use npusim_timing::ValueId;
 use serde_json::Value;
 
 pub use self::json::write_json;
@@ -27,7 +28,24 @@ pub fn our_figures(run: &Run, reference: &Reference) -> VendorFigures {
             (command.macc, command.weight_bytes) = (Some(layer.macc), Some(layer.rom_bytes()));
         }
     }
+    if reference.toolchain == Some(Toolchain::Vela) {
+        count_as_vela(run, &mut figures);
+    }
     figures
+}
+
+/// Vela gives times in cycles, and names a layer that writes into a join after that join.
+fn count_as_vela(run: &Run, figures: &mut VendorFigures) {
+    let (program, cycles_per_ms) = (&run.outcome.program, run.profile.rates().clock_mhz * 1e3);
+    let mut joins: HashMap<ValueId, &[String]> = HashMap::new();
+    for (index, command) in program.commands.iter().enumerate().rev() {
+        let ours = &mut figures.commands[index];
+        ours.cycles = ours.runtime_ms.filter(|_| !ours.on_host).map(|ms| (ms * cycles_per_ms).round() as u64);
+        ours.nodes.extend(joins.get(&command.outputs[0]).into_iter().flat_map(|nodes| nodes.iter().cloned()));
+        if command.in_place && command.inputs.len() > 1 {
+            joins.extend(command.inputs.iter().map(|&part| (part, &run.outcome.commands[index].nodes[..])));
+        }
+    }
 }
 
 /// A setting that differs between two runs. Null is a setting left alone.

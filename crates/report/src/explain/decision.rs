@@ -15,7 +15,13 @@ use crate::text::{plural, shorten_node, some_of};
 const NAME_WIDTH: usize = 32;
 
 pub(super) fn write(run: &Run, decision: &Decision, command: usize, out: &mut dyn Write) -> io::Result<()> {
-    let mut lines = vec![("Engine", ways(&decision.ways)), ("Mapping", outline(run, &decision.chosen, command))];
+    let mut lines = vec![("Engine", ways(&decision.ways))];
+    lines.extend(
+        decision
+            .block
+            .map(|[rows, cols, channels]| ("Blocks", format!("{rows} x {cols} positions of {channels} channels"))),
+    );
+    lines.push(("Mapping", outline(run, &decision.chosen, command)));
     let mut previous = None;
     for operand in &decision.operands {
         let label = if previous.replace(operand.kind) == Some(operand.kind) { "" } else { label(operand.kind) };
@@ -92,6 +98,7 @@ fn label(kind: OperandKind) -> &'static str {
     match kind {
         OperandKind::Input => "Input",
         OperandKind::Weights => "Weights",
+        OperandKind::Scales => "Scales",
         OperandKind::PartialSums => "Partial sums",
         OperandKind::Scratch => "Scratch",
         OperandKind::Result => "Result",
@@ -162,7 +169,11 @@ fn causes(run: &Run, transfer: &Transfer, command: usize) -> Vec<(String, f64)> 
     let (near, far) = (place(run, transfer.from.min(transfer.to)), memory(run, transfer.from.max(transfer.to)));
     let is_cut = run.outcome.program.chain_of(command).tiles > 1;
     let may_hold = run.profile.chip().compiler.tiling.as_ref().is_some_and(|policy| policy.hold_weights);
+    let has_blocks = run.profile.chip().engines().any(|(_, engine)| engine.blocks.is_some());
     let repeated = match transfer.scope {
+        Scope::Direct if has_blocks => {
+            format!("no buffer holds it, so each block of results reads its part from {far}")
+        }
         Scope::Direct if is_cut => format!("no buffer holds it, so each pass over each tile goes to {far}"),
         Scope::Direct => format!("no buffer holds it, so each pass of the engine goes to {far}"),
         _ if transfer.flow == Flow::Weights && !may_hold => "this compiler fetches them for each tile".into(),

@@ -85,6 +85,7 @@ fn reported(figures: &VendorFigures) -> Fields<'static> {
         ("macc", figures.macc.map(count)),
         ("Weights", figures.weight_bytes.map(size)),
         ("Activations", figures.activation_bytes.map(size)),
+        ("SRAM used", figures.sram_used_bytes.map(size)),
         ("Read", figures.read_bytes.map(size)),
         ("Written", figures.write_bytes.map(size)),
         ("Backend nodes", (!figures.commands.is_empty()).then(|| count(figures.commands.len() as u64))),

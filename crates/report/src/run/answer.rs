@@ -30,6 +30,10 @@ pub(super) fn lines(run: &Run) -> Vec<(&'static str, String)> {
     lines.push(("Time", time_split(summary)));
     let [weights, read, written] = [summary.weight_bytes, summary.read_bytes, summary.write_bytes].map(bytes);
     lines.push(("Traffic", format!("{weights} of weights; {read} of activations read, {written} written")));
+    let scales = Some(summary.scale_bytes).filter(|&scales| scales > 0);
+    lines.extend(
+        scales.map(|scales| ("", format!("{} of biases and scales are fetched again, block by block", bytes(scales)))),
+    );
     let kept = Some(program.kept_weight_bytes()).filter(|&kept| kept > 0);
     lines.extend(kept.map(|kept| {
         ("", format!("{} of weights stay on the chip, so only the first frame fetches them", bytes(kept)))
@@ -37,6 +41,13 @@ pub(super) fn lines(run: &Run) -> Vec<(&'static str, String)> {
     lines.extend(inner_links(run).map(|links| ("", links)));
     lines.extend(first_order(summary).map(|costs| ("First-order", costs)));
     lines.push(("Fits", fit(run)));
+    lines.extend(
+        run.profile
+            .chip()
+            .array
+            .as_ref()
+            .map(|_| ("SRAM", format!("{} in use at the peak", bytes(summary.sram_used_bytes)))),
+    );
     let converted = program.converted_from.map(|own| format!(", as if converted from {own}")).unwrap_or_default();
     lines.push(("Type", format!("{}{converted}", program.dtype)));
     lines.extend(super::st::epoch_counts(run).map(|counts| ("Epochs", counts)));

@@ -86,7 +86,9 @@ fn summary(run: &Run) -> Value {
         "stored_weight_bytes": program.stored_weight_bytes,
         "read_bytes": summary.read_bytes,
         "write_bytes": summary.write_bytes,
+        "scale_bytes": summary.scale_bytes,
         "peak_activation_bytes": summary.peak_activation_bytes,
+        "sram_used_bytes": summary.sram_used_bytes,
         "sram_used_bytes": program.peak_bytes[hierarchy.sram().index()],
         "kept_weight_bytes": program.kept_weight_bytes(),
         "memories": Value::from_iter(hierarchy.memories.iter().zip(&program.peak_bytes).map(|(memory, used)| {

@@ -36,7 +36,9 @@ impl<'a> Lines<'a> {
         let hierarchy = &problem.context.chip.hierarchy;
         let nest = &problem.nests[last];
         let is_contested = problem.residency.is_contested[first..=last].contains(&true);
-        let reach = problem.reaches[last].as_deref().filter(|_| is_contested);
+        // A tile of a step alone would have to be copied.
+        let has_tiles = is_contested && (first < last || problem.context.chip.copies_activations());
+        let reach = problem.reaches[last].as_deref().filter(|_| has_tiles);
         match (problem.pinned_tiles.get(&last), reach) {
             (None, Some(reach)) => {
                 ladder::positions(reach, &nest.grid, cuttable(problem, first, last), first < last, ladder)
@@ -74,6 +76,7 @@ impl<'a> Lines<'a> {
             return;
         }
         self.feeds(plain, self.ladder, scan);
+        let plain = Tiling { right: RightFeed::Pieces, ..plain };
         let Some(reach) = self.reach.filter(|_| self.nests.len() == 1) else { return };
         if reach.must_stream || self.problem.costs.array(nest.way).is_some_and(|array| chip.is_direct(array)) {
             for direct in [[true, false], [false, true], [true, true]] {
@@ -91,6 +94,12 @@ impl<'a> Lines<'a> {
             cut.for_each(|axis| sizes[axis] = reach.units[axis]);
         }
         Tiling { sizes, bands: 1, right: RightFeed::Direct, direct: [self.reach.is_none(); 2], staged: [false; 3] }
+    }
+
+    /// The same for a chain whose inputs and result are in the engine's memory.
+    pub fn leanest(&self) -> Tiling {
+        let sizes = self.ladder[if self.nests.len() > 1 { self.ladder.len() - 1 } else { 0 }];
+        Tiling { sizes, right: RightFeed::Direct, ..whole(self.problem, self.last) }
     }
 
     fn nest(&self) -> &'a Nest<'a> {
@@ -131,7 +140,8 @@ impl<'a> Lines<'a> {
         let has_right = |nest: &Nest<'_>| nest.ports.iter().any(|port| port.role == Role::Right);
         let holds = chip.compiler.tiling.as_ref().is_some_and(|policy| policy.hold_weights);
         let is_cut = ladder.len() > 1 || ladder[0] != self.nest().grid.extents;
-        let may_hold = holds && is_cut && self.nests.iter().any(has_right);
+        let is_early = problem.stores.shared_prefetch.is_some() && self.nest().piece_bytes > 0.0;
+        let may_hold = holds && is_cut && self.nests.iter().any(has_right) || is_early && !is_cut;
         let in_own_buffer =
             |bytes: f64| problem.stores.weight_buffer.is_some_and(|buffer| problem.space.takes(buffer, bytes));
         let has_right_value =
@@ -148,7 +158,7 @@ impl<'a> Lines<'a> {
                 return;
             }
         }
-        self.stagings(tiling, ladder, scan);
+        self.stagings(Tiling { right: RightFeed::Pieces, ..tiling }, ladder, scan);
         if self.nests.iter().any(takes_room) {
             self.stagings(Tiling { right: RightFeed::Direct, ..tiling }, ladder, scan);
         }
@@ -185,8 +195,19 @@ impl<'a> Lines<'a> {
 /// How a step runs where there is room for all of it.
 pub(super) fn whole(problem: &Problem<'_>, step: StepId) -> Tiling {
     let nest = &problem.nests[step];
-    let copies = problem.context.chip.compiler.tiling.is_some() && !nest.on_cpu;
-    Tiling { sizes: nest.grid.extents, bands: 1, right: RightFeed::Pieces, direct: [!copies; 2], staged: [false; 3] }
+    let copies = problem.context.chip.copies_activations() && !nest.on_cpu;
+    let is_early = problem.stores.shared_prefetch == Some(nest.feed) && nest.piece_bytes > 0.0;
+    let right = if is_early { RightFeed::Held } else { RightFeed::Pieces };
+    Tiling { sizes: nest.grid.extents, bands: 1, right, direct: [!copies; 2], staged: [false; 3] }
+}
+
+/// The first step of each chain worth trying that ends with `last`, the shortest first.
+pub(super) fn chain_starts(problem: &Problem<'_>, last: StepId) -> impl Iterator<Item = StepId> {
+    let policy = problem.context.chip.compiler.tiling.as_ref().filter(|_| problem.residency.is_near_contest[last]);
+    let earlier = (0..last).rev().take(policy.map_or(0, |policy| policy.max_chain as usize - 1));
+    let linked = earlier.take_while(|&first| problem.nests[first + 1].link.is_some());
+    let contested = linked.filter(move |&first| problem.residency.is_contested[first..=last].contains(&true));
+    std::iter::once(last).chain(contested.take_while(move |&first| cuttable(problem, first, last).contains(&true)))
 }
 
 /// Whether a memory between an engine's own and a store takes activations, and weights.
@@ -196,7 +217,7 @@ fn can_stage(hierarchy: &Hierarchy, feed: MemoryId) -> [bool; 2] {
 }
 
 /// The axes along which every step of a chain can be cut, and each can take its input from the one before.
-pub(super) fn cuttable(problem: &Problem<'_>, first: StepId, last: StepId) -> [bool; DEPTH] {
+fn cuttable(problem: &Problem<'_>, first: StepId, last: StepId) -> [bool; DEPTH] {
     std::array::from_fn(|axis| {
         (first..=last).all(|id| {
             let (nest, reach) = (&problem.nests[id], problem.reaches[id].as_deref());

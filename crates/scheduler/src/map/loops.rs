@@ -113,6 +113,15 @@ impl Loops {
 
     /// For a buffer inside the first `count` loops.
     pub fn share(&self, spans: &Spans, count: usize) -> Share {
+        self.share_of(spans, count, self.keeps_halos)
+    }
+
+    /// For a port with no buffer, in which a halo could stay.
+    pub fn share_with_halos(&self, spans: &Spans) -> Share {
+        self.share_of(spans, self.len(), false)
+    }
+
+    fn share_of(&self, spans: &Spans, count: usize, keeps_halos: bool) -> Share {
         let (mut share, mut seen) = (Share::ALL, [false; AXES]);
         for level in self.levels[..count].iter().rev().filter(|level| !std::mem::replace(&mut seen[level.axis], true)) {
             share.fills *= level.trips as f64;
@@ -122,7 +131,7 @@ impl Loops {
             };
             share.held *= span.size(level.cover.size) as f64;
             share.moved *=
-                span.cover(level.cover, level.extent, level.trips, self.keeps_halos && level.axis == ROWS).total as f64;
+                span.cover(level.cover, level.extent, level.trips, keeps_halos && level.axis == ROWS).total as f64;
             share.whole *= span.extent as f64;
         }
         share

@@ -23,4 +23,4 @@ mod way;
 pub use choice::Mapping;
 pub(crate) use problem::{Outline, Problem};
 pub(crate) use realise::{Realised, realise};
-pub(crate) use search::search;
+pub(crate) use search::{least_room, search};

@@ -1,6 +1,6 @@
 //! A step as the mapper sees it: its engine, its costs when whole, and the data that it reads and writes.
 
-use npusim_hw::{Kernel, MemoryId};
+use npusim_hw::{Chip, Kernel, MemoryId};
 use npusim_ir::Op;
 use npusim_timing::{Appetite, CommandId, CostModel, DEPTH, Data, Engine, Grid, Member, ValueId, Way, Work, WorkLoop};
 use smallvec::SmallVec;
@@ -23,6 +23,7 @@ pub(super) struct Nest<'a> {
     /// Inputs and weights, then results. Each value has one.
     pub ports: SmallVec<[Port; 4]>,
     pub overwrites: Option<Overwrite>,
+    pub in_place: bool,
     pub on_cpu: bool,
     pub on_host: bool,
     pub dispatch: bool,
@@ -73,7 +74,7 @@ impl<'a> Nest<'a> {
         lowered: &'a Lowered,
         stores: &Stores,
     ) -> Result<Vec<Self>, ScheduleError> {
-        let (Lowered { plan, uses, .. }, chip) = (lowered, context.chip);
+        let (plan, chip) = (&lowered.plan, context.chip);
         let (host_feed, is_apart) = (chip.host_feed(), chip.host_is_apart());
         let feeds: SmallVec<[MemoryId; 8]> = chip.engines().map(|(_, engine)| chip.feed(engine)).collect();
         let copies = if chip.compiler.tiling.as_ref().is_some_and(|tiling| tiling.double_buffer) { 2.0 } else { 1.0 };
@@ -98,12 +99,7 @@ impl<'a> Nest<'a> {
             nest.dispatch = !step.on_cpu && goes_on.is_none();
             nest.is_barrier = is_apart && (step.on_cpu || nest.dispatch);
             nest.link =
-                goes_on.filter(|(_, before)| !step.on_cpu && before.feed == nest.feed).and_then(|(before, _)| {
-                    let [link] = before.outputs[..] else { return None };
-                    uses.private_producer(&plan.values, link)
-                        .filter(|_| uses.readers(link)[0].step == id)
-                        .and(Some(link))
-                });
+                goes_on.filter(|(_, before)| before.feed == nest.feed).and_then(|_| link_into(chip, lowered, id));
         }
         Ok(nests)
     }
@@ -118,6 +114,7 @@ impl<'a> Nest<'a> {
     ) -> Self {
         let grid = grid_of(context, &lowered.plan, step);
         let setup_cycles = match costs.array(way) {
+            Some(_) if step.in_place => [0.0; 2],
             Some(array) => [array.command_cycles, array.tile_cycles.unwrap_or(array.command_cycles)],
             None => [handed_over(&lowered.plan, &lowered.uses, step) * context.chip.host.handover_cycles, 0.0],
         };
@@ -129,13 +126,14 @@ impl<'a> Nest<'a> {
             feed,
             ports: SmallVec::new(),
             overwrites: step.overwrites,
+            in_place: step.in_place,
             on_cpu: step.on_cpu,
             on_host: step.on_host,
             dispatch: false,
             is_barrier: false,
             link: None,
             setup_cycles: setup_cycles.map(f64::ceil),
-            whole_cycles: costs.tile_cycles(way, &step.works, &grid, &grid.extents),
+            whole_cycles: if step.in_place { 0.0 } else { costs.tile_cycles(way, &step.works, &grid, &grid.extents) },
             piece_bytes: 0.0,
         }
     }
@@ -147,7 +145,7 @@ impl<'a> Nest<'a> {
     }
 
     /// The share of its right operand that the engine needs at once to read it a single time.
-    fn piece_share(&self) -> f64 {
+    pub fn piece_share(&self) -> f64 {
         self.appetite.held_channels.min(self.channels()) as f64 / self.channels() as f64
     }
 
@@ -159,6 +157,17 @@ impl<'a> Nest<'a> {
     pub fn weight_bytes(&self) -> f64 {
         self.ports.iter().filter(|port| matches!(port.data, Data::Weights(..))).map(|port| port.bytes).sum()
     }
+}
+
+/// The value that a step can take, tile by tile, from the one before. What is in the host's layout is always whole.
+fn link_into(chip: &Chip, Lowered { plan, uses, .. }: &Lowered, id: StepId) -> Option<ValueId> {
+    let (before, step) = (&plan.steps[id - 1], &plan.steps[id]);
+    let &[link] = &before.outputs[..] else { return None };
+    let is_allowed = chip.compiler.tiling.as_ref().is_none_or(|policy| policy.chains_into(step.kernel()));
+    let layout = plan.values[link].layout.and_then(|layout| chip.layout.forms.keys().nth(layout.0 as usize));
+    let is_whole = layout.is_some() && layout == chip.layout.host.as_ref() || before.in_place || step.in_place;
+    let is_private = uses.private_producer(&plan.values, link).is_some() && uses.readers(link)[0].step == id;
+    (is_allowed && is_private && !is_whole && !step.on_cpu).then_some(link)
 }
 
 fn add_ports(

@@ -51,7 +51,7 @@ impl<'a> Problem<'a> {
         avoided: Option<Outline>,
     ) -> Result<Self, ScheduleError> {
         let (chip, plan, costs) = (context.chip, &lowered.plan, CostModel::new(context.chip));
-        let stores = Stores::new(&chip.hierarchy, lowered.stored_weight_bytes);
+        let stores = Stores::new(chip, lowered.stored_weight_bytes);
         let mut space = space(chip, lowered, &stores, budget_bytes);
         let mut nests = Nest::all(&context, &costs, lowered, &stores)?;
         let pinned_tiles = pinned_tiles(&context, plan, &mut nests)?;
@@ -62,7 +62,11 @@ impl<'a> Problem<'a> {
         keep::run(chip, plan, &mut nests, &mut space, &residency.most_wanted, stores.weights);
 
         let reach = |(id, nest): (StepId, &Nest<'_>)| {
-            let policy = chip.compiler.tiling.as_ref().filter(|_| residency.is_near_contest[id] && !nest.on_cpu)?;
+            let policy = chip
+                .compiler
+                .tiling
+                .as_ref()
+                .filter(|_| residency.is_near_contest[id] && !nest.on_cpu && !nest.in_place)?;
             Some(Box::new(Reach::of(&context, plan, &plan.steps[id], nest, policy)))
         };
         let reaches = nests.iter().enumerate().map(reach).collect();
@@ -96,7 +100,7 @@ impl<'a> Problem<'a> {
 }
 
 fn space(chip: &Chip, lowered: &Lowered, stores: &Stores, budget_bytes: Option<u64>) -> Space {
-    let mut space = Space::of(&chip.hierarchy);
+    let mut space = Space::of(chip);
     let resting = &mut space.capacity.bytes[stores.weights.index()];
     *resting = (*resting - lowered.stored_weight_bytes as f64).max(0.0);
     if let Some(bytes) = budget_bytes.filter(|_| space.capacity.is_limited(chip.host_feed())) {
@@ -122,6 +126,11 @@ fn pinned_tiles(
         let policy = policy.ok_or_else(|| {
             named.refuse("this chip's compiler makes no tiles", "add [compiler.tiling], or remove `tile`")
         })?;
+        if step.in_place {
+            return Err(
+                named.refuse(format!("'{}' is done in place, so it has no tiles", named.pin.node), "remove `tile`")
+            );
+        }
         let (grid, reach) = (nests[id].grid, Reach::of(context, plan, step, &nests[id], policy));
         let mut sizes = grid.extents;
         for (&name, &size) in tile {

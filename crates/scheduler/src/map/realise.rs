@@ -38,6 +38,7 @@ pub(crate) fn realise(problem: &Problem<'_>, mapping: &Mapping) -> Realised {
         let first_buffer = parts.buffers.len();
         let assembly = assemble(problem, choice, Detail::Program, &mut parts);
         stays.follow(choice, &mut parts.buffers, first_buffer);
+        hold_early_weights(problem, choice.first, &mut parts);
         if !assembly.room.is_within(&problem.space.capacity) {
             shortfalls.push(problem.space.shortfall(&assembly.room, problem.nests[choice.last].feed));
         }
@@ -64,6 +65,18 @@ pub(crate) fn realise(problem: &Problem<'_>, mapping: &Mapping) -> Realised {
         weight_store: problem.stores.weights,
         prefetch_links: problem.stores.prefetch_links,
         shortfalls,
+    }
+}
+
+/// Weights that come early into a shared memory take room there during the step before their own.
+fn hold_early_weights(problem: &Problem<'_>, step: usize, parts: &mut Parts) {
+    let (Some(memory), Some(before)) = (problem.stores.shared_prefetch, step.checked_sub(1)) else { return };
+    let mut free_bytes = parts.jobs[before].free_buffer_bytes;
+    for transfer in parts.jobs[step].transfers_in(&parts.transfers) {
+        let bytes = transfer.prefetch_bytes.min(free_bytes);
+        free_bytes -= bytes;
+        let early = Buffer { scope: Scope::Piece, ..whole(transfer.data, memory, bytes as u64, before..step) };
+        parts.buffers.extend((bytes >= 1.0).then_some(early));
     }
 }
 

@@ -5,7 +5,7 @@
 //! memory that would hold everything alive beside it, where it is in no choice's way. A followed value needs no choice
 //! either, where that holds of the followed values alone.
 
-use npusim_hw::{Chip, Content, MemoryId};
+use npusim_hw::{Chip, Content, MemoryId, Results};
 use npusim_timing::ValueId;
 
 use super::nest::Nest;
@@ -46,6 +46,8 @@ pub(super) struct Residency {
     pub steps_with_choices: usize,
     /// For the boundary before each of those steps: the room of the values in their floors.
     pub settled: Vec<Room>,
+    /// Where weights are fetched early into a shared memory: the bytes of all values alive before each step.
+    pub live_bytes: Vec<f64>,
     /// For each memory, the most that a frame could use of it.
     pub most_wanted: Room,
 }
@@ -80,7 +82,7 @@ impl Survey<'_> {
             most_wanted.bytes[memory.index()] = most_bytes;
             for id in (0..steps).filter(|&id| self.nests[id].feed == memory) {
                 is_short[id] = is_short[id].map(|is_short| is_short || is_open[id]);
-                is_contested[id] = is_short[id][0];
+                is_contested[id] = is_short[id][usize::from(self.space.is_closed)];
             }
             let mut counts = vec![[0; 2]; steps + 1];
             for tier in 0..2 {
@@ -90,6 +92,7 @@ impl Survey<'_> {
             homes.extend((!hierarchy[memory].is_cache).then_some((memory, counts)));
         }
         lives.iter_mut().enumerate().for_each(|(value, life)| self.settle(value, life, &homes));
+        self.leave_inputs_outside(&mut lives);
         let is_near_contest = self.spread_along_chains(|id| is_contested[id]);
         let followed = lives.iter().filter(|life| life.slot.is_some()).map(|life| life.last + 1);
         let steps_with_choices = followed
@@ -101,11 +104,12 @@ impl Survey<'_> {
             !memory.is_store() && self.nests.iter().any(|nest| memory.level > hierarchy[nest.feed].level)
         });
         // A memory on the way gives an engine that reads past it a choice, whatever room there is.
-        let may_stage = |nest: &Nest<'_>| has_stage && (nest.on_cpu || self.chip.compiler.tiling.is_none());
+        let may_stage = |nest: &Nest<'_>| has_stage && (nest.on_cpu || !self.chip.copies_activations());
         let steps_with_choices =
             self.nests.iter().rposition(may_stage).map_or(0, |last| last + 1).max(steps_with_choices);
         Residency {
             settled: self.settled(&lives, steps_with_choices),
+            live_bytes: self.stores.shared_prefetch.map(|_| self.live_bytes(&lives)).unwrap_or_default(),
             lives,
             is_contested,
             is_near_contest,
@@ -123,6 +127,7 @@ impl Survey<'_> {
         match memory {
             _ if !self.chip.hierarchy[memory].holds(Content::Weights) => 0.0,
             _ if memory > nest.feed => nest.weight_bytes(),
+            _ if self.stores.shared_prefetch == Some(memory) && nest.piece_bytes > 0.0 => nest.weight_bytes(),
             _ if self.piece_memory(nest) == Some(memory) => nest.piece_bytes,
             _ => 0.0,
         }
@@ -245,6 +250,31 @@ impl Survey<'_> {
         if life.nearest == life.floor || life.needs_copy && !can_copy() {
             life.slot = None;
         }
+    }
+
+    /// A compiler whose chains read from outside also starts one before any step that does not fit. A larger memory has
+    /// fewer such steps, so it loses no choice.
+    fn leave_inputs_outside(&self, lives: &mut [Life]) {
+        if self.chip.compiler.tiling.as_ref().is_none_or(|policy| policy.inputs != Results::External) {
+            return;
+        }
+        for [before, nest] in self.nests.array_windows().filter(|[_, nest]| nest.link.is_some()) {
+            let own_bytes: f64 = nest.ports.iter().filter(|port| port.value().is_some()).map(|port| port.bytes).sum();
+            if own_bytes > self.space.capacity.bytes[nest.feed.index()] {
+                let inputs = before.ports.iter().filter(|port| !port.is_written()).filter_map(|port| port.value());
+                inputs.for_each(|value| lives[value].slot = None);
+            }
+        }
+    }
+
+    fn live_bytes(&self, lives: &[Life]) -> Vec<f64> {
+        let mut changes = vec![0.0; self.nests.len() + 2];
+        for (life, value) in lives.iter().zip(&self.lowered.plan.values).filter(|(life, _)| life.first <= life.last) {
+            changes[life.first + usize::from(!life.is_given)] += value.bytes as f64;
+            changes[life.last + 1] -= value.bytes as f64;
+        }
+        (1..changes.len()).for_each(|boundary| changes[boundary] += changes[boundary - 1]);
+        changes
     }
 
     fn settled(&self, lives: &[Life], steps: usize) -> Vec<Room> {

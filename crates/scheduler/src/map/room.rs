@@ -2,7 +2,7 @@
 
 use std::ops::{Add, AddAssign, Sub};
 
-use npusim_hw::{Hierarchy, MAX_MEMORIES, Memory, MemoryId};
+use npusim_hw::{Chip, Hierarchy, MAX_MEMORIES, Memory, MemoryId};
 
 /// Absorbs the rounding of shares that add up to exactly one.
 const SHARE_MARGIN: f64 = 1e-9;
@@ -83,6 +83,10 @@ impl Divisions {
         }
     }
 
+    pub fn is_undivided(&self) -> bool {
+        self.bank_bytes.is_none() && self.block_bytes.is_none()
+    }
+
     pub fn has_banks(&self) -> bool {
         self.bank_bytes.is_some()
     }
@@ -106,13 +110,21 @@ impl Divisions {
 pub(super) struct Space {
     pub capacity: Room,
     pub divisions: [Divisions; MAX_MEMORIES],
+    /// Whether activations rest in the engines' own memory, so that only chains can make them fit.
+    pub is_closed: bool,
 }
 
 impl Space {
-    pub fn of(hierarchy: &Hierarchy) -> Self {
-        let mut space = Self { capacity: Room::of(hierarchy), divisions: Default::default() };
+    pub fn of(chip: &Chip) -> Self {
+        let (hierarchy, store) = (&chip.hierarchy, chip.hierarchy.activation_store());
+        let works_there = chip.array.is_some() && chip.engines().all(|(_, engine)| chip.feed(engine) == store);
+        let is_closed = works_there && chip.compiler.tiling.is_some();
+        let mut space = Self { capacity: Room::of(hierarchy), divisions: Default::default(), is_closed };
         for id in hierarchy.ids().filter(|&id| space.capacity.is_limited(id)) {
             space.divisions[id.index()] = Divisions::of(&hierarchy[id]);
+        }
+        if is_closed {
+            space.capacity.bytes[store.index()] = hierarchy[store].bytes as f64;
         }
         space
     }

@@ -1,6 +1,6 @@
 //! Where weights and partial sums go, and the routes between memories.
 
-use npusim_hw::{Content, Hierarchy, LinkSet, MemoryId, Route};
+use npusim_hw::{Chip, Content, Hierarchy, LinkSet, MemoryId, Route};
 
 use super::room::Space;
 
@@ -8,6 +8,8 @@ pub(super) struct Stores {
     pub weights: MemoryId,
     pub weight_buffer: Option<MemoryId>,
     pub sum_buffer: Option<MemoryId>,
+    /// Without a buffer of their own: the array's memory, if weights come into it during the step before theirs.
+    pub shared_prefetch: Option<MemoryId>,
     pub prefetch_links: LinkSet,
     memories: usize,
     /// For activations, then for weights; by origin, then by destination.
@@ -15,8 +17,13 @@ pub(super) struct Stores {
 }
 
 impl Stores {
-    pub fn new(hierarchy: &Hierarchy, weight_bytes: u64) -> Self {
+    pub fn new(chip: &Chip, weight_bytes: u64) -> Self {
+        let hierarchy = &chip.hierarchy;
         let (weights, weight_buffer) = (hierarchy.weight_store(weight_bytes), hierarchy.buffer_for(Content::Weights));
+        let is_early =
+            weight_buffer.is_none() && chip.compiler.tiling.as_ref().is_some_and(|tiling| tiling.prefetch_weights);
+        let feed = chip.array.as_ref().filter(|_| is_early).map(|array| chip.feed(array));
+        let shared_prefetch = feed.filter(|&feed| hierarchy[feed].holds(Content::Weights) && feed < weights);
         let pairs = || hierarchy.ids().flat_map(|from| hierarchy.ids().map(move |to| (from, to)));
         let routes = [Content::Activations, Content::Weights]
             .map(|content| pairs().map(move |(from, to)| hierarchy.route(content, from, to)));
@@ -24,7 +31,9 @@ impl Stores {
             weights,
             weight_buffer,
             sum_buffer: hierarchy.buffer_for(Content::PartialSums),
+            shared_prefetch,
             prefetch_links: weight_buffer
+                .or(shared_prefetch)
                 .map(|buffer| hierarchy.route(Content::Weights, weights, buffer).links)
                 .unwrap_or_default(),
             memories: hierarchy.memories.len(),

@@ -11,8 +11,7 @@ pub(super) fn tally(host: &Host, work: &Work, called: bool, tally: &mut impl Tal
     if !called && work.kernel == Kernel::Activation && !work.dtype.is_float() {
         return;
     }
-    let costs = host.kernels.get(&precision_of(work.dtype)).or(host.kernels.values().next_back());
-    let cost = costs.and_then(|costs| work.kernel.find_in(costs)).expect("validation ensures the root classes");
+    let cost = host.cost(precision_of(work.dtype), work.kernel);
     let price = |cycles: f64| ("cycles", cycles * host.relative_cpi);
     let kernel = &work.kernel;
     let outputs = ("outputs", work.outputs() as f64);

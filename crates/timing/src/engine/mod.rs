@@ -1,5 +1,6 @@
 //! The ways in which a chip's engines can run a loop nest: the cycles of each, and the arithmetic behind them.
 
+mod blocks;
 mod cores;
 mod cpu;
 mod modes;
@@ -8,10 +9,13 @@ mod streams;
 mod systolic;
 mod tally;
 
-use npusim_hw::{Array, Chip, Kernel};
+use npusim_hw::{Array, Chip, Kernel, Operator};
 
 use crate::{AXES, Cut, DEPTH, Grid, Work};
+use blocks::Block;
+pub use blocks::Walk;
 use npu::{Method, Npu, Split};
+use streams::Flow;
 pub use tally::Term;
 use tally::{Repeated, Tally};
 
@@ -25,13 +29,21 @@ pub enum Engine {
 
 /// One way to run a loop nest. Every tile of a command runs in the same.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Way(Option<(u8, Method, Split)>);
+pub struct Way(Option<OnNpu>);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct OnNpu {
+    engine: u8,
+    method: Method,
+    split: Split,
+    block: Option<Block>,
+}
 
 impl Way {
     pub const CPU: Self = Self(None);
 
     pub fn engine(self) -> Engine {
-        self.0.map_or(Engine::Cpu, |(engine, ..)| Engine::Npu(engine))
+        self.0.map_or(Engine::Cpu, |way| Engine::Npu(way.engine))
     }
 }
 
@@ -42,6 +54,8 @@ pub struct Appetite {
     pub positions: u64,
     pub rows: u64,
     pub cols: u64,
+    /// The rows and columns of a map that it takes at once.
+    pub patch: [u64; 2],
     pub channels: u64,
     pub depth: u64,
     /// The output channels whose weights it needs at once, to read each weight a single time.
@@ -52,6 +66,12 @@ pub struct Appetite {
     pub result_passes: u64,
     /// The bytes of one access, where it walks a map channel by channel.
     pub access_bytes: Option<u64>,
+    /// Its blocks, which say what it reads of its input in place of `passes`.
+    pub walk: Option<Walk>,
+    /// The neighbouring bytes that one read of each operand takes, and one write of the result, where blocks make them few.
+    pub run_bytes: [Option<f64>; 3],
+    /// Whether it reads an operand with a value for each channel again at every position.
+    pub rereads_broadcast: bool,
 }
 
 impl Appetite {
@@ -59,12 +79,16 @@ impl Appetite {
         positions: 1,
         rows: 1,
         cols: 1,
+        patch: [1, 1],
         channels: 1,
         depth: 1,
         held_channels: 1,
         passes: [1, 1],
         result_passes: 1,
         access_bytes: None,
+        walk: None,
+        run_bytes: [None; 3],
+        rereads_broadcast: false,
     };
 }
 
@@ -81,7 +105,7 @@ impl<'a> CostModel<'a> {
 
     /// `None` for the CPU.
     pub fn array(&self, way: Way) -> Option<&'a Array> {
-        Some(self.npus[usize::from(way.0?.0)].array)
+        Some(self.npus[usize::from(way.0?.engine)].array)
     }
 
     /// Shows each way in which the accelerator can run a work, with its cycles of arithmetic.
@@ -89,18 +113,25 @@ impl<'a> CostModel<'a> {
         for (index, npu) in self.npus.iter().enumerate().filter(|(index, npu)| *index == 0 || npu.has_type(work)) {
             npu.for_each_way(work, |method, split| {
                 let mut cycles = 0.0;
-                npu.tally(method, split, work, &mut cycles);
-                visit(Way(Some((index as u8, method, split))), cycles);
+                npu.tally(method, split, None, work, &mut cycles);
+                visit(Way(Some(OnNpu { engine: index as u8, method, split, block: None })), cycles);
             });
         }
     }
 
-    /// The first of the fastest ways among those that are allowed.
+    /// The first of the ways with the fastest arithmetic among those that are allowed, in the blocks that suit it.
     pub fn fastest(&self, work: &Work, is_allowed: impl Fn(Way) -> bool) -> Option<Way> {
+        let way = self.fastest_without_blocks(work, is_allowed)?.0?;
+        let planner = self.npus[usize::from(way.engine)].planner(way.method, way.split, work);
+        Some(Way(Some(OnNpu { block: planner.map(|planner| planner.choose()), ..way })))
+    }
+
+    fn fastest_without_blocks(&self, work: &Work, is_allowed: impl Fn(Way) -> bool) -> Option<Way> {
         if let [npu] = &self.npus[..]
             && let Some(method) = npu.only_method(work)
         {
-            return Some(Way(Some((0, method, Split::Positions)))).filter(|&way| is_allowed(way));
+            return Some(Way(Some(OnNpu { engine: 0, method, split: Split::Positions, block: None })))
+                .filter(|&way| is_allowed(way));
         }
         let mut best: Option<(Way, f64)> = None;
         self.for_each_way(work, |way, cycles| {
@@ -113,15 +144,15 @@ impl<'a> CostModel<'a> {
 
     /// The name of a way's engine, and of its mode or dataflow.
     pub fn names(&self, way: Way) -> (&'a str, &'a str) {
-        let Some((engine, method, _)) = way.0 else { return ("host", "kernel") };
+        let Some(OnNpu { engine, method, .. }) = way.0 else { return ("host", "kernel") };
         let npu = &self.npus[usize::from(engine)];
         (npu.name, npu.method_name(method))
     }
 
     pub fn appetite(&self, way: Way, work: &Work) -> Appetite {
         // A CPU's kernel costs cover its reading, and its data cache is taken to hold a kernel's working set.
-        way.0.map_or(Appetite::PLAIN, |(engine, method, split)| {
-            self.npus[usize::from(engine)].appetite(method, split, work)
+        way.0.map_or(Appetite::PLAIN, |OnNpu { engine, method, split, block }| {
+            self.npus[usize::from(engine)].appetite(method, split, block, work)
         })
     }
 
@@ -147,59 +178,96 @@ impl<'a> CostModel<'a> {
 
     /// Of [`CostModel::cycles`]: those in which the engine waits for its feed, and those spent on fused curves.
     pub fn waiting_and_curve_cycles(&self, way: Way, works: &[Work], grid: &Grid, cut: &Cut) -> [f64; 2] {
-        let Some((engine, method, split)) = way.0 else { return [0.0; 2] };
+        let Some(on_npu @ OnNpu { engine, method, split, block }) = way.0 else { return [0.0; 2] };
         let npu = &self.npus[usize::from(engine)];
         let mut sums = [0.0; 2];
         cut.for_each_tile(|count, sizes| {
             let tile = Tile { works, grid, sizes };
             let [mut all, mut arithmetic, mut curves, mut starved] = [0.0; 4];
             self.tally(way, &tile, &mut all);
-            self.tally_arithmetic(way, &tile, &mut arithmetic);
-            self.tally_curves(&tile, &mut curves);
+            let head = tile.part(0);
+            self.tally_arithmetic(
+                on_npu,
+                &tile,
+                &head,
+                npu.walk(method, split, block, &head).as_ref(),
+                &mut arithmetic,
+            );
+            self.tally_curves(npu, &tile, &mut curves);
             tile.pieces().for_each(|(pieces, head)| starved += pieces * npu.starved_cycles(method, split, &head));
-            sums[0] += count as f64 * (all - arithmetic + starved);
+            sums[0] += count as f64 * ((all - arithmetic - npu.latency_cycles(method)).max(0.0) + starved);
             sums[1] += count as f64 * curves;
         });
         sums
     }
 
+    /// A tile takes the longer of its arithmetic and its results, with their pipeline; or its accesses, if those are longer.
     fn tally(&self, way: Way, tile: &Tile<'_>, tally: &mut impl Tally) {
-        let Some(streams) = way.0.and_then(|(engine, ..)| self.npus[usize::from(engine)].streams.as_ref()) else {
-            return self.tally_arithmetic(way, tile, tally);
-        };
-        let head = tile.part(0);
-        let mut arithmetic_cycles = 0.0;
-        self.tally_arithmetic(way, tile, &mut arithmetic_cycles);
-        if !streams.tally_if_slower(&head, arithmetic_cycles, tally) {
-            self.tally_arithmetic(way, tile, tally);
-        }
-        streams.tally_later_rounds(&head, tally);
-    }
-
-    fn tally_arithmetic(&self, way: Way, tile: &Tile<'_>, tally: &mut impl Tally) {
-        let Some((engine, method, split)) = way.0 else {
+        let Some(way @ OnNpu { engine, method, split, block }) = way.0 else {
             return (0..tile.works.len())
                 .for_each(|stage| cpu::tally(&self.chip.host, &tile.part(stage), stage == 0, tally));
         };
-        let npu = &self.npus[usize::from(engine)];
-        if tile.sizes[DEPTH] == tile.grid.extents[DEPTH] {
-            npu.tally(method, split, &tile.part(0), tally);
+        let (npu, head) = (&self.npus[usize::from(engine)], &tile.part(0));
+        let (walk, latency) = (npu.walk(method, split, block, head), npu.latency_cycles(method));
+        let Some(streams) = &npu.streams else {
+            self.tally_arithmetic(way, tile, head, walk.as_ref(), tally);
+            return tally.add(&"pipeline", "latency", &[("cycles", latency)]);
+        };
+        let flow = Flow { head, walk, has_curve: tile.works[1..].iter().any(needs_table) };
+        let [mut arithmetic, mut results, mut accesses] = [0.0; 3];
+        self.tally_arithmetic(way, tile, head, walk.as_ref(), &mut arithmetic);
+        streams.tally_results(&flow, &mut results);
+        streams.tally_accesses(&flow, &mut accesses);
+        // The results of one block leave while the next is made, so one block of the shorter overlaps nothing.
+        let alone =
+            walk.map_or(0.0, |walk| f64::min(arithmetic, results) / (walk.position_blocks * walk.channel_blocks));
+        if accesses > f64::max(arithmetic, results) + alone + latency {
+            streams.tally_accesses(&flow, tally);
         } else {
-            for (pieces, head) in tile.pieces() {
-                npu.tally(method, split, &head, &mut Repeated { tally: &mut *tally, times: ("depth pieces", pieces) });
+            if arithmetic >= results {
+                self.tally_arithmetic(way, tile, head, walk.as_ref(), tally);
+            } else {
+                streams.tally_results(&flow, tally);
             }
+            tally.add(&"pipeline", "one block alone", &[("cycles", alone)]);
+            tally.add(&"pipeline", "latency", &[("cycles", latency)]);
         }
-        self.tally_curves(tile, tally);
+        streams.tally_later_rounds(head, tally);
     }
 
-    /// Fused stages sit in the engine's output path and keep pace with it, unless they evaluate a curve.
-    fn tally_curves(&self, tile: &Tile<'_>, tally: &mut impl Tally) {
-        for stage in (1..tile.works.len()).filter(|&stage| tile.works[stage].kernel == Kernel::Lookup) {
-            if let Some(Way(Some((engine, method, split)))) = self.fastest(&tile.works[stage], |_| true) {
-                self.npus[usize::from(engine)].tally(method, split, &tile.part(stage), tally);
+    fn tally_arithmetic(&self, way: OnNpu, tile: &Tile<'_>, head: &Work, walk: Option<&Walk>, tally: &mut impl Tally) {
+        let (npu, OnNpu { method, split, .. }) = (&self.npus[usize::from(way.engine)], way);
+        if tile.sizes[DEPTH] == tile.grid.extents[DEPTH] {
+            npu.tally(method, split, walk, head, tally);
+        } else {
+            for (pieces, head) in tile.pieces() {
+                npu.tally(
+                    method,
+                    split,
+                    walk,
+                    &head,
+                    &mut Repeated { tally: &mut *tally, times: ("depth pieces", pieces) },
+                );
+            }
+        }
+        self.tally_curves(npu, tile, tally);
+    }
+
+    /// Fused stages sit in the engine's output path and keep pace with it, unless they evaluate a curve without a table.
+    fn tally_curves(&self, npu: &Npu<'_>, tile: &Tile<'_>, tally: &mut impl Tally) {
+        let has_table = || npu.streams.as_ref().is_some_and(|streams| streams.fuses_curves());
+        for stage in (1..tile.works.len()).filter(|&stage| tile.works[stage].kernel == Kernel::Lookup && !has_table()) {
+            if let Some(Way(Some(way))) = self.fastest_without_blocks(&tile.works[stage], |_| true) {
+                self.npus[usize::from(way.engine)].tally(way.method, way.split, None, &tile.part(stage), tally);
             }
         }
     }
+}
+
+/// Whether a fused stage is an activation that does more than clamp.
+fn needs_table(stage: &Work) -> bool {
+    let is_clamp = matches!(stage.operator, Some(Operator::Relu | Operator::Clip));
+    stage.kernel == Kernel::Lookup || stage.kernel == Kernel::Activation && !is_clamp
 }
 
 /// One tile of a command: of its head, and of the stages fused after it.

@@ -1,7 +1,8 @@
 //! One engine of an accelerator: the methods that its kind and modes give it, and how its copies share a work.
 
-use npusim_hw::{Array, ArrayKind, Kernel};
+use npusim_hw::{Array, ArrayKind, Kernel, Operator};
 
+use super::blocks::{Block, BlockPlanner, Walk, plain_run_bytes};
 use super::cores::{Deal, TileArray};
 use super::modes::Modes;
 use super::streams::StreamCosts;
@@ -52,13 +53,14 @@ impl<'a> Npu<'a> {
                 }
                 None => visit(Method::Systolic, split),
             }
-            self.modes.serving(work.kernel).iter().for_each(|&mode| visit(Method::Mode(mode), split));
+            self.modes.serving(work).for_each(|mode| visit(Method::Mode(mode), split));
         }
     }
 
     /// The method for a work that leaves no choice.
     pub fn only_method(&self, work: &Work) -> Option<Method> {
-        let &[mode] = self.modes.serving(work.kernel) else { return None };
+        let mut modes = self.modes.serving(work);
+        let (Some(mode), None) = (modes.next(), modes.next()) else { return None };
         (self.array.count == 1 && self.array.takes(work.kernel) && !self.array.folds(work.kernel))
             .then_some(Method::Mode(mode))
     }
@@ -71,10 +73,30 @@ impl<'a> Npu<'a> {
         }
     }
 
-    pub fn tally(&self, method: Method, split: Split, work: &Work, tally: &mut impl Tally) {
+    pub fn latency_cycles(&self, method: Method) -> f64 {
+        if let Method::Mode(mode) = method { self.modes.latency_cycles(mode) } else { 0.0 }
+    }
+
+    /// `None` without blocks, or for work that they change nothing of.
+    pub fn planner<'w>(&self, method: Method, split: Split, work: &'w Work) -> Option<BlockPlanner<'w>>
+    where
+        'a: 'w,
+    {
+        BlockPlanner::new(self.array.blocks.as_ref()?, work, &self.lanes(method, split, work))
+    }
+
+    pub fn walk(&self, method: Method, split: Split, block: Option<Block>, work: &Work) -> Option<Walk> {
+        let block = block?;
+        Some(self.planner(method, split, work)?.walk(block))
+    }
+
+    pub fn tally(&self, method: Method, split: Split, walk: Option<&Walk>, work: &Work, tally: &mut impl Tally) {
+        let sharing = if split == Split::Positions { self.array.count as f64 } else { 1.0 };
+        let blocks =
+            self.array.blocks.as_ref().map(|_| walk.map_or(1.0, |walk| (walk.position_blocks / sharing).max(1.0)));
         let (work, type_cost) = (self.share(split, work), self.type_cost(work));
         match (method, self.cores()) {
-            (Method::Mode(mode), _) => self.modes.tally(mode, &self.as_modes_see(work), type_cost, tally),
+            (Method::Mode(mode), _) => self.modes.tally(mode, &self.as_modes_see(work), type_cost, blocks, tally),
             (Method::Cores(deal), Some(cores)) => cores.tally(deal, &work, type_cost, tally),
             (Method::Systolic | Method::Cores(_), _) => systolic::tally(self.array, &work, type_cost, tally),
         }
@@ -90,13 +112,21 @@ impl<'a> Npu<'a> {
         }
     }
 
-    pub fn appetite(&self, method: Method, split: Split, whole: &Work) -> Appetite {
+    /// The appetite of one copy's arithmetic alone.
+    fn lanes(&self, method: Method, split: Split, whole: &Work) -> Appetite {
         let work = self.share(split, whole);
-        let mut appetite = match (method, self.cores()) {
+        match (method, self.cores()) {
             (Method::Mode(mode), _) => self.modes.appetite(mode, &self.as_modes_see(work)),
             (Method::Cores(deal), Some(cores)) => cores.appetite(deal, &work),
             (Method::Systolic | Method::Cores(_), _) => systolic::appetite(self.array, &work),
-        };
+        }
+    }
+
+    pub fn appetite(&self, method: Method, split: Split, block: Option<Block>, whole: &Work) -> Appetite {
+        let mut appetite = self.lanes(method, split, whole);
+        let walk = block
+            .zip(self.array.blocks.as_ref())
+            .and_then(|(block, blocks)| Some(BlockPlanner::new(blocks, whole, &appetite)?.walk(block)));
         let shared = match split {
             Split::Positions => [&mut appetite.positions, &mut appetite.rows],
             Split::Channels => [&mut appetite.channels, &mut appetite.held_channels],
@@ -104,6 +134,14 @@ impl<'a> Npu<'a> {
         shared.into_iter().for_each(|size| *size = size.saturating_mul(self.array.count));
         if let Some(streams) = &self.streams {
             (appetite.passes[0], appetite.access_bytes) = (streams.passes(whole), streams.access_bytes(whole));
+        }
+        if let Some(walk) = walk {
+            appetite.passes = [1, walk.position_blocks.ceil() as u64];
+            (appetite.held_channels, appetite.walk) = (walk.size[2], Some(walk));
+            appetite.run_bytes = [Some(walk.input_run_bytes), None, walk.result_run_bytes];
+        } else if let Some(blocks) = &self.array.blocks {
+            (appetite.run_bytes, appetite.rereads_broadcast) =
+                (plain_run_bytes(blocks, whole), matches!(whole.kernel, Kernel::Scale | Kernel::Elementwise));
         }
         match whole.kernel {
             // One pass takes the statistics, and another applies them.
@@ -139,7 +177,12 @@ impl<'a> Npu<'a> {
 
     fn as_modes_see(&self, work: Work) -> Work {
         let any_positions = self.array.any_positions.unwrap_or(self.array.kind == ArrayKind::Tile);
-        if any_positions { Work { rows: work.positions(), cols: 1, is_list: true, ..work } } else { work }
+        match work.operator {
+            _ if any_positions => Work { rows: work.positions(), cols: 1, is_list: true, ..work },
+            // A patch cannot stand on its side to run down a map of one column.
+            Some(Operator::Conv) if self.array.square_pixels => Work { is_list: false, ..work },
+            _ => work,
+        }
     }
 
     fn type_cost(&self, work: &Work) -> f64 {

@@ -3,6 +3,7 @@
 use npusim_hw::{Array, Kernel, Streams};
 
 use super::Tally;
+use super::blocks::Walk;
 use crate::Work;
 
 pub(super) struct StreamCosts<'a> {
@@ -12,6 +13,14 @@ pub(super) struct StreamCosts<'a> {
     native_window: [u64; 2],
 }
 
+/// What passes between an engine and its memory for one tile.
+pub(super) struct Flow<'a> {
+    pub head: &'a Work,
+    pub walk: Option<Walk>,
+    /// Whether results pass through the table of a curve.
+    pub has_curve: bool,
+}
+
 impl<'a> StreamCosts<'a> {
     pub fn new(streams: &'a Streams, array: &'a Array) -> Self {
         let windows = array.modes.values().filter(|mode| mode.kernels.contains(&Kernel::Conv)).map(|mode| mode.window);
@@ -19,25 +28,38 @@ impl<'a> StreamCosts<'a> {
         Self { streams, array, native_window }
     }
 
-    /// Tallies the slower of the two streams if it outlasts the arithmetic, and says whether it does.
-    pub fn tally_if_slower(&self, head: &Work, arithmetic_cycles: f64, tally: &mut impl Tally) -> bool {
-        let (rounds, results) = (self.rounds(head), head.outputs() as f64);
-        let result_cycles = 1.0 / self.streams.results_per_cycle;
-        let (passes, access_cycles) = (self.passes(head) as f64, self.streams.cycles_per_access);
-        let reads = input_elements(head) / self.elements_per_access(head);
-        let writes = results / self.elements_per_access(head);
+    pub fn tally_results(&self, flow: &Flow<'_>, tally: &mut impl Tally) {
+        let rate =
+            self.streams.curve_results_per_cycle.filter(|_| flow.has_curve).unwrap_or(self.streams.results_per_cycle);
+        let (rounds, results) = (self.rounds(flow.head), flow.head.outputs() as f64);
+        tally.add(&"streams", "results", &[("rounds", rounds), ("results", results), ("cycles", 1.0 / rate)]);
+    }
 
-        let (leaving, accessing) = (rounds * results * result_cycles, (passes * reads + writes) * access_cycles);
-        if arithmetic_cycles >= leaving.max(accessing) {
-            return false;
-        }
-        if leaving >= accessing {
-            tally.add(&"streams", "results", &[("rounds", rounds), ("results", results), ("cycles", result_cycles)]);
+    pub fn tally_accesses(&self, Flow { head, walk, .. }: &Flow<'_>, tally: &mut impl Tally) {
+        let (cycles, per_access) = (("cycles", self.streams.cycles_per_access), self.elements_per_access(head));
+        let Some(walk) = walk else {
+            let (passes, reads) = (self.passes(head) as f64, input_elements(head) / per_access);
+            tally.add(&"streams", "SRAM reads", &[("passes", passes), ("accesses", reads), cycles]);
+            return tally.add(&"streams", "SRAM writes", &[("accesses", head.outputs() as f64 / per_access), cycles]);
+        };
+        let waste = |run_bytes: f64| ("for short runs", (self.streams.least_run_bytes as f64 / run_bytes).max(1.0));
+        let [read, written] = [(head.input_channels(), 0), (head.out_channels, 1)]
+            .map(|(channels, side)| channels.next_multiple_of(head.entry_channels[side].into()) as f64 / per_access);
+        let (positions, read_waste) = (("positions", walk.input_positions), waste(walk.input_run_bytes));
+        let is_gathered = head.entry_channels[0] == 1 && read_waste.1 > 1.0;
+        if is_gathered && self.streams.gather_cycles > read * read_waste.1 * cycles.1 {
+            tally.add(&"streams", "SRAM reads", &[positions, ("cycles", self.streams.gather_cycles)]);
         } else {
-            tally.add(&"streams", "SRAM reads", &[("passes", passes), ("accesses", reads), ("cycles", access_cycles)]);
-            tally.add(&"streams", "SRAM writes", &[("accesses", writes), ("cycles", access_cycles)]);
+            tally.add_times(&"streams", "SRAM reads", read_waste, &[positions, ("accesses", read), cycles]);
         }
-        true
+        // Weights that are used once go straight to the engine.
+        if head.kernel.is_product() && walk.position_blocks > 1.0 {
+            let bits = head.depth() as f64 * head.out_channels as f64 * f64::from(head.stored_weight_bits);
+            let accesses = ("accesses", bits / (self.streams.word_bytes * 8) as f64);
+            tally.add(&"streams", "SRAM weights", &[("blocks", walk.position_blocks), accesses, cycles]);
+        }
+        let writes = [("positions", head.positions() as f64), ("accesses", written), cycles];
+        tally.add_times(&"streams", "SRAM writes", waste(walk.result_run_bytes.unwrap_or(f64::INFINITY)), &writes);
     }
 
     /// The first round's set-up is the command's own.
@@ -46,14 +68,19 @@ impl<'a> StreamCosts<'a> {
         tally.add(&"streams", "set-up", &[later, ("cycles", self.array.command_cycles)]);
     }
 
+    pub fn fuses_curves(&self) -> bool {
+        self.streams.curve_results_per_cycle.is_some()
+    }
+
     /// What one access carries, for a kernel class that walks a map channel by channel.
     pub fn access_bytes(&self, head: &Work) -> Option<u64> {
         self.is_narrow(head).then(|| head.dtype.bytes_of(head.stride[1]).min(self.streams.word_bytes))
     }
 
+    /// A block keeps its sums from one part of a window to the next.
     fn window_parts(&self, work: &Work) -> u64 {
         let along = |axis: usize| work.window[axis].div_ceil(self.native_window[axis]);
-        if work.kernel.is_product() { along(0) * along(1) } else { 1 }
+        if work.kernel.is_product() && self.array.blocks.is_none() { along(0) * along(1) } else { 1 }
     }
 
     fn rounds(&self, work: &Work) -> f64 {
@@ -63,7 +90,7 @@ impl<'a> StreamCosts<'a> {
     /// How often the input is read: by each part of the window, for each block of output channels.
     pub fn passes(&self, work: &Work) -> u64 {
         let channels = if work.kernel.is_product() { work.out_channels / work.groups } else { 1 };
-        self.window_parts(work).saturating_mul(channels.div_ceil(self.streams.channels_per_pass))
+        self.window_parts(work).saturating_mul(self.streams.channels_per_pass.map_or(1, |most| channels.div_ceil(most)))
     }
 
     fn is_narrow(&self, work: &Work) -> bool {
@@ -77,10 +104,6 @@ impl<'a> StreamCosts<'a> {
 }
 
 fn input_elements(work: &Work) -> f64 {
-    let channels = match work.kernel {
-        kernel if kernel.is_product() => work.in_channels as f64 * work.groups as f64,
-        Kernel::Elementwise => 2.0 * work.out_channels as f64,
-        _ => work.out_channels as f64,
-    };
-    work.positions() as f64 * work.stride[0] as f64 * work.stride[1] as f64 * channels
+    let operands = if work.kernel == Kernel::Elementwise { 2.0 } else { 1.0 };
+    work.positions() as f64 * work.stride[0] as f64 * work.stride[1] as f64 * operands * work.input_channels() as f64
 }

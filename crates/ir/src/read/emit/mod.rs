@@ -14,7 +14,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::{Document, ReadError, ReadResult};
 use crate::infer::output_shapes;
-use crate::{AxisOrder, DType, GraphBuilder, NodeSpec, Op, Origin, Role, Shape, Tensor, TensorId};
+use crate::{AxisOrder, DType, GraphBuilder, NodeSpec, Op, Origin, Role, Shape, Tensor, TensorId, WeightSample};
 
 /// Every node of a layer repeats the layer's name, so its length is bounded.
 const MAX_NAME_BYTES: usize = 2048;
@@ -27,6 +27,7 @@ pub(super) struct Emitter {
     layer: Origin,
     /// Whether a node already bears the layer's own name.
     layer_named: bool,
+    sample: WeightSample,
     /// Tensors from this index on belong to the layer being read.
     first_tensor: usize,
     /// For each view that only serves notation, the tensor that it shows.
@@ -44,6 +45,7 @@ impl Emitter {
             order,
             layer: Origin { name: String::new(), op: String::new(), output: String::new() },
             layer_named: false,
+            sample: WeightSample::default(),
             first_tensor: 0,
             viewed: HashMap::default(),
             node_names: Names::default(),
@@ -94,34 +96,23 @@ impl Emitter {
     }
 
     pub fn add_weighted(&mut self, op: Op, inputs: &[TensorId], weights: Option<DType>) -> ReadResult<TensorId> {
-        Ok(self.add_many(op, inputs, weights, 0)?[0])
+        Ok(self.add_many(op, inputs, weights)?[0])
     }
 
-    /// A layer of whose weights `sparsity_pct` are zero.
-    pub fn add_pruned(
-        &mut self,
-        op: Op,
-        input: TensorId,
-        weights: Option<DType>,
-        sparsity_pct: u8,
-    ) -> ReadResult<TensorId> {
-        Ok(self.add_many(op, &[input], weights, sparsity_pct)?[0])
+    /// Says what the file shows of the weights of the next layer that is added.
+    pub fn sample_weights(&mut self, sample: WeightSample) {
+        self.sample = sample;
     }
 
-    fn add_many(
-        &mut self,
-        op: Op,
-        inputs: &[TensorId],
-        weights: Option<DType>,
-        sparsity_pct: u8,
-    ) -> ReadResult<Vec<TensorId>> {
+    fn add_many(&mut self, op: Op, inputs: &[TensorId], weights: Option<DType>) -> ReadResult<Vec<TensorId>> {
+        let sample = std::mem::take(&mut self.sample);
         if self.all_constant(inputs) {
             return self.fold(&op, inputs);
         }
         let mut spec = self.spec(op, inputs, !self.layer_named);
         self.layer_named = true;
         spec.weight_dtype = weights.filter(|&dtype| dtype != self.tensor(inputs[0]).dtype);
-        spec.sparsity_pct = sparsity_pct;
+        spec.sample = sample;
         spec.origins.push(self.layer.clone());
         Ok(self.builder.add_many(spec)?)
     }
@@ -148,7 +139,7 @@ impl Emitter {
             self.warn(format!("{op} is not modelled: it runs on the host, and its arithmetic is not counted"));
         }
         let shapes = outputs.iter().map(|dims| Shape(self.canonical(dims))).collect();
-        self.add_many(Op::Opaque { op, shapes }, inputs, None, 0)
+        self.add_many(Op::Opaque { op, shapes }, inputs, None)
     }
 
     /// Warns at the layer being read, once for each message.

@@ -173,7 +173,7 @@ impl Emitter {
     }
 
     pub fn split(&mut self, id: TensorId, axis: i64, sizes: Vec<u64>) -> ReadResult<Vec<TensorId>> {
-        self.add_many(Op::Split { axis: self.axis(id, axis)?, sizes }, &[id], None, 0)
+        self.add_many(Op::Split { axis: self.axis(id, axis)?, sizes }, &[id], None)
     }
 
     /// `[before, after]` for each of the file's axes.

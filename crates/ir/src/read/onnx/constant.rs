@@ -5,7 +5,7 @@ use prost::encoding::decode_varint;
 use super::proto;
 use crate::infer::output_shapes;
 use crate::limits::{MAX_ELEMENTS, MAX_RANK};
-use crate::{DType, Op, Reduce, Shape, ShapeError};
+use crate::{DType, Op, Reduce, Shape, ShapeError, WeightSample};
 
 /// The most values kept of one constant: ample for shapes, pads and the sizes of a split.
 const MAX_VALUES: u64 = 128;
@@ -16,6 +16,7 @@ pub struct Constant {
     pub dtype: DType,
     /// Integers too. Those that 53 bits cannot hold mean "to the end", and still do after rounding.
     pub values: Option<Vec<f64>>,
+    pub sample: WeightSample,
 }
 
 impl Constant {
@@ -28,7 +29,7 @@ impl Constant {
         }
         let count = shape.elements();
         let values = if count <= MAX_VALUES { (0..count).map(value).collect() } else { None };
-        Ok(Self { shape, dtype, values })
+        Ok(Self { shape, dtype, values, sample: WeightSample::default() })
     }
 
     pub fn list(dtype: DType, values: &[f64]) -> Result<Self, ShapeError> {
@@ -36,6 +37,15 @@ impl Constant {
     }
 
     pub fn from_proto(tensor: &proto::Tensor) -> Result<Self, ShapeError> {
+        let sample = match tensor.data_type {
+            proto::INT8 => WeightSample::of_signed(&tensor.raw_data),
+            proto::UINT8 => WeightSample::of_unsigned(&tensor.raw_data),
+            _ => WeightSample::default(),
+        };
+        Ok(Self { sample, ..Self::with_values_of(tensor)? })
+    }
+
+    fn with_values_of(tensor: &proto::Tensor) -> Result<Self, ShapeError> {
         let shape = Shape(tensor.dims.iter().map(|&size| size as u64).collect());
         let dtype = proto::dtype(tensor.data_type);
         // More floats or bytes than a tensor has axes are weights, not shape arithmetic.
@@ -111,7 +121,10 @@ pub fn fold(op: &Op, op_type: &str, inputs: &[&Constant]) -> Result<Vec<Constant
         if let Op::Split { axis, .. } = op {
             offset += shape[*axis];
         }
-        constant
+        match op {
+            Op::Transpose(_) | Op::Reshape(_) => constant.map(|moved| Constant { sample: inputs[0].sample, ..moved }),
+            _ => constant,
+        }
     };
     output_shapes(op, &shapes)?.into_iter().map(result).collect()
 }

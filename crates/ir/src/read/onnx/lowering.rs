@@ -7,7 +7,7 @@ use super::import::{Importer, Value};
 use super::proto;
 use crate::limits::MAX_RANK;
 use crate::read::{ReadError, ReadResult};
-use crate::{DType, NodeSpec, Op, Origin, Shape, ShapeError};
+use crate::{DType, NodeSpec, Op, Origin, Shape, ShapeError, WeightSample};
 
 pub enum Failure {
     /// Valid ONNX that has no canonical form, with the reason if the operator itself is known.
@@ -37,8 +37,9 @@ pub struct Lowering<'i, 'a> {
     /// The plain operator: a quantised form is lowered as its float one.
     pub op_type: &'a str,
     pub operands: Vec<Option<Value<'a>>>,
-    /// The type of the weights that were last asked for.
+    /// Of the weights that were last asked for.
     weight_dtype: Option<DType>,
+    sample: WeightSample,
     /// Nodes emitted so far under names of their own.
     extras: usize,
     name_taken: bool,
@@ -46,7 +47,16 @@ pub struct Lowering<'i, 'a> {
 
 impl<'i, 'a> Lowering<'i, 'a> {
     pub fn new(importer: &'i mut Importer<'a>, node: &'a proto::Node, operands: Vec<Option<Value<'a>>>) -> Self {
-        Self { importer, node, op_type: &node.op_type, operands, weight_dtype: None, extras: 0, name_taken: false }
+        Self {
+            importer,
+            node,
+            op_type: &node.op_type,
+            operands,
+            weight_dtype: None,
+            sample: WeightSample::default(),
+            extras: 0,
+            name_taken: false,
+        }
     }
 
     pub fn optional(&self, position: usize) -> Option<Value<'a>> {
@@ -85,7 +95,7 @@ impl<'i, 'a> Lowering<'i, 'a> {
     /// The shape of a layer's stored weights. Their type goes to the next node that is emitted.
     pub fn weights(&mut self, value: &Value<'a>) -> Lowered<Shape> {
         let Value::Constant(_, constant) = value else { return unsupported("its weights are computed at run time") };
-        self.weight_dtype = Some(constant.dtype);
+        (self.weight_dtype, self.sample) = (Some(constant.dtype), constant.sample);
         Ok(constant.shape.clone())
     }
 
@@ -175,7 +185,7 @@ impl<'i, 'a> Lowering<'i, 'a> {
             spec.name = format!("{}/{}_{}", spec.name, spec.op.name(), self.extras);
         }
         if is_work {
-            spec.weight_dtype = self.weight_dtype.take();
+            (spec.weight_dtype, spec.sample) = (self.weight_dtype.take(), std::mem::take(&mut self.sample));
             spec.origins.push(self.origin());
         }
         if is_first_work {

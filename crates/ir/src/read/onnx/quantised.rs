@@ -6,7 +6,7 @@
 use foldhash::HashMap;
 
 use crate::rewrite::{Heir, Rewriter, rewrite};
-use crate::{DType, Graph, Node, Op, ShapeError, TensorId};
+use crate::{DType, Graph, Node, Op, ShapeError, TensorId, WeightSample};
 
 pub fn read_as_types(graph: &Graph) -> Result<Graph, ShapeError> {
     let at_edge = quantised_ahead(graph, is_view);
@@ -132,7 +132,7 @@ fn unpack(graph: &mut Rewriter, source: &Graph, id: TensorId) -> TensorId {
         inputs: vec![id],
         outputs: vec![output],
         weight_dtype: None,
-        sparsity_pct: 0,
+        sample: WeightSample::default(),
         origins: Vec::new(),
     });
     output

@@ -34,8 +34,8 @@ impl Import<'_> {
         let dilation = pair(operator.options, activation_slot + 1, 1)?;
         let window = Window { dilation, ..window(operator.options, [height, width])? };
         let conv = Conv { out_channels, window, groups, bias: operator.input(2).is_some() };
-        let sparsity_pct = operator.input(1).map_or(0, |index| self.model.tensors[index].sparsity_pct());
-        let result = self.emit.add_pruned(Op::Conv(conv), input, dtype, sparsity_pct)?;
+        self.sample_weights(operator);
+        let result = self.emit.add_weighted(Op::Conv(conv), &[input], dtype)?;
         self.fused(operator, activation_slot, result)
     }
 
@@ -62,6 +62,7 @@ impl Import<'_> {
             }
         }
         let conv = Conv { out_channels, window, groups: 1, bias: operator.input(3).is_some() };
+        self.sample_weights(operator);
         let result = self.emit.add_weighted(Op::ConvTranspose { conv, output_pad }, &[input], dtype)?;
         self.fused(operator, 3, result)
     }
@@ -88,6 +89,7 @@ impl Import<'_> {
             input = self.emit.view(input, &[dims.elements() / depth, depth])?;
         }
         let result = if self.emit.tensor(weights).is_constant() {
+            self.sample_weights(operator);
             self.emit.dense(input, width, operator.input(2).is_some(), Some(self.emit.tensor(weights).dtype))?
         } else {
             let columns = self.emit.transpose_matrix(weights)?;
@@ -148,6 +150,10 @@ impl Import<'_> {
             result = self.emit.dense(result, projected << u8::from(bidirectional), false, dtype)?;
         }
         if merged { Ok(vec![result]) } else { self.emit.split(result, -1, vec![1, 1]) }
+    }
+
+    fn sample_weights(&mut self, operator: &Operator) {
+        self.emit.sample_weights(operator.input(1).map(|index| self.model.tensors[index].sample()).unwrap_or_default());
     }
 
     fn weights<const N: usize>(&mut self, operator: &Operator, place: usize) -> ReadResult<([u64; N], Option<DType>)> {

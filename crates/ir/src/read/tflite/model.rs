@@ -2,10 +2,10 @@
 
 use super::builtins;
 use super::flat::{Flatbuffer, Table, corrupt};
-use crate::DType;
 use crate::limits::MAX_NODES;
 use crate::read::emit::Names;
 use crate::read::{ReadError, ReadResult};
+use crate::{DType, WeightSample};
 
 /// Longer integer constants are data, not shapes or axes.
 pub(super) const MAX_INTEGERS: usize = 1024;
@@ -96,22 +96,12 @@ impl FileTensor<'_> {
         }
     }
 
-    /// The share of zeros in signed 8-bit weights that were pruned, from a sample; 0 for all others.
-    pub fn sparsity_pct(&self) -> u8 {
-        const SIGNED_BYTES: u8 = 9;
-        // Trained weights have some zeros by chance, and weights that are all zero are placeholders.
-        const PRUNED_PCT: std::ops::Range<usize> = 50..100;
-        if self.type_code != SIGNED_BYTES || self.data.is_empty() {
-            return 0;
+    pub fn sample(&self) -> WeightSample {
+        match self.type_code {
+            3 => WeightSample::of_unsigned(self.data),
+            9 => WeightSample::of_signed(self.data),
+            _ => WeightSample::default(),
         }
-        // An odd step keeps the sample off any one column of a power-of-two matrix.
-        let zeros_pct = |samples: usize| {
-            let sample = self.data.iter().step_by((self.data.len() / samples) | 1);
-            100 * sample.clone().filter(|&&weight| weight == 0).count() / sample.len()
-        };
-        // Each weight read is a cache miss, and a few show that most layers are far from pruned.
-        let pct = if zeros_pct(48) < PRUNED_PCT.start / 5 { 0 } else { zeros_pct(1024) };
-        if PRUNED_PCT.contains(&pct) { pct as u8 } else { 0 }
     }
 
     /// The values of a short constant of 32-bit or 64-bit integers.

@@ -128,7 +128,7 @@ fn pruned_weights_are_told_from_dense_ones_and_placeholders() {
         model.tensors[weights as usize].push((2, Int(1)));
         model.buffers.push(vec![(0, Field::Bytes((0..100).map(|index| u8::from(index >= zeros)).collect()))]);
         model.op("CONV_2D", &[0, weights], vec![(1, Int(1)), (2, Int(1))], &[]);
-        model.read().unwrap().graph.unwrap().nodes()[0].sparsity_pct
+        model.read().unwrap().graph.unwrap().nodes()[0].sample.sparsity_pct
     };
     assert_eq!([10, 50, 93, 100].map(sparsity_pct), [0, 50, 93, 0]);
 }

@@ -7,7 +7,7 @@ use super::ops::Blank;
 use super::sizes::{SHAPE, Size, Symbols};
 use crate::read::order::Wiring;
 use crate::read::{ReadError, ReadResult, nearest};
-use crate::{DType, Graph, GraphBuilder, NodeSpec, Op, Origin, Shape, ShapeError, TensorId, Unary};
+use crate::{DType, Graph, GraphBuilder, NodeSpec, Op, Origin, Shape, ShapeError, TensorId, Unary, WeightSample};
 
 const NAMES: &str = "a tensor's name, or a list of them";
 
@@ -121,7 +121,7 @@ impl Assembler {
             inputs,
             output_names: entry.outputs.clone(),
             weight_dtype: fields.choice("weight_dtype")?,
-            sparsity_pct: read_sparsity(fields)?,
+            sample: WeightSample { sparsity_pct: read_sparsity(fields)?, bits: read_bits(fields)? },
         };
         let (dtypes, activation) = (fields.choices("dtype")?, fields.choice("activation")?);
         fields.finish()?;
@@ -167,7 +167,6 @@ impl Assembler {
     }
 }
 
-/// A node is its own origin unless `origins` says otherwise; `absorbs` adds to that.
 fn read_sparsity(fields: &mut Fields<'_>) -> ReadResult<u8> {
     const EXPECTED: &str = "a whole number from 0 to 99";
     match fields.get("sparsity_pct", EXPECTED)?.unwrap_or(0) {
@@ -176,6 +175,15 @@ fn read_sparsity(fields: &mut Fields<'_>) -> ReadResult<u8> {
     }
 }
 
+fn read_bits(fields: &mut Fields<'_>) -> ReadResult<Option<f64>> {
+    const EXPECTED: &str = "a number from 0 to 32";
+    match fields.get("weight_entropy_bits", EXPECTED)? {
+        bits @ (None | Some(0.0..=32.0)) => Ok(bits),
+        _ => Err(fields.wrong("weight_entropy_bits", EXPECTED)),
+    }
+}
+
+/// A node is its own origin unless `origins` says otherwise; `absorbs` adds to that.
 fn read_origins(fields: &mut Fields<'_>, entry: &Entry, op: &Op) -> ReadResult<Vec<Origin>> {
     const EXPECTED: &str = "a list of [node, operator, output tensor]";
     let own = || vec![[entry.name.clone(), op.name().into(), entry.outputs[0].clone()]];

@@ -179,8 +179,11 @@ fn node_line(graph: &Graph, names: &[String], node: &Node, previous: Option<&Ten
     if let Some(dtype) = node.weight_dtype {
         line.word("weight_dtype", dtype);
     }
-    if node.sparsity_pct > 0 {
-        line.raw("sparsity_pct", node.sparsity_pct.to_string());
+    if node.sample.sparsity_pct > 0 {
+        line.raw("sparsity_pct", node.sample.sparsity_pct.to_string());
+    }
+    if let Some(bits) = node.sample.bits {
+        line.raw("weight_entropy_bits", format!("{bits:?}"));
     }
     let is_own = |origin: &Origin| {
         origin.name == node.name

@@ -48,7 +48,9 @@ fn tiles(run: &Run) -> Markup {
     let condition = if summary.fits { "a frame" } else { "a frame, if it fitted" };
     let (error, basis) = match &run.profile.about().evidence {
         None => ("unknown".into(), "not validated".into()),
-        Some(evidence) if evidence.leave_one_out_pct.is_none() => ("unknown".into(), error_band(run.profile)),
+        Some(evidence) if evidence.unseen_error_pct.or(evidence.leave_one_out_pct).is_none() => {
+            ("unknown".into(), error_band(run.profile))
+        }
         Some(_) if extrapolation(run.profile).is_some() => ("unknown".into(), "extrapolated".into()),
         Some(_) => (error_band(run.profile), format!("leave-one-out; {}", evidence_kind(run.profile))),
     };

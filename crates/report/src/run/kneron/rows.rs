@@ -97,6 +97,7 @@ fn member_name(run: &Run, member: Member) -> String {
         Member::Rescale(Rescale { owner, branch, index, .. }) => {
             format!("{}{}_KNOPT_dummy_bn_{index}", name(run, owner), if branch { "_split" } else { "" })
         }
+        Member::Copy { index, serves } => format!("{}_copy_{index}", name(run, serves)),
         Member::Reformat { tensor, index, .. } => {
             format!("{}_KNERON_REFORMAT_next_{index}", run.graph.tensor(tensor).name)
         }

@@ -6,6 +6,7 @@ use npusim_timing::{Buffer, CommandId, DEPTH, Data, Scope, ValueId};
 use super::ends::End;
 use super::{ChainBuilder, Detail};
 use crate::map::nest::{Port, Role};
+use crate::map::problem::Problem;
 use crate::map::room::Room;
 use crate::plan::StepId;
 
@@ -35,7 +36,7 @@ impl ChainBuilder<'_> {
     /// Takes the room for the buffer at one end of a transfer, and returns its size.
     pub(super) fn hold(&mut self, port: &Port, end: End, is_outgoing: bool) -> f64 {
         let bytes = if end.scope == Scope::Direct { return 0.0 } else { self.buffer_bytes(port, end) };
-        if matches!(end.scope, Scope::Loops(count) if usize::from(count) < self.loops.len()) {
+        if self.outlasts_tile(end.scope) {
             self.problem.space.add(&mut self.lasting, end.memory, bytes);
             self.record(port.data, end.scope, end.memory, [bytes, 0.0], self.steps());
         } else {
@@ -45,6 +46,27 @@ impl ChainBuilder<'_> {
             self.record(port.data, end.scope, end.memory, [bytes, shared_bytes], self.id..self.id + 1);
         }
         bytes
+    }
+
+    /// The room for weights that come early: those of the chain's own later steps, and those of the steps after it.
+    ///
+    /// In a shared memory, the first are held already. The second get what a whole step would leave if every live value
+    /// were on the chip, which does not depend on earlier choices.
+    pub(super) fn free_for_weights(&self, room: &Room) -> [f64; 2] {
+        let Problem { space, stores, residency, .. } = self.problem;
+        let free_bytes =
+            |memory: MemoryId, taken: &Room| space.capacity.bytes[memory.index()] - taken.bytes[memory.index()];
+        let Some(memory) = stores.shared_prefetch else {
+            return [stores.weight_buffer.map_or(0.0, |buffer| free_bytes(buffer, &self.lasting).max(0.0)); 2];
+        };
+        let is_plain = self.loops.len() == 0 && !self.cuts_depth() && space.divisions[memory.index()].is_undivided();
+        let after_bytes = free_bytes(memory, room) - residency.live_bytes[self.choice.first];
+        [space.capacity.bytes[memory.index()], if is_plain { after_bytes.max(0.0).floor() } else { 0.0 }]
+    }
+
+    /// Whether a buffer stays from tile to tile.
+    pub(super) fn outlasts_tile(&self, scope: Scope) -> bool {
+        matches!(scope, Scope::Loops(count) if usize::from(count) < self.loops.len())
     }
 
     pub(super) fn hold_whole(&mut self, value: ValueId, memory: MemoryId, bytes: f64, shared_bytes: f64) {

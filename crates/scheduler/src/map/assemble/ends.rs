@@ -1,9 +1,9 @@
 //! How much of a port its buffer holds: a tile, a piece, or nothing.
 
 use npusim_hw::MemoryId;
-use npusim_timing::{DEPTH, Scope};
+use npusim_timing::{Appetite, DEPTH, Scope};
 
-use super::ChainBuilder;
+use super::{ChainBuilder, Detail};
 use crate::map::loops::Share;
 use crate::map::nest::{Port, Role};
 use crate::map::reach::PortReach;
@@ -36,8 +36,26 @@ impl ChainBuilder<'_> {
 
     /// No buffer: the data moves for each of the engine's passes over each tile.
     pub(super) fn direct_end(&self, port: &Port, reach: &PortReach, memory: MemoryId) -> End {
-        let (nest, mut share) = (self.nest, self.loops.share(&reach.spans, self.loops.len()));
-        let passes = |appetite: &npusim_timing::Appetite| match port.role {
+        let (nest, mut share) = (self.nest, self.loops.share_with_halos(&reach.spans));
+        let head = &nest.works[0];
+        if self.detail == Detail::Room {
+            return End { memory, scope: Scope::Direct, share };
+        }
+        if let (Role::Left, Some(value), Some(_)) = (port.role, port.value(), nest.appetite.walk) {
+            let [rows, cols, _] = self.problem.lowered.plan.values[value].map;
+            let positions = self.over_tiles(|appetite| appetite.walk.map_or(0.0, |walk| walk.input_positions));
+            let by_tile = (rows * cols) as f64 * share.moved / share.whole;
+            // A tile with only some of the groups reads only their channels.
+            let of_channels =
+                self.loops.cut_share(&reach.spans, self.loops.len(), nest.grid.channel_axis).unwrap_or(1.0);
+            share.repeats = share.repeats.max(positions * of_channels / by_tile);
+            return End { memory, scope: Scope::Direct, share };
+        }
+        if nest.appetite.rereads_broadcast && !port.is_written() && port.bytes >= head.out_channels as f64 {
+            share.repeats = share.repeats.max(head.dtype.bytes_of(head.outputs()) as f64 / port.bytes);
+            return End { memory, scope: Scope::Direct, share };
+        }
+        let passes = |appetite: &Appetite| match port.role {
             Role::Left => appetite.passes[0],
             Role::Right => appetite.passes[1],
             Role::Result => appetite.result_passes,
@@ -45,13 +63,25 @@ impl ChainBuilder<'_> {
         };
         let [mut tiles, mut all_passes] = [1.0, passes(&nest.appetite) as f64];
         if all_passes > 1.0 && self.loops.len() > 0 {
-            [tiles, all_passes] = [0.0; 2];
-            self.cut().for_each_tile(|count, sizes| {
-                let appetite = self.problem.costs.appetite(nest.way, &nest.grid.part(&nest.works[0], sizes));
-                [tiles, all_passes] = [tiles + count as f64, all_passes + count as f64 * passes(&appetite) as f64];
-            });
+            tiles = 0.0;
+            all_passes = self.over_tiles(|appetite| passes(appetite) as f64);
+            self.cut().for_each_tile(|count, _| tiles += count as f64);
         }
         share.repeats = share.repeats * all_passes / tiles;
         End { memory, scope: Scope::Direct, share }
+    }
+
+    /// The sum of some figure of each tile's appetite.
+    pub(super) fn over_tiles(&self, figure: impl Fn(&Appetite) -> f64) -> f64 {
+        let nest = self.nest;
+        if self.loops.len() == 0 {
+            return figure(&nest.appetite);
+        }
+        let mut sum = 0.0;
+        self.cut().for_each_tile(|count, sizes| {
+            sum +=
+                count as f64 * figure(&self.problem.costs.appetite(nest.way, &nest.grid.part(&nest.works[0], sizes)));
+        });
+        sum
     }
 }

@@ -4,10 +4,11 @@
 
 mod buffers;
 mod ends;
+mod in_place;
 mod ports;
 mod transfers;
 
-use npusim_hw::{Halos, Hierarchy, MemoryId};
+use npusim_hw::{Halos, Hierarchy};
 use npusim_timing::{AXES, Buffer, Chain, Cut, DEPTH, Data, Flow, Job, Transfer};
 
 use self::buffers::Working;
@@ -62,6 +63,7 @@ pub(super) fn assemble(problem: &Problem<'_>, choice: &Choice, detail: Detail, p
         parts,
         loops: Loops::new(&last.grid, &choice.tiling, may_keep_halos),
         is_doubled,
+        has_rings: policy.is_some_and(|policy| policy.ring_buffers),
         lasting: Room::default(),
         id: choice.last,
         nest: last,
@@ -75,10 +77,10 @@ pub(super) fn assemble(problem: &Problem<'_>, choice: &Choice, detail: Detail, p
         busiest = chain.add_step(id).max(&busiest);
     }
     let room = chain.lasting + busiest;
-    let free_bytes =
-        |buffer: MemoryId| problem.space.capacity.bytes[buffer.index()] - chain.lasting.bytes[buffer.index()];
-    let free_buffer_bytes = problem.stores.weight_buffer.map_or(0.0, free_bytes).max(0.0);
-    parts.jobs[first_job..].iter_mut().for_each(|job| job.free_buffer_bytes = free_buffer_bytes);
+    let [within_bytes, after_bytes] = chain.free_for_weights(&room);
+    for (from_end, job) in parts.jobs[first_job..].iter_mut().enumerate() {
+        job.free_buffer_bytes = if from_end == 0 { after_bytes } else { within_bytes };
+    }
     parts.jobs[first_job..].reverse();
     parts.cuts[first_cut..].reverse();
     let (commands, rounds) = (choice.first..choice.last + 1, if is_doubled { 1 } else { tiles });
@@ -95,6 +97,7 @@ struct ChainBuilder<'a> {
     parts: &'a mut Parts,
     loops: Loops,
     is_doubled: bool,
+    has_rings: bool,
     /// What stays from tile to tile.
     lasting: Room,
     id: StepId,
@@ -112,7 +115,10 @@ impl<'a> ChainBuilder<'a> {
         let nest = &problem.nests[id];
         (self.id, self.nest, self.reach, self.working) = (id, nest, problem.reaches[id].as_deref(), Working::default());
         let (outgoing_link_bytes, mut link_spans) = (self.link_bytes, None);
-        for (place, port) in nest.ports.iter().enumerate() {
+        if nest.in_place {
+            self.share_in_place();
+        }
+        for (place, port) in nest.ports.iter().enumerate().filter(|_| !nest.in_place) {
             let reach = self.reach.map_or(&UNCUT, |reach| &reach.ports[place]);
             match port.data {
                 Data::Value(value) if port.role == Role::Result && id < self.choice.last => {
@@ -125,7 +131,7 @@ impl<'a> ChainBuilder<'a> {
                 }
                 Data::Value(value) => self.read(port, reach, value),
                 Data::Weights(_, source) => self.fetch(port, reach, source),
-                Data::Halo(_) | Data::PartialSums(_) => unreachable!("no port has these"),
+                Data::Halo(_) | Data::PartialSums(_) | Data::Scales(_) => unreachable!("no port has these"),
             }
         }
         if self.cuts_depth() {
@@ -162,6 +168,7 @@ impl<'a> ChainBuilder<'a> {
             later_setup_cycles: later_setup,
             cycles,
             free_buffer_bytes: 0.0,
+            fetches_one_ahead: self.problem.stores.shared_prefetch.is_some(),
             transfers: first_transfer as u32..transfers.len() as u32,
         });
         if self.detail == Detail::Program {

@@ -34,7 +34,9 @@ impl ChainBuilder<'_> {
         if is_spent && end.scope == Scope::Loops(self.loops.len() as u8) {
             self.working.spent = Some(Spent::Tile { bytes, is_loaded: true });
         }
-        self.keep_halo(port, reach, value, end);
+        if end.scope != Scope::Direct {
+            self.keep_halo(port, reach, value, end);
+        }
         self.bring(port, reach, source, end);
     }
 
@@ -51,14 +53,24 @@ impl ChainBuilder<'_> {
     pub(super) fn take_link(&mut self, port: &Port, reach: &PortReach, value: ValueId) {
         let end = End { scope: Scope::Loops(self.loops.len() as u8), ..self.tile_end(reach, self.nest.feed) };
         self.link_bytes = (port.bytes * end.share.held / end.share.whole).ceil();
+        self.keep_halo(port, reach, value, end);
+        if self.has_rings {
+            // The tile that is made has no halo of its own.
+            let made_bytes = self.link_bytes - (port.bytes * self.loops.kept_share(&reach.spans)).floor();
+            self.link_bytes = (self.link_bytes + made_bytes.max(0.0)).min(port.bytes);
+            self.problem.space.add(&mut self.lasting, end.memory, self.link_bytes);
+            return self.record(Data::Value(value), end.scope, end.memory, [self.link_bytes, 0.0], self.steps());
+        }
         self.add_working(self.nest.feed, self.link_bytes, false);
         if self.nest.overwrites.is_some_and(|spent| spent.value == value) {
             self.working.spent = Some(Spent::Tile { bytes: self.link_bytes, is_loaded: false });
         }
-        self.keep_halo(port, reach, value, end);
     }
 
     pub(super) fn pass_on(&mut self, value: ValueId, bytes: f64) {
+        if self.has_rings {
+            return;
+        }
         let shared_bytes = self.overwritten_by_tile(bytes);
         self.add_working(self.nest.feed, bytes - shared_bytes, true);
         let scope = Scope::Loops(self.loops.len() as u8);
@@ -96,22 +108,25 @@ impl ChainBuilder<'_> {
             |buffer: MemoryId| self.lasting.bytes[buffer.index()] + self.working.elsewhere.bytes[buffer.index()];
         let needed_bytes = self.buffer_bytes(port, end) + stores.weight_buffer.map_or(0.0, taken);
         let memory = stores.piece_memory(self.hierarchy, &problem.space, feed, needed_bytes);
+        let is_used_once = stores.shared_prefetch.is_some() && self.loops.len() == 0;
         let end = match memory {
-            _ if right != RightFeed::Held && !self.nest.reuses_right() => None,
+            _ if !self.nest.reuses_right() && (right != RightFeed::Held || is_used_once) => None,
             Some(memory) if right != RightFeed::Direct || memory != feed => Some(End { memory, ..end }),
             _ => None,
         };
         let end = end.unwrap_or_else(|| self.direct_end(port, reach, stores.weight_buffer.unwrap_or(feed)));
         self.hold(port, end, false);
         self.bring(port, reach, source, end);
+        if end.scope != Scope::Direct {
+            self.refetch_scales(source);
+        }
     }
 
-    pub(super) fn write(&mut self, port: &Port, reach: &PortReach, value: ValueId) {
-        let (life, feed) = (&self.problem.residency.lives[value], self.nest.feed);
+    /// Takes the room for all of a result, and copies it to its floor if the choice has that.
+    pub(super) fn make_home(&mut self, port: &Port, reach: &PortReach, value: ValueId, shared_bytes: f64) {
+        let life = &self.problem.residency.lives[value];
         let place = self.choice.homes.made(life);
         let home = place.memory().unwrap_or(life.floor);
-        let shared_bytes =
-            if home == feed && port.role == Role::Result { self.overwritten_by_whole(port.bytes) } else { 0.0 };
         self.hold_whole(value, home, port.bytes, shared_bytes);
         if home != life.floor && place.is_copied() {
             self.hold_whole(value, life.floor, port.bytes, 0.0);
@@ -124,6 +139,14 @@ impl ChainBuilder<'_> {
         } else if home != life.floor {
             self.problem.space.add(&mut self.lasting, life.floor, port.bytes);
         }
+    }
+
+    pub(super) fn write(&mut self, port: &Port, reach: &PortReach, value: ValueId) {
+        let (life, feed) = (&self.problem.residency.lives[value], self.nest.feed);
+        let home = self.choice.homes.made(life).memory().unwrap_or(life.floor);
+        let shared_bytes =
+            if home == feed && port.role == Role::Result { self.overwritten_by_whole(port.bytes) } else { 0.0 };
+        self.make_home(port, reach, value, shared_bytes);
         if home == feed {
             return;
         }

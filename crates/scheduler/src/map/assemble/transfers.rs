@@ -1,10 +1,10 @@
 //! The transfers that fill and empty a chain's buffers, and the stages on their way.
 
 use npusim_hw::{Content, MemoryId};
-use npusim_timing::{DEPTH, Excess, Flow, Scope, Transfer};
+use npusim_timing::{CommandId, DEPTH, Data, Excess, Flow, Scope, Transfer};
 
 use super::ends::End;
-use super::{ChainBuilder, Detail};
+use super::{ChainBuilder, Detail, UNCUT};
 use crate::map::loops::Share;
 use crate::map::nest::{Port, Role};
 use crate::map::reach::PortReach;
@@ -87,7 +87,18 @@ impl ChainBuilder<'_> {
             Flow::Read | Flow::Weights => fills,
         };
         let is_prefetched = flow == Flow::Weights && !self.nest.on_host && route.links == stores.prefetch_links;
-        let buffer = stores.weight_buffer.filter(|_| is_prefetched);
+        let is_held_early =
+            end.scope != Scope::Direct && (self.id == self.choice.first || self.outlasts_tile(end.scope));
+        let prefetch_bytes = match stores.weight_buffer {
+            Some(buffer) if is_prefetched => self.problem.space.capacity.bytes[buffer.index()],
+            None if is_prefetched && is_held_early && stores.shared_prefetch == Some(to) => {
+                self.buffer_bytes(port, end)
+            }
+            _ => 0.0,
+        };
+        // A block cannot begin before all its channels' weights are in their buffer.
+        let waits_for_piece = flow == Flow::Weights && end.scope != Scope::Direct && self.nest.appetite.walk.is_some();
+        let first_piece_bytes = if waits_for_piece { own_bytes * self.nest.piece_share() } else { 0.0 };
         self.parts.transfers.push(Transfer {
             data: port.data,
             flow,
@@ -99,15 +110,44 @@ impl ChainBuilder<'_> {
             is_repeated,
             bytes,
             starts,
-            first_bytes: (route.chunk_bytes as f64 * starts).min(bytes),
-            prefetch_bytes: buffer.map_or(0.0, |buffer| self.problem.space.capacity.bytes[buffer.index()]),
+            first_bytes: (route.chunk_bytes as f64 * starts).max(first_piece_bytes).min(bytes),
+            prefetch_bytes,
             excess,
         });
+    }
+
+    /// The first block's scales come with the weights.
+    pub(super) fn refetch_scales(&mut self, source: MemoryId) {
+        let (chip, nest, head) = (self.problem.context.chip, self.nest, &self.nest.works[0]);
+        let blocks = self.problem.costs.array(nest.way).and_then(|array| array.blocks.as_ref());
+        if self.detail == Detail::Room || !blocks.is_some_and(|blocks| blocks.refetch_scales) {
+            return;
+        }
+        let own_bytes =
+            head.kernel.find_in(&chip.kernels).map_or(0, |format| format.channel_bytes * head.out_channels) as f64;
+        let channel_tiles =
+            nest.grid.extents[nest.grid.channel_axis].div_ceil(self.cut().0[nest.grid.channel_axis].size);
+        let blocks = self.over_tiles(|appetite| appetite.walk.map_or(0.0, |walk| walk.position_blocks));
+        let repeats = blocks / channel_tiles as f64 - 1.0;
+        if own_bytes * repeats >= 1.0 {
+            let port = Port { data: Data::Scales(CommandId(self.id as u32)), role: Role::Right, bytes: own_bytes };
+            let end = End { memory: nest.feed, scope: Scope::Direct, share: Share { repeats, ..Share::ALL } };
+            self.transfer(&port, &UNCUT, [source, nest.feed], end);
+        }
     }
 
     /// What whole bursts add to short runs of neighbouring bytes. Maps are stored position by position, and weights in the
     /// order of their use.
     fn burst_waste(&self, port: &Port, reach: &PortReach, end: End, burst_bytes: f64) -> f64 {
+        let run_bytes = match port.role {
+            Role::Left => self.nest.appetite.run_bytes[0],
+            Role::Right => self.nest.appetite.run_bytes[1],
+            Role::Result => self.nest.appetite.run_bytes[2],
+            Role::Side | Role::Scratch => None,
+        };
+        if let Some(run_bytes) = run_bytes.filter(|&bytes| end.scope == Scope::Direct && bytes < port.bytes) {
+            return (burst_bytes / run_bytes).max(1.0);
+        }
         if burst_bytes == 0.0 || port.value().is_none() {
             return 1.0;
         }

@@ -5,6 +5,7 @@
 //! timeline itself. So at the pace that it plans for, more memory is never slower.
 
 mod label;
+mod least;
 mod scanner;
 
 use npusim_hw::{Content, MemoryId, Planning, Results};
@@ -12,10 +13,11 @@ use npusim_timing::{AXES, Moment, ValueId};
 use smallvec::SmallVec;
 
 use self::label::{Label, cost_us};
+pub(crate) use self::least::least_room;
 use self::scanner::{Contender, Scanner};
 use super::assemble::{Detail, assemble};
 use super::choice::{Choice, Homes, Mapping, Place, State};
-use super::lines::{Lines, Scan, cuttable, whole};
+use super::lines::{Lines, Scan, chain_starts, whole};
 use super::problem::Problem;
 use super::residency::SLOTS;
 use super::room::Room;
@@ -33,7 +35,7 @@ pub(crate) fn search(problem: &Problem<'_>, planning: &Planning) -> Result<Mappi
     };
     search.begin();
     (0..steps).try_for_each(|step| search.advance(step))?;
-    Ok(search.finish())
+    if search.boundaries[steps].labels.is_empty() { Err(ScheduleError::NoMapping) } else { Ok(search.finish()) }
 }
 
 struct Search<'a> {
@@ -79,21 +81,10 @@ impl Search<'_> {
 
     /// Finds the labels at the boundary after a step, from every chain that ends with it.
     fn advance(&mut self, last: StepId) -> Result<(), ScheduleError> {
-        let (problem, policy) = (self.problem, &self.problem.context.chip.compiler.tiling);
-        let longest =
-            policy.as_ref().filter(|_| problem.residency.is_near_contest[last]).map_or(1, |policy| policy.max_chain);
-        self.try_chain(last, last);
-        for first in
-            (0..last).rev().take(longest as usize - 1).take_while(|&first| problem.nests[first + 1].link.is_some())
-        {
-            if problem.residency.is_contested[first..=last].contains(&true) {
-                if !cuttable(self.problem, first, last).contains(&true) {
-                    break;
-                }
-                self.try_chain(first, last);
-            }
-        }
-        if !self.scanner.frontier.0.iter().any(|label| label.state == State::default()) {
+        let problem = self.problem;
+        chain_starts(problem, last).for_each(|first| self.try_chain(first, last));
+        // In a closed memory, a boundary that cannot be reached may lie within a later chain.
+        if !problem.space.is_closed && !self.scanner.frontier.0.iter().any(|label| label.state == State::default()) {
             self.overflow(last)?;
         }
         let mut holders = self.boundaries[last].holders;
@@ -213,6 +204,9 @@ impl Search<'_> {
 
     /// Tries a chain from every label before it. Labels that agree on where its inputs are share the work.
     fn try_chain(&mut self, first: StepId, last: StepId) {
+        if self.boundaries[first].labels.is_empty() {
+            return;
+        }
         let (problem, mut ladder) = (self.problem, std::mem::take(&mut self.ladder));
         let lines = Lines::new(self.problem, first, last, &mut ladder);
         let (mut read, mut dying) = ([None; SLOTS], [false; SLOTS]);
@@ -241,7 +235,10 @@ impl Search<'_> {
             for combination in 0..variables.iter().map(|variable| variable.places.len()).product() {
                 let homes = Homes { before, made: combined(&variables, combination) };
                 self.prepare([first, last], homes, &group, &dying);
-                lines.for_each(&mut self.scanner);
+                // Whole, and with nothing copied, a chain is only its steps one after another.
+                if self.scanner.may_cut || first == last || problem.context.chip.copies_activations() {
+                    lines.for_each(&mut self.scanner);
+                }
             }
         }
         self.ladder = ladder;
@@ -261,10 +258,11 @@ impl Search<'_> {
     /// What a chain can do with its results, and with the inputs that are needed again and are not on the chip.
     fn variables(&self, last: StepId, read: &[Option<ValueId>; SLOTS], before: &State) -> SmallVec<[Variable; 2]> {
         let (problem, nest) = (self.problem, &self.problem.nests[last]);
-        let copies = self.problem.context.chip.compiler.tiling.is_some() && !nest.on_cpu;
+        let copies = problem.context.chip.compiler.tiling.is_some() && !nest.on_cpu;
+        let loads = copies && problem.context.chip.copies_activations() && !nest.in_place;
         let mut variables = SmallVec::new();
         for (slot, value) in (0..SLOTS).filter_map(|slot| Some((slot, read[slot]?))) {
-            let is_loadable = copies && before[slot] == Place::FLOOR && problem.residency.lives[value].last > last;
+            let is_loadable = loads && before[slot] == Place::FLOOR && problem.residency.lives[value].last > last;
             if is_loadable && self.homes_for(value).next() == Some(nest.feed) {
                 variables.push(Variable {
                     slot,
@@ -279,7 +277,8 @@ impl Search<'_> {
             for memory in self.homes_for(value).filter(|&memory| memory >= nest.feed) {
                 places.extend((!life.needs_copy).then(|| Place::new(memory, false)));
                 places.extend(
-                    (copies && (life.needs_copy || life.last_but_one > last)).then(|| Place::new(memory, true)),
+                    (copies && (life.needs_copy || loads && life.last_but_one > last))
+                        .then(|| Place::new(memory, true)),
                 );
             }
             places.push(Place::FLOOR);
@@ -304,11 +303,19 @@ impl Search<'_> {
             std::array::from_fn(|slot| if made[slot] != Place::FLOOR || dying[slot] { made[slot] } else { state[slot] })
         };
         let policy = self.problem.context.chip.compiler.tiling.as_ref();
-        let must_leave = policy.is_some_and(|policy| policy.results == Results::External)
-            && !problem.pinned_tiles.contains_key(&last);
+        let policy = policy.filter(|_| !problem.pinned_tiles.contains_key(&last) && !problem.space.is_closed);
+        let [must_enter, must_leave] =
+            policy.map_or([false; 2], |policy| [policy.inputs, policy.results].map(|place| place == Results::External));
+        let inputs = (chain[0]..=last).flat_map(|id| {
+            let (nest, is_first) = (&problem.nests[id], id == chain[0]);
+            let read = nest.ports.iter().filter(|port| !port.is_written()).filter_map(|port| port.value());
+            read.filter(move |&value| is_first || nest.link != Some(value))
+        });
         let scanner = &mut self.scanner;
-        scanner.may_cut =
-            !must_leave || lives.clone().all(|life| homes.made(life).memory().unwrap_or(life.floor) != nest.feed);
+        scanner.may_cut = (!must_leave
+            || lives.clone().all(|life| homes.made(life).memory().unwrap_or(life.floor) != nest.feed))
+            && (!must_enter
+                || inputs.map(|value| &problem.residency.lives[value]).all(|life| homes.source(life) != nest.feed));
         (scanner.chain, scanner.homes) = (chain, homes);
         scanner.contenders.clear();
         scanner.contenders.extend(

@@ -34,7 +34,7 @@ pub(super) struct Scanner<'a> {
     cycle_us: f64,
     pub chain: [StepId; 2],
     pub homes: Homes,
-    /// False where the compiler makes tiles only of what leaves the chip, and the result stays.
+    /// False where the compiler makes tiles only of what enters or leaves the chip, and the homes are on it.
     pub may_cut: bool,
     pub contenders: Vec<Contender>,
     pub frontier: Frontier,
