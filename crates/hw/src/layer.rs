@@ -44,7 +44,7 @@ impl Layer {
         let lower = name.to_lowercase();
         let wanted = unalias(&lower);
         if let Some((name, text)) = PROFILES.iter().find(|(name, _)| *name == wanted) {
-            return Self::parse(name, None, (*text).to_owned());
+            return Self::of_toml(name, None, (*text).to_owned(), Vec::new());
         }
         let (file, words) = if folder.join(name).is_file() { (name, "") } else { vela::split_name(name) };
         let path = folder.join(file);
@@ -79,6 +79,10 @@ impl Layer {
                 )));
             }
         };
+        Self::of_toml(label, path, text, notes)
+    }
+
+    fn of_toml(label: &str, path: Option<PathBuf>, text: String, notes: Vec<String>) -> Result<Self, ProfileError> {
         let table = DeTable::parse(&text).map_err(|error| {
             ProfileError::at_span(label, &text, error.span().unwrap_or_default(), error.message().trim())
         })?;

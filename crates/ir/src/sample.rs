@@ -2,8 +2,10 @@
 
 /// Trained weights have some zeros by chance.
 const PRUNED_PCT: usize = 50;
-/// A first look takes this many runs of this many neighbours, since each run is a cache miss.
+/// A first look takes this many runs of this many neighbours from near the start, since each run is a cache miss and
+/// each far one a page fault.
 const RUNS: usize = 16;
+const NEAR_BYTES: usize = 1 << 15;
 const STRIDED_SAMPLES: usize = 1024;
 /// The entropy of bell-shaped whole numbers, less the logarithm of their mean size.
 const BELL_BITS: f64 = 2.3;
@@ -55,7 +57,8 @@ pub fn bits_with_zeros(bits: f64, zero_share: f64) -> f64 {
 }
 
 fn runs(weights: &[u8]) -> impl Iterator<Item = u8> {
-    weights.chunks(weights.len().div_ceil(RUNS).max(1)).flat_map(|part| part.iter().take(RUNS).copied())
+    let near = &weights[..weights.len().min(NEAR_BYTES)];
+    near.chunks(near.len().div_ceil(RUNS).max(1)).flat_map(|part| part.iter().take(RUNS).copied())
 }
 
 #[derive(Default)]

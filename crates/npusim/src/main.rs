@@ -28,7 +28,7 @@ struct Cli {
 const EXAMPLES: &str = "\
 Examples:
   npusim run --profile kdp720             MobileNetV2 on a Kneron KDP720
-  npusim run model.onnx                   your model on every real chip
+  npusim run model.onnx                   your model on a part of each product line
   npusim inspect model.onnx               what a model or a vendor's report holds
   npusim help run                         the options of a command
 

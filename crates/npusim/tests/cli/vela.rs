@@ -92,14 +92,14 @@ fn compared(table: &str) -> Value {
 fn a_per_layer_table_pairs_with_commands_however_it_was_saved() {
     for table in [LAYERS.into(), format!("Report\r\n\r\n{}", LAYERS.replace(',', ";").replace('\n', "\r\n"))] {
         let comparison = compared(&table);
-        assert_eq!(comparison["totals"]["cycles"]["reference"], json!(10_000));
-        assert_eq!(comparison["totals"]["sram_used_bytes"]["reference"], json!(9000));
+        assert_eq!(comparison["totals"]["cycles"]["reference"], json!(10_000.0));
+        assert_eq!(comparison["totals"]["sram_used_bytes"]["reference"], json!(9000.0));
         let pairs = comparison["pairs"].as_array().unwrap();
         let of = |name: &str| pairs.iter().find(|pair| pair["reference"] == json!([name])).unwrap();
         assert_eq!(of("joined")["ours"], json!(["a", "b", "joined"]));
         assert_eq!(
             ["joined", "mean", "scores"].map(|name| of(name)["figures"]["cycles"]["reference"].clone()),
-            [7000, 2050, 950]
+            [7000.0, 2050.0, 950.0]
         );
         assert_eq!(each(&comparison["unmatched"], "name"), ["floats"]);
     }

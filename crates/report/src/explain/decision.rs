@@ -71,6 +71,7 @@ pub(super) fn json(run: &Run, decision: &Decision, command: usize) -> Value {
     let ways = decision.ways.iter().map(|way| json!({"engine": way.engine, "mode": way.mode, "cycles": way.cycles}));
     let mut mapping = outline(&decision.chosen);
     mapping["ways"] = ways.collect();
+    mapping["block"] = json!(decision.block);
     mapping["operands"] = operands.collect();
     mapping["runner_up"] = Value::from(decision.runner_up.as_ref().map(|other| {
         let mut entry = outline(&other.outline);

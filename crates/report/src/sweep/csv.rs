@@ -25,7 +25,7 @@ pub fn write_csv(report: &SweepReport, out: &mut dyn Write) -> io::Result<()> {
                 let (bits, digits) = above.next().expect("there is one for each column");
                 if std::mem::replace(bits, value.map(f64::to_bits)) != *bits {
                     digits.clear();
-                    value.iter().try_for_each(|value| write!(digits, "{value}"))?;
+                    value.into_iter().try_for_each(|value| spell(value, digits))?;
                 }
                 csv.write_field(digits)
             };
@@ -43,6 +43,26 @@ pub fn write_csv(report: &SweepReport, out: &mut dyn Write) -> io::Result<()> {
     })
 }
 
+/// As `Display` does, in a third of the time where no exponent would be needed.
+fn spell(value: f64, digits: &mut Vec<u8>) -> io::Result<()> {
+    if !(1e-4..1e15).contains(&value) {
+        return write!(digits, "{value}");
+    }
+    digits.write_all(zmij::Buffer::new().format_finite(value).trim_end_matches(".0").as_bytes())
+}
+
 fn finish(csv: csv::Writer<Vec<u8>>) -> io::Result<Vec<u8>> {
     csv.into_inner().map_err(csv::IntoInnerError::into_error)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn numbers_are_spelled_as_by_display() {
+        for value in [0.0, -1.5, 1e-7, 1e-4, 0.1 + 0.2, 10.0, 100.01, 671.7, 999_999_999_999_999.0, 1e21] {
+            let mut digits = Vec::new();
+            super::spell(value, &mut digits).unwrap();
+            assert_eq!(digits, value.to_string().as_bytes());
+        }
+    }
 }
