@@ -64,7 +64,7 @@ impl<'a> Lines<'a> {
         let is_contested = self.problem.residency.is_contested[self.last] || self.nests.len() > 1;
         if !is_contested {
             // Nothing is read twice through a buffer, so a stage could only help what has none.
-            if plain.direct[0] {
+            if plain.direct[0] || nest.appetite.rereads_broadcast {
                 self.stagings(plain, self.ladder, scan)
             } else {
                 scan.scan(plain, self.ladder)
@@ -125,6 +125,7 @@ impl<'a> Lines<'a> {
             let mut could_win = |channels: &u64| {
                 ladder.iter_mut().for_each(|sizes| (sizes[grid.channel_axis], sizes[DEPTH]) = (*channels, depth));
                 self.stagings(Tiling { sizes: ladder[0], right, ..plain }, &ladder, scan)
+                    || self.outgrows_buffer(&ladder[0])
             };
             // Whole channels and depth have been tried.
             let hopeful = sizes_along(grid.channel_axis).skip(is_whole_depth.into()).take_while(&mut could_win).count();
@@ -132,6 +133,15 @@ impl<'a> Lines<'a> {
                 break;
             }
         }
+    }
+
+    /// Whether a tile's weights are too many for the only buffer that they could have. Fewer channels may then move less.
+    fn outgrows_buffer(&self, sizes: &[u64; AXES]) -> bool {
+        let (Problem { stores, space, context, .. }, nest) = (self.problem, self.nest());
+        let share = |axis: usize| sizes[axis] as f64 / nest.grid.extents[axis] as f64;
+        let bytes = nest.weight_bytes() * share(nest.grid.channel_axis) * share(DEPTH);
+        stores.weight_buffer.is_some()
+            && stores.piece_memory(&context.chip.hierarchy, space, nest.feed, bytes).is_none()
     }
 
     /// Each way to feed the right operands that can differ from the others.

@@ -7,6 +7,7 @@
 
 use npusim_hw::{Chip, Content, MemoryId, Results};
 use npusim_timing::ValueId;
+use petgraph::unionfind::UnionFind;
 
 use super::nest::Nest;
 use super::room::{Room, Space};
@@ -75,6 +76,7 @@ impl Survey<'_> {
             let wanted = self.stores.weight_buffer.map(|buffer| &mut most_wanted.bytes[buffer.index()]);
             wanted.into_iter().for_each(|bytes| *bytes = bytes.max(nest.piece_bytes));
         }
+        self.steps_fed_from_outside().for_each(|id| is_open[id] = true);
         let mut is_contested = is_open.clone();
         let mut homes: Vec<(MemoryId, Shortages)> = Vec::new();
         for memory in hierarchy.holding(Content::Activations).filter(|&id| self.space.capacity.is_limited(id)) {
@@ -91,8 +93,13 @@ impl Survey<'_> {
             }
             homes.extend((!hierarchy[memory].is_cache).then_some((memory, counts)));
         }
-        lives.iter_mut().enumerate().for_each(|(value, life)| self.settle(value, life, &homes));
-        self.leave_inputs_outside(&mut lives);
+        lives.iter_mut().for_each(|life| self.settle(life, &homes));
+        self.share_floors(&mut lives);
+        lives.iter_mut().enumerate().for_each(|(value, life)| self.drop_needless_slot(value, life));
+        for port in self.steps_fed_from_outside().flat_map(|id| &self.nests[id].ports).filter(|port| !port.is_written())
+        {
+            port.value().into_iter().for_each(|value| lives[value].slot = None);
+        }
         let is_near_contest = self.spread_along_chains(|id| is_contested[id]);
         let followed = lives.iter().filter(|life| life.slot.is_some()).map(|life| life.last + 1);
         let steps_with_choices = followed
@@ -104,7 +111,9 @@ impl Survey<'_> {
             !memory.is_store() && self.nests.iter().any(|nest| memory.level > hierarchy[nest.feed].level)
         });
         // A memory on the way gives an engine that reads past it a choice, whatever room there is.
-        let may_stage = |nest: &Nest<'_>| has_stage && (nest.on_cpu || !self.chip.copies_activations());
+        let may_stage = |nest: &Nest<'_>| {
+            has_stage && (nest.on_cpu || !self.chip.copies_activations() || nest.appetite.rereads_broadcast)
+        };
         let steps_with_choices =
             self.nests.iter().rposition(may_stage).map_or(0, |last| last + 1).max(steps_with_choices);
         Residency {
@@ -231,7 +240,7 @@ impl Survey<'_> {
         spread
     }
 
-    fn settle(&self, value: ValueId, life: &mut Life, homes: &[(MemoryId, Shortages)]) {
+    fn settle(&self, life: &mut Life, homes: &[(MemoryId, Shortages)]) {
         let (steps, tier) = (self.nests.len(), usize::from(life.slot.is_none()));
         let nearest = life.nearest;
         let mut reachable = homes.iter().filter(|(memory, _)| *memory >= nearest).peekable();
@@ -241,6 +250,29 @@ impl Survey<'_> {
         if !life.needs_copy {
             life.floor = reachable.find(|(_, counts)| has_room(counts)).map_or(life.floor, |(memory, _)| *memory);
         }
+    }
+
+    /// A part that is nearer than its whole would have to be moved, so values that lie in one another share a floor.
+    fn share_floors(&self, lives: &mut [Life]) {
+        let steps = || self.nests.iter().filter(|nest| nest.in_place);
+        if steps().next().is_none() {
+            return;
+        }
+        let mut groups = UnionFind::new(lives.len());
+        for nest in steps() {
+            let values = nest.ports.iter().filter_map(|port| port.value());
+            values.reduce(|first, other| {
+                groups.union(first, other);
+                first
+            });
+        }
+        let groups: Vec<ValueId> = groups.into_labeling();
+        (0..lives.len())
+            .for_each(|value| lives[groups[value]].floor = lives[groups[value]].floor.max(lives[value].floor));
+        (0..lives.len()).for_each(|value| lives[value].floor = lives[groups[value]].floor);
+    }
+
+    fn drop_needless_slot(&self, value: ValueId, life: &mut Life) {
         // A copy on the chip pays only if it is used after it has arrived there.
         let on_npu = |step: StepId| !self.nests[step].on_cpu;
         let uses_on_chip =
@@ -252,19 +284,16 @@ impl Survey<'_> {
         }
     }
 
-    /// A compiler whose chains read from outside also starts one before any step that does not fit. A larger memory has
-    /// fewer such steps, so it loses no choice.
-    fn leave_inputs_outside(&self, lives: &mut [Life]) {
-        if self.chip.compiler.tiling.as_ref().is_none_or(|policy| policy.inputs != Results::External) {
-            return;
-        }
-        for [before, nest] in self.nests.array_windows().filter(|[_, nest]| nest.link.is_some()) {
+    /// A compiler whose chains read from outside also starts one before any step that does not fit: at these steps. A
+    /// larger memory has fewer of them, so it loses no choice.
+    fn steps_fed_from_outside(&self) -> impl Iterator<Item = StepId> {
+        let applies = self.chip.compiler.tiling.as_ref().is_some_and(|policy| policy.inputs == Results::External);
+        let is_too_large = |nest: &Nest<'_>| {
             let own_bytes: f64 = nest.ports.iter().filter(|port| port.value().is_some()).map(|port| port.bytes).sum();
-            if own_bytes > self.space.capacity.bytes[nest.feed.index()] {
-                let inputs = before.ports.iter().filter(|port| !port.is_written()).filter_map(|port| port.value());
-                inputs.for_each(|value| lives[value].slot = None);
-            }
-        }
+            own_bytes > self.space.capacity.bytes[nest.feed.index()]
+        };
+        let later = self.nests.iter().skip(1).take(if applies { usize::MAX } else { 0 });
+        later.enumerate().filter(move |(_, nest)| nest.link.is_some() && is_too_large(nest)).map(|(before, _)| before)
     }
 
     fn live_bytes(&self, lives: &[Life]) -> Vec<f64> {

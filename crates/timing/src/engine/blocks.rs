@@ -1,6 +1,6 @@
 //! An engine that makes a block of results at a time: the shape of the block, and what is read again for each.
 
-use npusim_hw::{Blocks, Kernel};
+use npusim_hw::{Blocks, Kernel, Operator};
 
 use super::Appetite;
 use crate::Work;
@@ -68,7 +68,8 @@ impl<'a> BlockPlanner<'a> {
             extents: turned([work.rows, work.cols]),
             units: if work.is_list { [1, lanes.patch[0] * lanes.patch[1]] } else { lanes.patch },
             most: if work.is_list { [1, most_rows * most_cols] } else { [most_rows, most_cols] },
-            strides: turned(work.stride),
+            // The loops of a transposed convolution run over its input.
+            strides: if work.operator == Some(Operator::ConvTranspose) { [1, 1] } else { turned(work.stride) },
             reaches: turned([spans[0].min(held[0]), spans[1].min(held[1])]),
             inputs: turned(work.input),
             window_parts: spans[0].div_ceil(held[0]) * spans[1].div_ceil(held[1]),
@@ -104,14 +105,28 @@ impl<'a> BlockPlanner<'a> {
         Block { rows: height, cols: width, channels, row_pitch: rows as f32 / rows.div_ceil(height.into()) as f32 }
     }
 
-    /// A block at the edge of the map is read whole.
+    /// A thin tile never reads less than its share of what the whole map does, so cutting alone gains nothing.
     pub fn walk(&self, block: Block) -> Walk {
+        let [rows, cols, channels] = [block.rows, block.cols, block.channels].map(u64::from);
+        let (channels, row_blocks) =
+            (channels.min(self.channels()), f64::from(self.extents[0] as f32 / block.row_pitch));
+        let height = rows.min(self.extents[0].next_multiple_of(self.units[0]));
+        if height == rows {
+            return self.cover([rows, cols, channels], row_blocks.max(1.0));
+        }
+        let share = self.cover([rows, cols, channels], row_blocks);
+        let thin = self.cover([height, self.widest(height, channels).unwrap_or(cols), channels], 1.0);
+        Walk {
+            position_blocks: thin.position_blocks.max(share.position_blocks),
+            input_positions: thin.input_positions.max(share.input_positions),
+            input_run_bytes: thin.input_run_bytes.min(share.input_run_bytes),
+            ..thin
+        }
+    }
+
+    /// A block at the edge of the map is read whole.
+    fn cover(&self, [height, width, channels]: [u64; 3], row_blocks: f64) -> Walk {
         let (work, [rows, cols]) = (self.work, self.extents);
-        let channels = u64::from(block.channels).min(self.channels());
-        let height = u64::from(block.rows).min(rows.next_multiple_of(self.units[0]));
-        let wider = (height < block.rows.into()).then(|| self.widest(height, channels)).flatten();
-        let width = wider.unwrap_or(block.cols.into());
-        let row_blocks = f64::from(rows as f32 / block.row_pitch).max(1.0);
         let position_blocks = row_blocks * cols.div_ceil(width) as f64;
         let channel_blocks = self.channels().div_ceil(channels) as f64;
         let [in_rows, in_cols] =

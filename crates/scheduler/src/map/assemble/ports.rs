@@ -78,7 +78,7 @@ impl ChainBuilder<'_> {
     }
 
     /// A step alone leaves the shared rows in the buffer of its own input.
-    fn keep_halo(&mut self, port: &Port, reach: &PortReach, value: ValueId, end: End) {
+    pub(super) fn keep_halo(&mut self, port: &Port, reach: &PortReach, value: ValueId, end: End) {
         let bytes = if self.is_alone() { 0.0 } else { (port.bytes * self.loops.kept_share(&reach.spans)).ceil() };
         if bytes > 0.0 {
             self.problem.space.add(&mut self.lasting, end.memory, bytes);
@@ -108,9 +108,10 @@ impl ChainBuilder<'_> {
             |buffer: MemoryId| self.lasting.bytes[buffer.index()] + self.working.elsewhere.bytes[buffer.index()];
         let needed_bytes = self.buffer_bytes(port, end) + stores.weight_buffer.map_or(0.0, taken);
         let memory = stores.piece_memory(self.hierarchy, &problem.space, feed, needed_bytes);
-        let is_used_once = stores.shared_prefetch.is_some() && self.loops.len() == 0;
+        let is_never_held =
+            self.nest.appetite.rereads_broadcast || stores.shared_prefetch.is_some() && self.loops.len() == 0;
         let end = match memory {
-            _ if !self.nest.reuses_right() && (right != RightFeed::Held || is_used_once) => None,
+            _ if !self.nest.reuses_right() && (right != RightFeed::Held || is_never_held) => None,
             Some(memory) if right != RightFeed::Direct || memory != feed => Some(End { memory, ..end }),
             _ => None,
         };

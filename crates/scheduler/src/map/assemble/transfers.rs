@@ -54,6 +54,8 @@ impl ChainBuilder<'_> {
         let traffic = |end: End| end.share.repeats * self.burst_waste(port, reach, end, burst_bytes);
         (traffic(stage) < traffic(end)).then(|| {
             self.hold(port, stage, false);
+            let has_halos = end.scope == Scope::Direct && count == self.loops.len() && !port.is_written();
+            port.value().filter(|_| has_halos).into_iter().for_each(|value| self.keep_halo(port, reach, value, stage));
             stage
         })
     }
@@ -87,8 +89,10 @@ impl ChainBuilder<'_> {
             Flow::Read | Flow::Weights => fills,
         };
         let is_prefetched = flow == Flow::Weights && !self.nest.on_host && route.links == stores.prefetch_links;
-        let is_held_early =
-            end.scope != Scope::Direct && (self.id == self.choice.first || self.outlasts_tile(end.scope));
+        // Weights that a whole step uses once have no buffer, and cutting it must not gain them one.
+        let is_held_early = self.nest.reuses_right()
+            && end.scope != Scope::Direct
+            && (self.id == self.choice.first || self.outlasts_tile(end.scope));
         let prefetch_bytes = match stores.weight_buffer {
             Some(buffer) if is_prefetched => self.problem.space.capacity.bytes[buffer.index()],
             None if is_prefetched && is_held_early && stores.shared_prefetch == Some(to) => {
@@ -96,8 +100,9 @@ impl ChainBuilder<'_> {
             }
             _ => 0.0,
         };
-        // A block cannot begin before all its channels' weights are in their buffer.
-        let waits_for_piece = flow == Flow::Weights && end.scope != Scope::Direct && self.nest.appetite.walk.is_some();
+        // Weights that several blocks use come a block's channels at a time, and the first block waits for its own.
+        let is_reused = end.scope != Scope::Direct || self.nest.reuses_right();
+        let waits_for_piece = matches!(port.data, Data::Weights(..)) && is_reused && self.nest.appetite.walk.is_some();
         let first_piece_bytes = if waits_for_piece { own_bytes * self.nest.piece_share() } else { 0.0 };
         self.parts.transfers.push(Transfer {
             data: port.data,
