@@ -1,4 +1,4 @@
-//! Runs the commands of the tutorial, the architecture page and the README. After a change that moves their figures,
+//! Runs the commands of the tutorials, the architecture page and the README. After a change that moves their figures,
 //! `TRYCMD=overwrite` rewrites them.
 //!
 //! A test binary of its own, because it changes the working directory.
@@ -12,6 +12,7 @@ fn the_tutorial_shows_its_files_and_what_its_commands_print() {
     let shown = [
         ("../tutorial.md", "camera-npu.toml"),
         ("../tutorial.md", "size-for-30-fps.toml"),
+        ("../own-npu.md", "own-npu.toml"),
         ("../architecture.md", "block.toml"),
     ];
     for (page, example) in shown {
@@ -20,6 +21,7 @@ fn the_tutorial_shows_its_files_and_what_its_commands_print() {
     trycmd::TestCases::new()
         .register_bin("npusim", std::path::Path::new(env!("CARGO_BIN_EXE_npusim")))
         .case("../tutorial.md")
+        .case("../own-npu.md")
         .case("../architecture.md")
         .case("../../README.md");
 }

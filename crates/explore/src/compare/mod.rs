@@ -107,7 +107,9 @@ pub fn compare<'a>(
     let mut warnings = Vec::new();
     if reference.run.is_none() {
         warnings.extend(other_chip(profile, reference));
-        warnings.extend(other_model(&totals, names_nodes.then(|| their_nodes.resemblance(graph))));
+        let paired = pairs.iter().flat_map(|pair| &pair.ours).flat_map(|command| &command.nodes);
+        let paired = paired.filter_map(|name| our_nodes.get(name));
+        warnings.extend(other_model(&totals, names_nodes.then(|| their_nodes.resemblance(graph, paired))));
     }
     Comparison { reference, totals, matched_by: names_nodes.then_some(their_nodes.by), pairs, unmatched, warnings }
 }

@@ -73,9 +73,10 @@ impl<'a> NodeMap<'a> {
     }
 
     /// From 0 to 1, how surely the report is of this graph: the lesser of the share of its nodes that are found in the
-    /// graph, and the share of the graph's convolutions and products that are found in it.
-    pub fn resemblance(&self, graph: &Graph) -> f64 {
-        let found: HashSet<NodeId> = self.nodes.values().copied().collect();
+    /// graph, and the share of the graph's convolutions and products that are found in it. Those in `paired` count as
+    /// found, since a report may name a command after its last node alone.
+    pub fn resemblance(&self, graph: &Graph, paired: impl Iterator<Item = NodeId>) -> f64 {
+        let found: HashSet<NodeId> = self.nodes.values().copied().chain(paired).collect();
         let weighty: Vec<NodeId> = graph.node_ids().filter(|&id| graph.node_macs(graph.node(id)) > 0).collect();
         let covered = weighty.iter().filter(|id| found.contains(id)).count();
         if weighty.is_empty() { self.found } else { self.found.min(covered as f64 / weighty.len() as f64) }

@@ -115,8 +115,8 @@ fn per_layer(table: &Table<'_>) -> ReadResult<Document> {
     })
 }
 
-/// A name without what Vela adds for each step that it breaks a mean or a softmax into.
+/// A name without what Vela adds for each step that it breaks a mean, a softmax or a layer with its activation into.
 fn operator_name(name: &str) -> &str {
-    let name = name.trim_end_matches("_broadcasted").trim_end_matches("_intermediate");
+    let name = name.trim_end_matches("_broadcasted").trim_end_matches("_intermediate").trim_end_matches("_act");
     name.rsplit_once("_softmax_").filter(|(_, step)| step.parse::<u32>().is_ok()).map_or(name, |(operator, _)| operator)
 }

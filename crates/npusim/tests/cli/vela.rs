@@ -102,6 +102,7 @@ fn a_per_layer_table_pairs_with_commands_however_it_was_saved() {
             [7000.0, 2050.0, 950.0]
         );
         assert_eq!(each(&comparison["unmatched"], "name"), ["floats"]);
+        assert_eq!(comparison["warnings"], json!([]));
     }
 }
 

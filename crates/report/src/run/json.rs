@@ -89,7 +89,6 @@ fn summary(run: &Run) -> Value {
         "scale_bytes": summary.scale_bytes,
         "peak_activation_bytes": summary.peak_activation_bytes,
         "sram_used_bytes": summary.sram_used_bytes,
-        "sram_used_bytes": program.peak_bytes[hierarchy.sram().index()],
         "kept_weight_bytes": program.kept_weight_bytes(),
         "memories": Value::from_iter(hierarchy.memories.iter().zip(&program.peak_bytes).map(|(memory, used)| {
             json!({"name": memory.name, "capacity_bytes": memory.bytes, "used_bytes": used})
