@@ -69,3 +69,22 @@ fn mobilenet_is_chained_to_fit_a_small_sram() {
     assert_within(ample.itc_ms + 0.3, 15.721, 0.05);
     assert_within(small.itc_ms + 0.3, 15.894, 0.05);
 }
+
+#[test]
+fn a_map_of_four_channels_is_read_at_the_pace_of_the_dram() {
+    let layers = ["op = 'conv', channels = 4", "op = 'relu'", "op = 'conv', channels = 4, kernel = 3", "op = 'relu'", DEPTHWISE];
+    for (gb_per_s, cycles) in [(3.75, 14_356.0), (1.0, 53_003.0)] {
+        let profile = ethos("u65-512", &format!("dma.bus.gb_per_s={gb_per_s}"));
+        let outcome = checked(&small_graph("[1, 16, 32, 32]", &layers), &profile, &Options::default());
+        assert_eq!(outcome.commands[1].read_bytes, 0);
+        assert_within(outcome.commands[1].runtime_ms * 1e6, cycles, 0.08);
+    }
+}
+
+#[test]
+fn an_output_with_a_part_of_a_block_of_channels_leaves_in_short_runs() {
+    let head = small_graph("[1, 16, 32, 32]", &[DEPTHWISE, "op = 'conv', channels = 21"]);
+    let outcome = checked(&head, &ethos("u65-512", ""), &Options::default());
+    // Each run of 24 bytes takes a burst of 128.
+    assert_eq!(outcome.summary.write_bytes, 32 * 32 * 21 * 128 / 24);
+}

@@ -58,7 +58,7 @@ impl Idle {
             let has_blocks = array.blocks.is_some();
             self.add(has_blocks, &table, ".streams.channels_per_pass", "`blocks` say how often the input is read");
             self.add(!has_blocks, &table, ".streams.least_run_bytes", "only `blocks` are read in runs");
-            self.add(!has_blocks, &table, ".streams.gather_cycles", "only `blocks` are read in runs");
+            self.add(!has_blocks, &table, ".streams.gather_share", "only `blocks` are read in runs");
             self.modes(&table, array);
         }
     }

@@ -110,7 +110,12 @@ fn keep_host_layout(forms: &Forms<'_>, plan: &mut Plan) {
         let is_by_value =
             matches!(step.kernel(), Kernel::Convert | Kernel::Activation | Kernel::Lookup | Kernel::Elementwise)
                 && step.inputs.iter().all(|operand| plan.values[operand.value].map == map);
-        if step.on_cpu || is_by_value && 2 * map[2] < forms.get(forms.default).channels {
+        let is_thin = 2 * map[2] < forms.get(forms.default).channels;
+        // A fused stage is work on single values too.
+        if is_thin && step.works.len() > 1 {
+            plan.values[step.outputs[0]].layout = Some(host);
+        }
+        if step.on_cpu || is_by_value && is_thin {
             let values = step.inputs.iter().map(|operand| operand.value).chain(step.outputs.iter().copied());
             values.for_each(|value| plan.values[value].layout = Some(host));
         }

@@ -217,6 +217,8 @@ pub struct Job {
     pub setup_cycles: f64,
     pub later_setup_cycles: f64,
     pub cycles: f64,
+    /// The engine is no faster than the way of weights into their buffer would be with this many bytes, though none move.
+    pub gather_bytes: f64,
     /// What the buffer for weights has left for those of later jobs.
     pub free_buffer_bytes: f64,
     /// Whether that room is shared with activations, so that only the next job's weights come into it.

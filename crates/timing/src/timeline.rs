@@ -141,10 +141,11 @@ impl<'a> Timeline<'a> {
         let setup_cycles = if round.is_first { job.setup_cycles } else { job.later_setup_cycles };
         let setup_us = setup_cycles * cycle_us + if dispatches { self.pace.dispatch_us } else { 0.0 };
         let compute_us = job.cycles * round.share * cycle_us;
+        let busy_us = max(job.gather_bytes * round.share * self.prefetch_pace.us_per_byte, compute_us);
         // An accelerator that is stopped fetches nothing.
         let mut lead_us = if dispatches || job.on_host { 0.0 } else { at.lead_us + setup_us };
         let mut queues = Queues::default();
-        let (mut engine_us, mut end_us, mut transfer_us) = ([0.0, compute_us], 0.0, at.transfer_us);
+        let (mut engine_us, mut end_us, mut transfer_us) = ([0.0, busy_us], 0.0, at.transfer_us);
         for (place, transfer) in transfers.iter().enumerate() {
             if transfer.links.is_empty() || !(transfer.is_repeated || round.is_first) {
                 continue;
@@ -178,7 +179,7 @@ impl<'a> Timeline<'a> {
             let ready_us =
                 if transfer.streams { waiting_us + max(first_piece_us - early_flow_us, 0.0) } else { arrived_us };
             engine_us[0] = max(ready_us, engine_us[0]);
-            engine_us[1] = max(max(engine_us[0] + compute_us, arrived_us), engine_us[1]);
+            engine_us[1] = max(max(engine_us[0] + busy_us, arrived_us), engine_us[1]);
         }
         end_us = max(engine_us[1], end_us);
         let idle_us = end_us - queues.busiest(self.prefetch_links);

@@ -27,9 +27,9 @@ pub struct Streams {
     /// A shorter run of neighbouring bytes that a block reads or writes takes as long as this many. [bytes]
     #[serde(default)]
     pub least_run_bytes: u64,
-    /// The least time for each position of a packed map that a block reads in such short runs. [cycles]
-    #[serde(default)]
-    pub gather_cycles: f64,
+    /// Reading a packed map in such short runs takes at least as long as its first block and this share of the whole
+    /// would in bursts on the link that brings weights early, wherever the map is. Unset, no such limit. [x]
+    pub gather_share: Option<f64>,
     /// Kernel classes that walk a map channel by channel, so that an access brings one element, or one per step of the
     /// stride, instead of a word.
     #[serde(default)]

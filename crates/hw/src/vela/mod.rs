@@ -163,7 +163,7 @@ impl Places {
                 "memory.dram",
                 "compiler.tiling.inputs",
                 "compiler.tiling.results",
-                "array.streams.gather_cycles",
+                "array.streams.gather_share",
             ]);
             lines.push("host.shares_sram = true\ncompiler.tiling.max_chain = 6".into());
             lines.extend(self.far.map(|_| format!("memory.flash.kib = {AMPLE_KIB}")));

@@ -1,6 +1,6 @@
 //! A step as the mapper sees it: its engine, its costs when whole, and the data that it reads and writes.
 
-use npusim_hw::{Chip, Kernel, MemoryId};
+use npusim_hw::{Chip, Content, Kernel, MemoryId};
 use npusim_ir::Op;
 use npusim_timing::{Appetite, CommandId, CostModel, DEPTH, Data, Engine, Grid, Member, ValueId, Way, Work, WorkLoop};
 use smallvec::SmallVec;
@@ -34,6 +34,7 @@ pub(super) struct Nest<'a> {
     /// Before its first tile, and before each later one.
     pub setup_cycles: [f64; 2],
     pub whole_cycles: f64,
+    pub gather_bytes: f64,
     /// The buffer that its weights need, to be read once when it runs whole.
     pub piece_bytes: f64,
 }
@@ -93,6 +94,10 @@ impl<'a> Nest<'a> {
                 // Kept and fetched weights round up apart.
                 nest.piece_bytes = (step.weight_bytes as f64 * nest.piece_share() + 2.0) * copies;
             }
+            if nest.appetite.gather_bursts > 0.0 {
+                let route = stores.route(Content::Weights, stores.weights, feed);
+                nest.gather_bytes = nest.appetite.gather_bursts * route.burst_bytes;
+            }
             let before = id.checked_sub(1).map(|before| (&plan.steps[before], &earlier[before]));
             let goes_on =
                 before.filter(|(before, _)| !before.on_cpu && context.same_partition(before.node(), step.node()));
@@ -134,6 +139,7 @@ impl<'a> Nest<'a> {
             link: None,
             setup_cycles: setup_cycles.map(f64::ceil),
             whole_cycles: if step.in_place { 0.0 } else { costs.tile_cycles(way, &step.works, &grid, &grid.extents) },
+            gather_bytes: 0.0,
             piece_bytes: 0.0,
         }
     }

@@ -30,7 +30,7 @@ pub struct Walk {
     pub input_positions: f64,
     /// The neighbouring bytes that one read of the input takes.
     pub input_run_bytes: f64,
-    /// The same for a write, where a block has only some channels of a packed result.
+    /// The same for a write, where a block's channels are not just those of a packed result.
     pub result_run_bytes: Option<f64>,
 }
 
@@ -138,6 +138,7 @@ impl<'a> BlockPlanner<'a> {
             1 => in_cols * held_channels,
             entry => in_cols * entry,
         };
+        let made_channels = channels.next_multiple_of(self.blocks.pad_channels);
         let size =
             if work.is_list { [width.min(cols), 1, channels] } else { [height.min(rows), width.min(cols), channels] };
         Walk {
@@ -146,8 +147,8 @@ impl<'a> BlockPlanner<'a> {
             channel_blocks: channel_blocks * (work.out_channels / self.channels()) as f64,
             input_positions: position_blocks * (in_rows * in_cols) as f64 * readings,
             input_run_bytes: work.dtype.bytes_of(run) as f64,
-            result_run_bytes: (work.entry_channels[1] == 1 && (work.writes_part || channels < work.out_channels))
-                .then(|| work.dtype.bytes_of(channels.next_multiple_of(self.blocks.pad_channels)) as f64),
+            result_run_bytes: (work.entry_channels[1] == 1 && (work.writes_part || made_channels != work.out_channels))
+                .then(|| work.dtype.bytes_of(made_channels) as f64),
         }
     }
 

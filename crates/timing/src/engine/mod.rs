@@ -72,6 +72,8 @@ pub struct Appetite {
     pub run_bytes: [Option<f64>; 3],
     /// Whether it reads an operand with a value for each channel again at every position.
     pub rereads_broadcast: bool,
+    /// The bursts of external memory whose time it takes at least, with `gather_share`.
+    pub gather_bursts: f64,
 }
 
 impl Appetite {
@@ -89,6 +91,7 @@ impl Appetite {
         walk: None,
         run_bytes: [None; 3],
         rereads_broadcast: false,
+        gather_bursts: 0.0,
     };
 }
 

@@ -139,6 +139,7 @@ impl<'a> Npu<'a> {
             appetite.passes = [1, walk.position_blocks.ceil() as u64];
             (appetite.held_channels, appetite.walk) = (walk.size[2], Some(walk));
             appetite.run_bytes = [Some(walk.input_run_bytes), None, walk.result_run_bytes];
+            appetite.gather_bursts = self.streams.as_ref().map_or(0.0, |streams| streams.gather_bursts(whole, &walk));
         } else if let Some(blocks) = &self.array.blocks {
             (appetite.run_bytes, appetite.rereads_broadcast) =
                 (plain_run_bytes(blocks, whole), matches!(whole.kernel, Kernel::Scale | Kernel::Elementwise));

@@ -46,12 +46,7 @@ impl<'a> StreamCosts<'a> {
         let [read, written] = [(head.input_channels(), 0), (head.out_channels, 1)]
             .map(|(channels, side)| channels.next_multiple_of(head.entry_channels[side].into()) as f64 / per_access);
         let (positions, read_waste) = (("positions", walk.input_positions), waste(walk.input_run_bytes));
-        let is_gathered = head.entry_channels[0] == 1 && read_waste.1 > 1.0;
-        if is_gathered && self.streams.gather_cycles > read * read_waste.1 * cycles.1 {
-            tally.add(&"streams", "SRAM reads", &[positions, ("cycles", self.streams.gather_cycles)]);
-        } else {
-            tally.add_times(&"streams", "SRAM reads", read_waste, &[positions, ("accesses", read), cycles]);
-        }
+        tally.add_times(&"streams", "SRAM reads", read_waste, &[positions, ("accesses", read), cycles]);
         // Weights that are used once go straight to the engine.
         if head.kernel.is_product() && walk.position_blocks > 1.0 {
             let bits = head.depth() as f64 * head.out_channels as f64 * f64::from(head.stored_weight_bits);
@@ -60,6 +55,14 @@ impl<'a> StreamCosts<'a> {
         }
         let writes = [("positions", head.positions() as f64), ("accesses", written), cycles];
         tally.add_times(&"streams", "SRAM writes", waste(walk.result_run_bytes.unwrap_or(f64::INFINITY)), &writes);
+    }
+
+    /// The bursts of external memory whose time a work takes, because it reads a packed map in short runs.
+    pub fn gather_bursts(&self, head: &Work, walk: &Walk) -> f64 {
+        let is_gathered = head.entry_channels[0] == 1 && walk.input_run_bytes < self.streams.least_run_bytes as f64;
+        let Some(share) = self.streams.gather_share.filter(|_| is_gathered) else { return 0.0 };
+        let bursts = walk.input_positions * head.dtype.bytes_of(head.input_channels()) as f64 / walk.input_run_bytes;
+        bursts * (share + 1.0 / (walk.position_blocks * walk.channel_blocks))
     }
 
     /// The first round's set-up is the command's own.

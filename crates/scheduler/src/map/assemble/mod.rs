@@ -167,6 +167,7 @@ impl<'a> ChainBuilder<'a> {
             setup_cycles: first_setup + if self.is_doubled { (self.loops.tiles - 1) as f64 * later_setup } else { 0.0 },
             later_setup_cycles: later_setup,
             cycles,
+            gather_bytes: nest.gather_bytes,
             free_buffer_bytes: 0.0,
             fetches_one_ahead: self.problem.stores.shared_prefetch.is_some(),
             transfers: first_transfer as u32..transfers.len() as u32,
