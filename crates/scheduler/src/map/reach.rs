@@ -118,9 +118,8 @@ fn walk<'a>(context: &Context<'a>, step: &Step, nest: &Nest<'_>, result: &'a Sha
             }
             own[DEPTH] = if stage == head { Some(Span::same(nest.grid.extents[DEPTH])) } else { later[DEPTH] };
             walk.readings.insert((id, position), (own, graph.shape(input)));
-            let is_operand =
-                node.inputs.len() > 1 && step.inputs.iter().any(|operand| operand.read_as == Some((id, position)));
-            if stage > 0 && !is_operand {
+            let is_operand = || step.inputs.iter().any(|operand| operand.read_as == Some((id, position)));
+            if stage > 0 && !(node.inputs.len() > 1 && is_operand()) {
                 (spans, shape) = (own, graph.shape(input));
             }
         }
