@@ -7,6 +7,7 @@ macro_rules! profiles {
 /// Each profile's name and TOML text.
 pub const PROFILES: &[(&str, &str)] = profiles![
     "amd-stx",
+    "amd-stx-tuned",
     "edge-tpu",
     "ethos-u55-32",
     "ethos-u55-64",
@@ -17,6 +18,7 @@ pub const PROFILES: &[(&str, &str)] = profiles![
     "kdp520",
     "kdp530",
     "kdp720",
+    "kdp730",
     "nvdla",
     "stm32f401",
     "stm32h747",
@@ -24,12 +26,13 @@ pub const PROFILES: &[(&str, &str)] = profiles![
     "stm32l4r5",
     "stm32u575",
     "stm32n6",
+    "stm32n6-core2",
     "systolic",
 ];
 
 /// Other names, each with the profile that it stands for.
 pub const ALIASES: &[(&str, &str)] =
-    &[("kl520", "kdp520"), ("kl530", "kdp530"), ("kl720", "kdp720"), ("stx", "amd-stx")];
+    &[("kl520", "kdp520"), ("kl530", "kdp530"), ("kl720", "kdp720"), ("kl730", "kdp730"), ("stx", "amd-stx")];
 
 /// The published times that the profiles are fitted to, as a cases file.
 pub const CASES: &str = include_str!("cases.csv");

@@ -113,7 +113,12 @@ fn policy() -> impl Strategy<Value = String> {
     let fusion = "compiler.fold_pad_into = ['Conv']\n\
         compiler.fuse.all = { head = ['Conv', 'Gemm', 'MatMul', 'Add'], then = [['Relu', 'Silu'], ['Add'], ['MaxPool']] }";
     let rescale = "compiler.rescale = { around = ['Add'], forks = true }";
-    let others = [rescale, "compiler.in_place = ['Concat', 'Pad', 'Split', 'Slice']", "compression.default_bits = 6"];
+    let others = [
+        rescale,
+        "compiler.in_place = ['Concat', 'Pad', 'Split', 'Slice']",
+        "compression.default_bits = 6",
+        "compiler.transpose_channel_pads = true",
+    ];
     (maybe(0.85, tiling), maybe_one_of(0.5, &[fusion]), maybe_one_of(0.35, &others)).prop_map(|(a, b, c)| a + &b + &c)
 }
 

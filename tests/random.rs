@@ -110,7 +110,13 @@ fn unary_op(rng: &mut Rng, shape: &Shape, axis: usize) -> Op {
         20 => Op::Reshape(pick(rng, &[vec![0, -1], vec![0, 0, -1], vec![0, 0, -1, 1]])),
         21 => Op::Transpose((0..shape.len()).rev().collect()),
         22 => Op::Split { axis, sizes: vec![1, 1] },
-        23 => Op::Pad { pads: (0..shape.len()).map(|axis| [u64::from(axis > 1); 2]).collect(), zeros: rng.bool() },
+        23 => {
+            let first_axis = pick(rng, &[1, 2, 2]);
+            Op::Pad {
+                pads: (0..shape.len()).map(|axis| [u64::from(axis >= first_axis); 2]).collect(),
+                zeros: rng.bool(),
+            }
+        }
         24 => Op::Resize {
             mode: pick(rng, &[ResizeMode::Nearest, ResizeMode::Linear]),
             to: ResizeTo::Scale([pick(rng, &[0.5, 1.5, 2.0]); 2]),

@@ -5,6 +5,9 @@ use npusim_timing::{Command, Member, Program, ValueId};
 
 use super::region::Path;
 
+/// A command's product, and the way to its result.
+type Product<'a> = (&'a Node, Path<'a>);
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Symbol {
     /// A tensor, or any view of it.
@@ -99,7 +102,7 @@ impl<'a> Symbols<'a> {
         &self,
         command: &Command,
         result: &Path<'a>,
-    ) -> Result<(Vec<Reading<'a>>, Option<(&'a Node, Path<'a>)>), String> {
+    ) -> Result<(Vec<Reading<'a>>, Option<Product<'a>>), String> {
         let nodes: Vec<NodeId> = command.members.iter().filter_map(|member| member.node()).collect();
         let is_copy_first = command.members[0].node().is_none();
         let (mut readings, mut product, mut path) = (Vec::new(), None, result.clone());

@@ -132,3 +132,14 @@ fn the_autoencoders_weights_fit_half_a_megabyte_only_as_int8() {
     // 264,192 weights and 1,672 biases.
     assert_eq!((&*overflow.memory, overflow.needed_bytes), ("flash", 4 * (264_192 + 1_672)));
 }
+
+#[test]
+fn weights_beyond_the_cache_cost_each_use() {
+    let cycles = |kib| {
+        let settings = format!("host.weight_cache_kib={kib} host.kernels.int8.conv.per_missed_mac=3");
+        run("[1, 64, 2, 2]", &["op = 'conv', channels = 64"], &settings).summary.mac_cycles
+    };
+    // Of 4 KiB of weights, three quarters miss a cache of 1 KiB, at each of 4 positions.
+    assert_eq!(cycles(1) - cycles(4), 3 * 1024 * 4 * 3);
+    assert_eq!(cycles(4), cycles(64));
+}

@@ -72,7 +72,8 @@ fn mobilenet_is_chained_to_fit_a_small_sram() {
 
 #[test]
 fn a_map_of_four_channels_is_read_at_the_pace_of_the_dram() {
-    let layers = ["op = 'conv', channels = 4", "op = 'relu'", "op = 'conv', channels = 4, kernel = 3", "op = 'relu'", DEPTHWISE];
+    let layers =
+        ["op = 'conv', channels = 4", "op = 'relu'", "op = 'conv', channels = 4, kernel = 3", "op = 'relu'", DEPTHWISE];
     for (gb_per_s, cycles) in [(3.75, 14_356.0), (1.0, 53_003.0)] {
         let profile = ethos("u65-512", &format!("dma.bus.gb_per_s={gb_per_s}"));
         let outcome = checked(&small_graph("[1, 16, 32, 32]", &layers), &profile, &Options::default());

@@ -126,3 +126,12 @@ fn a_program_does_not_grow_with_its_tiles() {
     assert!(outcome.commands[0].tiles >= 65536 * 65536 / 1024);
     assert!(outcome.program.transfers.len() <= 3 && outcome.trace.jobs.len() <= 2);
 }
+
+/// Rows of 46 positions, in passes of 32: tiles of two rows take 15 passes in all, and tiles of three take 17.
+#[test]
+fn a_smaller_tile_is_taken_where_it_fetches_unbuffered_weights_less_often() {
+    let graph = small_graph("[1, 40, 10, 46]", &["op = 'conv_transpose', channels = 48, kernel = 5"]);
+    let profile = changed(&Profile::load("nvdla").unwrap(), "memory.sram.kib=40").unwrap();
+    let summary = checked(&graph, &profile, &Options::default()).summary;
+    assert!(summary.weight_bytes <= 15 * 48 * (40 * 25 + 4), "{}", summary.weight_bytes);
+}

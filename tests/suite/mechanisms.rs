@@ -16,6 +16,7 @@ fn cycles_follow_the_loops_of_a_mode() {
         (POINTWISE, "array.modes.conv.startup_cycles=5 array.modes.conv.max_rows=4", 3 * 4 * (10 + 3 * 5)),
         (POINTWISE, "array.modes.conv.drain_cycles=7", 3 * 4 * 10 + 3 * 2 * 7),
         (CONV_3X3, "array.modes.conv.split_window_cost=2", 3 * 4 * 9 * 10 * 2),
+        (CONV_3X3, "array.modes.conv.split_passes=2", 3 * 4 * (9 + 2) * 10),
         (POINTWISE, "array.cols=8", 2 * 4 * 10),
         (POINTWISE, "array.rows=32", 3 * 2 * 10),
         (POINTWISE, "array.rows=2", 3 * 16 * 2 * 10),

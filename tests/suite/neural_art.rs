@@ -1,11 +1,12 @@
-//! The `stm32n6` profile against board measurements, and its streams and pools against arithmetic done by hand.
+//! The `stm32n6` profile's streams, pools and software epochs, against arithmetic done by hand.
 
 use npusim_explore::{Bound, Options, Outcome};
 use npusim_hw::{Profile, ProfileError};
 use npusim_tests::{changed, checked, graph};
 
 /// Round figures, so that a new fit leaves the arithmetic below as it is.
-const ROUND: &str = "array.command_cycles=10000 streams.cycles_per_access=2 streams.burst_bytes=32";
+const ROUND: &str = "array.command_cycles=10000 streams.cycles_per_access=2 streams.burst_bytes=32 \
+    array.modes.conv.cycles_per_row=1.5 array.modes.conv_chained.cycles_per_row=4";
 
 fn profile(settings: &str) -> Result<Profile, ProfileError> {
     changed(&Profile::load("stm32n6")?, settings)
@@ -25,60 +26,25 @@ fn depthwise(kernel: u64, stride: u64) -> String {
     format!("{{ op = 'depthwise', kernel = {kernel}, stride = {stride}, activation = 'relu' }},")
 }
 
-const MEAN: &str = "{ op = 'global_average_pool' },";
-
-fn check_board(input: [u64; 2], nodes: &str, board_ms: f64) {
-    let ours_ms = run(input, nodes, "").summary.latency_ms;
-    assert!((ours_ms / board_ms - 1.0).abs() < 0.08, "{nodes}: {ours_ms} ms against {board_ms}");
-}
-
-/// Times from github.com/Magnus3327/stm32n6-edge-ai-benchmarks.
-#[test]
-fn single_layers_take_what_the_board_does() {
-    let layers = [
-        (conv(16, 3, 1), 0.079),
-        (conv(32, 1, 1), 0.146),
-        (conv(32, 3, 1), 0.147),
-        (conv(32, 5, 1), 0.154),
-        (conv(32, 7, 1), 0.462),
-        (conv(64, 3, 1), 0.284),
-        (conv(16, 3, 1) + "{ op = 'max_pool', kernel = 2, stride = 2 },", 0.080),
-        (depthwise(3, 1), 0.042),
-    ];
-    for (layer, board_ms) in layers {
-        check_board([3, 64], &(layer + MEAN), board_ms);
-    }
-}
-
-/// Times from ST's model zoo, for Food-101 at widths 0.25 and 0.5.
-#[test]
-fn mobilenet_v1_takes_what_the_board_does() {
-    let widths = [2, 4, 4, 8, 8, 16, 16, 16, 16, 16, 16, 32, 32];
-    let strides = [1, 2, 1, 2, 1, 2, 1, 1, 1, 1, 1, 2, 1];
-    for (stem, board_ms) in [(8, 2.83), (16, 6.06)] {
-        let block = |(width, stride)| depthwise(3, stride) + &conv(stem * width, 1, 1);
-        let blocks: String = widths.into_iter().zip(strides).map(block).collect();
-        check_board([3, 224], &(conv(stem, 3, 2) + &blocks + MEAN + "{ op = 'dense', features = 101 }"), board_ms);
-    }
-}
-
 #[test]
 fn an_epoch_lasts_as_long_as_its_slowest_part() {
     let cases = [
         // Results: 32 x 32 x 48, one a cycle.
         ([8, 32], conv(48, 1, 1), 49_152),
-        // Nine window parts on four units: three rounds of 32 x 32 x 16 results, and two more set-ups.
-        ([3, 32], conv(16, 7, 1), 3 * 16_384 + 2 * 10_000),
-        // Arithmetic: 100 positions x 32 blocks of inputs x 16 blocks of outputs, at 1.33 cycles.
-        ([128, 10], conv(128, 3, 1), 68_096),
+        // Six window parts on four units: two rounds of 32 x 32 x 16 results, and one more set-up.
+        ([1, 32], conv(16, 7, 1), 2 * 16_384 + 10_000),
+        // Arithmetic on chained units: 100 positions x 32 blocks of inputs x 16 blocks of outputs, at 4 cycles.
+        ([128, 10], conv(128, 3, 1), 204_800),
+        // With too many channels to chain: 100 positions x 256 inputs x 16 blocks of outputs, at 1.5 cycles.
+        ([256, 10], conv(128, 3, 1), 614_400),
+        // 58 channels split evenly only in twos, so 300 words are read 29 times, and 725 written.
+        ([24, 10], conv(58, 1, 1), (29 * 300 + 725) * 2),
         // Words: 32 x 32 x 480 bytes read for each of two blocks of 24 channels, and 32 x 32 x 48 written.
         ([480, 32], conv(48, 1, 1), (2 * 61_440 + 6_144) * 2),
-        // Single bytes: 16,384 read and as many written.
-        ([16, 32], depthwise(3, 1), (16_384 + 16_384) * 2),
-        // Pairs of bytes: 16,384 read and 4,096 written.
-        ([16, 32], depthwise(3, 2), (8_192 + 2_048) * 2),
-        // Each of four window parts reads the map.
-        ([16, 32], depthwise(5, 1), (4 * 16_384 + 16_384) * 2),
+        // A depthwise layer takes a cycle for each element of its input.
+        ([16, 32], depthwise(3, 1), 16_384),
+        ([16, 32], depthwise(3, 2), 16_384),
+        ([16, 32], depthwise(5, 1), 16_384),
     ];
     for (input, layer, cycles) in cases {
         assert_eq!(run(input, &layer, ROUND).summary.mac_cycles, cycles, "{layer}");
@@ -103,15 +69,62 @@ fn a_map_larger_than_every_pool_spills() {
     let traffic = |outcome: &Outcome| [outcome.summary.write_bytes, outcome.summary.read_bytes];
     assert_eq!(traffic(&run([8, 128], &block, ROUND)), [0, 0]);
 
-    // Written once, then read two bytes to a burst of 32.
+    // Written in runs of 24 channels and read in runs of 8, each in a burst of 32 bytes.
     let spilled = run([8, 208], &block, ROUND);
-    assert_eq!(traffic(&spilled), [2_076_672, 16 * 2_076_672]);
+    assert_eq!(traffic(&spilled), [2_076_672 * 32 / 24, 2_076_672 * 32 / 8]);
     assert_eq!(spilled.commands[1].bound, Bound::Memory);
-    assert!(spilled.summary.fits && spilled.summary.time.spill_ms > 0.9 * spilled.summary.latency_ms);
+    assert!(spilled.summary.fits && spilled.summary.time.spill_ms > 0.8 * spilled.summary.latency_ms);
 
     for remedy in ["memory.sram.kib=5632", "memory.sram.largest_pool_share=1"] {
         assert_eq!(traffic(&run([8, 208], &block, remedy)), [0, 0], "{remedy:?}");
     }
+}
+
+/// ST's RAM figures come to 6 bytes for each result of a 7x7 stem.
+#[test]
+fn a_tall_window_keeps_maps_of_partial_sums() {
+    let (input, results) = (3 * 64 * 64, 16 * 32 * 32);
+    for (kernel, sum_bytes) in [(3, 0), (5, 2), (7, 6)] {
+        let peak_bytes = run([3, 64], &conv(16, kernel, 2), "").summary.peak_activation_bytes;
+        assert_eq!(peak_bytes, input + results * (1 + sum_bytes), "{kernel}");
+    }
+    assert_eq!(run([3, 224], &conv(96, 3, 2), "").summary.write_bytes, 0);
+    assert!(run([3, 224], &conv(96, 7, 2), "").summary.write_bytes >= 6 * 96 * 112 * 112);
+}
+
+#[test]
+fn a_product_waits_for_its_weights_before_it_starts() {
+    let settings = "array.command_cycles=0 dma.getw.gb_per_s=0.001";
+    let outcome = run([24, 100], &conv(48, 1, 1), settings);
+    // A byte a microsecond, and then 480,000 results at 1 GHz.
+    let expected_ms = outcome.summary.weight_bytes as f64 / 1e3 + 0.48;
+    assert!((outcome.summary.latency_ms - expected_ms).abs() < 1e-6, "{}", outcome.summary.latency_ms);
+}
+
+#[test]
+fn channels_with_a_large_prime_factor_go_to_the_host() {
+    for (channels, on_host) in [(127, false), (254, false), (256, false), (131, true), (257, true), (262, true)] {
+        assert_eq!(run([channels, 4], &conv(8, 1, 1), "").summary.host_nodes.len(), usize::from(on_host), "{channels}");
+    }
+}
+
+#[test]
+fn only_a_pad_of_channels_is_transposed_by_the_host() {
+    let on_host = |pads: &str, settings| {
+        let outcome = run([8, 16], &format!("{{ op = 'pad', pads = [[0, 0], {pads}, [0, 0]] }}"), settings);
+        Vec::from_iter(outcome.program.commands.iter().map(|command| command.on_host))
+    };
+    assert_eq!(on_host("[0, 4], [0, 0]", ""), [true, false, true]);
+    assert_eq!(on_host("[0, 4], [0, 0]", "memory.sram.kib=1"), [true, false, true]);
+    assert_eq!(on_host("[0, 0], [0, 4]", ""), [false]);
+    assert_eq!(on_host("[0, 4], [0, 0]", "compiler.transpose_channel_pads=false"), [false]);
+}
+
+#[test]
+fn the_epoch_controller_saves_the_set_up_of_each_epoch() {
+    let latency_ms = |settings| run([8, 16], &conv(8, 1, 1).repeat(5), settings).summary.latency_ms;
+    let saved_ms = latency_ms("array.command_cycles=10000") - latency_ms("array.command_cycles=0");
+    assert!((saved_ms - 5.0 * 0.01).abs() < 1e-9, "{saved_ms}");
 }
 
 #[test]

@@ -103,8 +103,13 @@ proptest! {
         mut axes in subsequence(AXES.to_vec(), 1..6).prop_shuffle(),
         seed: u64,
     ) {
-        // An axis that this profile refuses, mostly for a key that it lacks, is left out.
-        axes.retain(|axis| Sweep::new(request(&["resnet8"], &[profile], &[axis])).is_ok());
+        // An axis that this profile refuses, mostly for a key that it lacks or that is varied already, is left out.
+        let mut taken: Vec<&str> = Vec::new();
+        axes.retain(|&axis| {
+            let is_taken = Sweep::new(request(&["resnet8"], &[profile], &[&taken[..], &[axis]].concat())).is_ok();
+            taken.extend(is_taken.then_some(axis));
+            is_taken
+        });
         check_rows_equal_runs(&sweep(Request { samples: Some(6), seed, ..request(&["resnet8"], &[profile], &axes) }));
     }
 }

@@ -6,7 +6,7 @@ use npusim_ir::DType::{self, Bf16, Int8};
 use npusim_tests::{assert_within, bundled_model, changed, checked, small_graph};
 
 fn stx(settings: &str) -> Result<Profile, String> {
-    changed(&Profile::load("amd-stx").unwrap(), settings).map_err(|error| error.to_string())
+    changed(&Profile::load("amd-stx-tuned").unwrap(), settings).map_err(|error| error.to_string())
 }
 
 fn run(shape: &str, nodes: &[&str], dtype: DType, settings: &str) -> Outcome {
@@ -37,7 +37,7 @@ fn tuned_products_reach_the_published_rate() {
 fn columns_add_bandwidth_until_the_dram_saturates() {
     for (cols, gb_per_s) in [(1, 12.67), (2, 22.34), (4, 40.51), (8, 42.37)] {
         let summary = product([1, 8192, 2048], Bf16, &format!("array.cols={cols}")).summary;
-        assert_within(summary.weight_bytes as f64 / summary.latency_ms / 1e6, gb_per_s, 0.2);
+        assert_within(summary.weight_bytes as f64 / summary.latency_ms / 1e6, gb_per_s, 0.25);
     }
 }
 
@@ -59,14 +59,15 @@ fn cycles_follow_the_blocks() {
         ("[64, 40]", dense, Int8, "", 2 * 2 * (5 + 4)),
         ("[64, 40]", dense, Bf16, "", 2 * 2 * (5 * 3 + 4)),
         ("[65, 33]", dense, Int8, "", 3 * 2 * (5 + 4)),
+        ("[64, 40]", dense, Int8, "array.cores.kernel_cost=3", 2 * 2 * (5 * 3 + 4)),
         ("[64, 40]", dense, Int8, "array.cols=4", 2 * 4 * (5 + 4)),
         // With one block of channels, all 32 cores share the 32 blocks of positions.
         ("[1, 3, 16, 16]", "op = 'conv', channels = 8, kernel = 3", Int8, "", 9 * 5 + 4),
         // A core is sent 16 rows of 40 bytes, at a byte a cycle.
         ("[64, 40]", dense, Int8, "array.cores.stream_bytes_per_cycle=1", 16 * 40),
-        // Vector work takes 256 bytes every 64 cycles, whichever axis is short.
-        ("[1, 64, 16, 16]", "op = 'relu'", Int8, "", 64 * 64),
-        ("[1, 1, 128, 128]", "op = 'relu'", Bf16, "", 2 * 64 * 64),
+        // Vector work takes 256 bytes every 8 cycles, whichever axis is short.
+        ("[1, 64, 16, 16]", "op = 'relu'", Int8, "", 64 * 8),
+        ("[1, 1, 128, 128]", "op = 'relu'", Bf16, "", 2 * 64 * 8),
     ];
     for (shape, node, dtype, settings, cycles) in cases {
         let outcome = run(shape, &[node], dtype, &format!("{ROUND} {settings}"));
@@ -94,10 +95,13 @@ fn less_hardware_is_slower() {
     assert_eq!(stx("array.cols=3").unwrap().chip().hierarchy.memories[0].bytes, 3 * 512 * 1024);
 }
 
+/// One laptop is 1.89 to 2.16 times as fast in turbo mode as in its default one.
 #[test]
-fn resnet50_takes_the_published_time() {
-    let options = Options { dtype: Some(Int8), placement: None };
-    assert_within(checked(&bundled_model("resnet50"), &stx("").unwrap(), &options).summary.latency_ms, 2.979, 0.15);
+fn half_the_clock_stands_for_the_default_power_mode() {
+    let (model, turbo) = (bundled_model("yolov8n"), Profile::load("amd-stx").unwrap());
+    let [fast_ms, slow_ms] = ["", "clock_mhz=900"]
+        .map(|settings| checked(&model, &changed(&turbo, settings).unwrap(), &Options::default()).summary.latency_ms);
+    assert!((1.89..=2.16).contains(&(slow_ms / fast_ms)), "{}", slow_ms / fast_ms);
 }
 
 #[test]

@@ -24,7 +24,12 @@ pub fn is_chip(chip: &str, profile_name: &str) -> bool {
 
 /// The bundled profiles of a chip or family; none if npusim has none.
 pub fn profiles_of(chip: &str) -> Result<Vec<Profile>, ProfileError> {
-    bundled_names().filter(|name| is_chip(chip, name)).map(Profile::load).collect()
+    bundled_names().filter(|name| is_chip(chip, name) && !is_variant(name)).map(Profile::load).collect()
+}
+
+/// Whether a bundled profile is another one's chip under other tools. A vendor's file never chooses such a one.
+pub fn is_variant(name: &str) -> bool {
+    name.rsplit_once('-').is_some_and(|(chip, _)| bundled_names().any(|other| other == chip))
 }
 
 /// The vendor whose toolchain wrote a file; `None` for a model.

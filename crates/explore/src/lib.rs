@@ -12,6 +12,7 @@ mod error;
 pub mod explain;
 mod footprint;
 pub mod identify;
+mod likely;
 mod model;
 mod outcome;
 mod partitions;
@@ -29,6 +30,7 @@ pub use calibrate::{
 pub use cases::{Case, Cases, Metric, Selection, Suite, Trial};
 pub use error::Error;
 pub use footprint::FIRST_ORDER;
+pub use likely::{Likely, Reason, WorkKind, own_doubt};
 pub use model::Model;
 pub use npusim_scheduler::{Options, PASSES, ScheduleError, dump};
 pub use outcome::{Bound, CommandOutcome, HostNode, Outcome, Summary, TimePart, TimeSplit};

@@ -4,7 +4,7 @@ use std::ops::Add;
 
 use npusim_timing::{Program, Trace};
 
-use crate::PartitionOutcome;
+use crate::{Likely, PartitionOutcome};
 
 #[derive(Clone, Debug)]
 pub struct Outcome {
@@ -24,6 +24,8 @@ pub struct Summary {
     /// Without host nodes and without what lies outside the graph.
     pub itc_ms: f64,
     pub fps: f64,
+    /// `None` for a profile without evidence.
+    pub likely: Option<Likely>,
     pub macs: u64,
     /// Cycles of the main engine's arithmetic.
     pub mac_cycles: u64,

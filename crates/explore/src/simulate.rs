@@ -6,9 +6,10 @@ use npusim_scheduler::{Options, ScheduleError, schedule};
 use npusim_timing::{Command, CostModel, Flow, JobTimes, LayoutId, Member, Program, Totals, Trace, trace};
 
 use crate::footprint::{Footprint, ideal_cycles};
+use crate::likely::Makeup;
 use crate::partitions::partitions;
 use crate::traffic::{Traffic, link_bytes};
-use crate::{CommandOutcome, HostNode, Outcome, Summary, TimeSplit};
+use crate::{CommandOutcome, HostNode, Likely, Metric, Outcome, Summary, TimeSplit};
 
 const US_PER_MS: f64 = 1e3;
 
@@ -35,7 +36,11 @@ pub fn simulate(graph: &Graph, profile: &Profile, options: &Options) -> Result<O
         sum.time = split(command, sum, ideal_ms);
         sum.bound = sum.time.bound();
     }
-    let summary = summarise(graph, chip, &rates, &program, &commands, trace.totals);
+    let mut summary = summarise(graph, chip, &rates, &program, &commands, trace.totals);
+    let [whole, own] = [(Metric::Latency, summary.latency_ms), (Metric::Itc, summary.itc_ms)]
+        .map(|(metric, ms)| Makeup::of(&program.commands, &commands, metric, ms));
+    let at_peak_ms = summary.itc_ms * summary.utilisation.unwrap_or(0.0);
+    summary.likely = Likely::of(profile, [(summary.latency_ms, &whole), (summary.itc_ms, &own)], at_peak_ms);
     let placement = options.placement_on(chip);
     let is_partitioned = placement.is_some() || chip.compiler.partitions || !program.host_nodes.is_empty();
     let partitions = if is_partitioned { partitions(graph, &program, &commands, placement) } else { Vec::new() };
@@ -138,6 +143,7 @@ fn summarise(
         latency_ms: totals.latency_us / US_PER_MS,
         itc_ms: totals.itc_us / US_PER_MS,
         fps: totals.fps(),
+        likely: None,
         macs: graph.macs(),
         mac_cycles: main_engine.map(|(sum, _)| sum.mac_cycles).sum(),
         weight_bytes: total(|command| command.weight_bytes),

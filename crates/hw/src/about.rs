@@ -55,14 +55,24 @@ pub struct Evidence {
     pub source: String,
     /// How many. [cases]
     pub cases: u64,
+    /// The families of networks that they fall into. Means weigh these equally. Unset, each case is one. [families]
+    pub families: Option<u64>,
     /// Mean error on those cases, to which the profile was fitted. [%]
     pub mean_error_pct: f64,
     /// Worst error on those cases. [%]
     pub worst_error_pct: f64,
-    /// Mean error on each case when fitted to the others. Unset where there are too few. [%]
+    /// Mean error on each family when fitted to the others. Unset where there are too few. [%]
     pub leave_one_out_pct: Option<f64>,
-    /// Mean error on other cases, which were first looked at after the fit. [%]
+    /// Mean error on networks that were first looked at after the mechanisms were chosen, and were then in no fit. [%]
     pub unseen_error_pct: Option<f64>,
+    /// How far the likely range reaches above the estimate, for a network like the cases. Unset, 1.6 times the mean
+    /// error on those unseen or left out. [%]
+    pub likely_pct: Option<f64>,
+    /// The same for the time in spills, which adds to it. Unset, 10.5. [%]
+    pub likely_spill_pct: Option<f64>,
+    /// The kinds of work that take 5% or more of some case's time. Time in any other widens the range. Unset, all but
+    /// the host's.
+    pub exercised: Option<Vec<String>>,
     /// A warning to show with every estimate.
     pub caveat: Option<String>,
 }

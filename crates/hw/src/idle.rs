@@ -25,6 +25,7 @@ pub(crate) fn notes(chip: &Chip, hardware: &Value) -> Vec<String> {
     if chip.array.is_none() {
         FOR_AN_ARRAY.iter().for_each(|key| idle.add(true, key, "", "the chip has no [array]"));
     }
+    idle.add(chip.array.is_some(), "compiler.gated", "", "an array gates what `operators.supported` leaves out");
     idle.engines(chip);
     idle.memories(chip);
     idle.links(chip);
@@ -59,6 +60,9 @@ impl Idle {
             self.add(has_blocks, &table, ".streams.channels_per_pass", "`blocks` say how often the input is read");
             self.add(!has_blocks, &table, ".streams.least_run_bytes", "only `blocks` are read in runs");
             self.add(!has_blocks, &table, ".streams.gather_share", "only `blocks` are read in runs");
+            self.add(has_blocks, &table, ".streams.channel_runs", "`blocks` say how long the runs are");
+            self.add(is_tiled, &table, ".streams.split_sum_bytes", "[compiler.tiling] keeps sums with their tile");
+            self.add(index > 0, &table, ".streams.split_sum_bytes", "only the array's windows are split so");
             self.modes(&table, array);
         }
     }

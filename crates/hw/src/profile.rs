@@ -21,7 +21,8 @@ pub struct Profile {
     hardware: Value,
     chip: Chip,
     overrides: Vec<(String, Value)>,
-    changed_since_evidence: Vec<String>,
+    /// Keys, each with the [`doublings`] of a change to it.
+    changed_since_evidence: Vec<(String, f64)>,
 }
 
 impl Profile {
@@ -50,13 +51,14 @@ impl Profile {
                     return Err(layer.error(&Fault::new("remove", format!("the parent has no `{key}`"))));
                 }
                 about.origin.retain(|described, _| !tree::is_within(described, key));
-                changed.push(key.clone());
+                changed.push((key.clone(), doublings(None, None)));
             }
             if layer.about.evidence.is_some() || about.evidence.is_none() {
                 changed.clear();
             } else {
                 let leaves = tree::leaves(&layer.hardware).into_iter();
-                changed.extend(leaves.filter(|(key, new)| value_of(&hardware, key) != Some(new)).map(|(key, _)| key));
+                let moved = leaves.filter(|(key, new)| value_of(&hardware, key) != Some(new));
+                changed.extend(moved.map(|(key, new)| (key.clone(), doublings(value_of(&hardware, &key), Some(new)))));
             }
             if !std::ptr::eq(layer, &layers[0]) {
                 tree::leaves(&layer.hardware).iter().for_each(|(key, _)| retired::make_way_for(&mut hardware, key));
@@ -98,7 +100,7 @@ impl Profile {
                 retired::make_way_for(&mut profile.hardware, &key);
                 tree::set(&mut profile.hardware, &key, value);
                 if before.as_ref() != profile.value(&key) {
-                    profile.changed_since_evidence.push(key.clone());
+                    profile.changed_since_evidence.push((key.clone(), doublings(before.as_ref(), Some(value))));
                 }
                 profile.overrides.retain(|(earlier, _)| *earlier != key);
                 profile.overrides.push((key, value.clone()));
@@ -216,11 +218,17 @@ impl Profile {
 
     /// Hardware keys that differ from the profile that was validated. Any makes a result an extrapolation.
     pub fn changed_since_evidence(&self) -> Vec<&str> {
-        let changed = self.changed_since_evidence.iter().map(String::as_str);
+        let changed = self.changed_since_evidence.iter().map(|(key, _)| key.as_str());
         let mut keys: Vec<&str> = changed.filter(|key| !SURROUNDINGS.contains(key)).collect();
         keys.sort_unstable();
         keys.dedup();
         keys
+    }
+
+    /// How often the value that changed most since the evidence was doubled or halved. `None` if none changed.
+    pub fn doublings_since_evidence(&self) -> Option<f64> {
+        let changed = self.changed_since_evidence.iter().filter(|(key, _)| !SURROUNDINGS.contains(&key.as_str()));
+        changed.map(|(_, doublings)| *doublings).reduce(f64::max)
     }
 
     /// The file or option that last set a key, or `None` for a default; and what is known of that value.
@@ -263,6 +271,12 @@ impl Variant {
         let rates = Rates::of(&chip);
         Ok((chip, rates))
     }
+}
+
+/// How far apart two values are. A change that has no such measure counts as one doubling.
+fn doublings(before: Option<&Value>, after: Option<&Value>) -> f64 {
+    let numbers = before.and_then(Value::as_f64).zip(after.and_then(Value::as_f64));
+    numbers.map(|(before, after)| (after / before).log2().abs()).filter(|count| count.is_finite()).unwrap_or(1.0)
 }
 
 fn build(hardware: &Value) -> Result<Chip, Fault> {

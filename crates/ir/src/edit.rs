@@ -23,6 +23,11 @@ impl Graph {
 }
 
 impl Draft {
+    pub fn add_tensor(&mut self, tensor: Tensor) -> TensorId {
+        self.tensors.push(tensor);
+        TensorId(self.tensors.len() as u32 - 1)
+    }
+
     /// Infers every shape again and drops what the outputs do not need. Tensors are numbered anew.
     pub fn build(self) -> Result<Graph, ShapeError> {
         let Self { name, tensors, nodes, inputs, outputs } = self;

@@ -25,7 +25,7 @@
 mod api;
 
 pub use api::error::Error;
-pub use api::estimate::{Command, Estimate, HostNode, Overflow};
+pub use api::estimate::{Command, Estimate, HostNode, Likely, Overflow};
 pub use api::graph::{Graph, GraphOptions};
 pub use api::profile::Profile;
 

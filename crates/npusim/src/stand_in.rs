@@ -1,7 +1,9 @@
 //! What npusim chooses when the user gives only a file: a model for a report without shapes, and the chips.
 
 use npusim_explore::Model;
-use npusim_explore::identify::{bundled_model, is_chip, other_input_shapes, profiles_of, real_chips, toolchain};
+use npusim_explore::identify::{
+    bundled_model, is_chip, is_variant, other_input_shapes, profiles_of, real_chips, toolchain,
+};
 use npusim_hw::{Profile, bundled_names};
 use npusim_ir::read::Document;
 use npusim_report::number::scaled;
@@ -101,7 +103,7 @@ pub fn choose_profiles(document: &Document, may_be_brief: bool) -> Result<(Vec<P
         None => (real_chips()?, "every real chip"),
         Some(_) => {
             let chips = real_chips()?.into_iter().filter(|profile| profile.about().vendor == vendor);
-            (chips.collect(), "each of that vendor's chips")
+            (chips.filter(|profile| !is_variant(profile.name())).collect(), "each of that vendor's chips")
         }
     };
     match &profiles[..] {

@@ -60,7 +60,7 @@ fn value_table(fit: &Calibration<'_>) -> Table {
 
 fn case_table(fit: &Calibration<'_>) -> Table {
     let mut table = Table::new(["Profile", "Model", ">Reference ms", ">Before", ">After", ">Left out"]);
-    for FittedCase { trial, after_ms, left_out_ms } in &fit.cases {
+    for FittedCase { trial, after_ms, left_out_ms, .. } in &fit.cases {
         let error = |ms: f64| signed_percent(error_pct(ms, trial.case.reference_ms) / 100.0);
         table.row([
             trial.profile.name().into(),
@@ -76,12 +76,13 @@ fn case_table(fit: &Calibration<'_>) -> Table {
 
 fn error_table(fit: &Calibration<'_>) -> Table {
     let mut table =
-        Table::new(["Mean (worst) error", ">Cases", ">Before", ">After, on fitted cases", ">Leave-one-out"]);
+        Table::new(["Mean (worst) error", ">Cases", ">Families", ">Before", ">After, on fitted cases", ">Left out"]);
     let both = |errors: Errors| format!("{} ({})", percent(errors.mean_pct / 100.0), percent(errors.worst_pct / 100.0));
     for (profile, FitErrors { before, after, left_out }) in fit.errors_by_profile() {
         table.row([
             profile.into(),
             after.cases.to_string(),
+            after.families.to_string(),
             both(before),
             both(after),
             left_out.map_or("-".into(), both),
@@ -91,8 +92,8 @@ fn error_table(fit: &Calibration<'_>) -> Table {
 }
 
 fn leave_one_out_note(fit: &Calibration<'_>) -> String {
-    let meaning =
-        "The leave-one-out error is what to expect on a new model: each case is predicted by a fit to the others.";
+    let meaning = "The left-out error is what to expect on a new model: each family is predicted by a fit to the \
+        others. A row with no family is one of its own.";
     match fit.leave_one_out {
         LeaveOneOut::AsFitted => meaning.into(),
         LeaveOneOut::FromScratch => format!(
@@ -105,7 +106,7 @@ fn leave_one_out_note(fit: &Calibration<'_>) -> String {
                 .into()
         }
         LeaveOneOut::TooFewCases => format!(
-            "There are too few cases for a leave-one-out error, which takes {MIN_CASES_TO_LEAVE_OUT}. The error after \
+            "There are too few cases for a leave-one-out error, which takes {MIN_CASES_TO_LEAVE_OUT} families. The error after \
              the fit says little about other models."
         ),
         LeaveOneOut::Skipped => "The leave-one-out error was skipped; the error after the fit flatters.".into(),
@@ -113,12 +114,13 @@ fn leave_one_out_note(fit: &Calibration<'_>) -> String {
 }
 
 pub fn write_json(fit: &Calibration<'_>, arguments: &str, out: &mut dyn Write) -> io::Result<()> {
-    let case = |FittedCase { trial, after_ms, left_out_ms }: &FittedCase<'_>| {
+    let case = |FittedCase { trial, after_ms, left_out_ms, .. }: &FittedCase<'_>| {
         json!({
             "row": trial.case.line,
             "profile": trial.profile.name(),
             "model": trial.case.model,
             "args": trial.case.args,
+            "family": trial.case.family,
             "reference_ms": trial.case.reference_ms,
             "before_ms": trial.predicted_ms,
             "after_ms": after_ms,
@@ -130,6 +132,7 @@ pub fn write_json(fit: &Calibration<'_>, arguments: &str, out: &mut dyn Write) -
         json!({
             "profile": profile,
             "cases": errors.after.cases,
+            "families": errors.after.families,
             "before": sizes(errors.before),
             "after": sizes(errors.after),
             "leave_one_out": errors.left_out.map(sizes),

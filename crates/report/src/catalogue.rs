@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::json::stamped;
 use crate::number::scaled;
-use crate::provenance::{Settings, error_band, evidence_kind, made_by, trust, value_text};
+use crate::provenance::{Settings, evidence_kind, made_by, narrowest_range, trust, value_text};
 use crate::run::json::evidence;
 use crate::table::{Table, WIDTH, fields, paragraph};
 use crate::text::{safe, wrap};
@@ -38,10 +38,10 @@ pub fn models_json(models: &[ModelEntry], out: &mut dyn Write) -> io::Result<()>
 
 pub fn profiles_table(profiles: &[Profile], out: &mut dyn Write) -> io::Result<()> {
     let rows = profiles.iter().map(|profile| {
-        [profile.name().into(), evidence_kind(profile), error_band(profile), profile.about().description.clone()]
+        [profile.name().into(), evidence_kind(profile), narrowest_range(profile), profile.about().description.clone()]
     });
-    write!(out, "{}", described(["Profile", "Evidence", ">Error band", "Description"], rows.collect()))?;
-    writeln!(out, "\nThe error band is the mean leave-one-out error. `npusim profiles show NAME` lists every key.")
+    write!(out, "{}", described(["Profile", "Evidence", ">At best", "Description"], rows.collect()))?;
+    writeln!(out, "\nAt best is the likely range for a network like the cases. `npusim profiles show NAME` has more.")
 }
 
 pub fn profiles_json(profiles: &[Profile], out: &mut dyn Write) -> io::Result<()> {

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use crate::Run;
 use crate::json::stamped;
 use crate::number::{bytes, percent, significant};
-use crate::provenance::{self, error_band, evidence_kind, extrapolation, scope};
-use crate::run::{json::overview, reported};
+use crate::provenance::{self, evidence_kind, extrapolation, scope};
+use crate::run::{json::overview, likely, reported};
 use crate::sheet::{self, Column, optional, text};
 use crate::table::{Table, fields, paragraph};
 use crate::text::{plural, safe, shorten};
@@ -20,8 +20,7 @@ fn made_by(runs: &[Run]) -> String {
 /// With `is_brief`, the table is a first look that fits one screen, and points to the caveats.
 pub fn write_table(runs: &[Run], is_brief: bool, out: &mut dyn Write) -> io::Result<()> {
     paragraph(out, &format!("{} on {} chips", runs[0].source(), runs.len()))?;
-    let mut table =
-        Table::new(["Chip", "Type", "Fits", ">FPS", ">ms", ">Host", ">Peak RAM", ">Error band", "Evidence"]);
+    let mut table = Table::new(["Chip", "Type", "Fits", ">FPS", ">ms", ">Likely ms", ">Host", ">Peak RAM", "Evidence"]);
     for run in runs {
         let summary = &run.outcome.summary;
         let has_host = run.profile.chip().array.is_some();
@@ -31,9 +30,9 @@ pub fn write_table(runs: &[Run], is_brief: bool, out: &mut dyn Write) -> io::Res
             if summary.fits { "yes" } else { "NO" }.into(),
             significant(summary.fps, 3),
             significant(summary.latency_ms, 3),
+            summary.likely.map_or("unknown".into(), |it| likely::span(it.latency_ms)),
             if has_host { percent(run.host_share()) } else { "-".into() },
             bytes(summary.peak_activation_bytes),
-            error_band(run.profile),
             evidence_kind(run.profile),
         ]);
     }
@@ -67,8 +66,8 @@ pub fn write_table(runs: &[Run], is_brief: bool, out: &mut dyn Write) -> io::Res
     writeln!(out, "{}", safe(&made_by(runs)))
 }
 
-const LEGEND: &str = "Host is the share of time in nodes that the accelerator leaves to its CPU. The error band is the \
-    mean error on cases left out of the fit, against the evidence: a board, or a vendor's evaluator.";
+const LEGEND: &str = "Four times in five, a board or the vendor's evaluator gives a time in the likely range. Host is \
+    the share of time in nodes that the accelerator leaves to its CPU.";
 
 /// A titled list of the chips that have a note; nothing if none has.
 fn write_notes(runs: &[Run], title: &str, note: fn(&Run) -> Option<String>, out: &mut dyn Write) -> io::Result<()> {
@@ -82,8 +81,9 @@ fn write_notes(runs: &[Run], title: &str, note: fn(&Run) -> Option<String>, out:
 
 fn caveats(run: &Run) -> Option<String> {
     let evidence = run.profile.about().evidence.as_ref()?;
+    let wide = run.outcome.summary.likely.and_then(likely::reason).map(|why| format!("The range is wide: {why}."));
     let caveats: Vec<String> =
-        evidence.caveat.clone().into_iter().chain(extrapolation(run.profile)).chain(run.unvalidated_host()).collect();
+        evidence.caveat.clone().into_iter().chain(extrapolation(run.profile)).chain(wide).collect();
     let cases = plural(evidence.cases as usize, "case");
     (!caveats.is_empty()).then(|| format!("{cases} ({}). {}", evidence.source, caveats.join(" ")))
 }
@@ -115,6 +115,8 @@ pub fn write_csv(runs: &[Run], out: &mut dyn Write) -> io::Result<()> {
         }),
         ("extrapolated", |run| extrapolation(run.profile).is_some().to_string()),
         ("sram_used_bytes", |run| run.outcome.summary.sram_used_bytes.to_string()),
+        ("likely_low_ms", |run| optional(run.outcome.summary.likely.map(|it| it.latency_ms[0]))),
+        ("likely_high_ms", |run| optional(run.outcome.summary.likely.map(|it| it.latency_ms[1]))),
     ];
     sheet::write(out, &columns, runs, &made_by(runs))
 }

@@ -1,5 +1,6 @@
 //! Where a result comes from and how far to trust it. The text is not yet safe for any output: writers escape it.
 
+use npusim_explore::own_doubt;
 use npusim_hw::{EvidenceKind, Profile, Value};
 use npusim_ir::DType;
 use npusim_ir::read::ReadOptions;
@@ -83,13 +84,15 @@ fn accuracy(profile: &Profile) -> String {
         EvidenceKind::Board => "measurements on a board",
         EvidenceKind::Evaluator => "a vendor's evaluator, not a board",
     };
-    let unseen = match (evidence.unseen_error_pct, evidence.leave_one_out_pct) {
-        (Some(error), _) => format!("Error on unseen networks {error:.1}%"),
-        (None, Some(error)) => format!("Leave-one-out error {error:.1}%"),
-        (None, None) => "Too few cases for a leave-one-out error".into(),
+    let unit = if evidence.families.is_some_and(|families| families < evidence.cases) { "families" } else { "cases" };
+    let left_out = evidence.leave_one_out_pct.map(|error| format!("{error:.1}% on {unit} left out of the fit"));
+    let unseen = evidence.unseen_error_pct.map(|error| format!("{error:.1}% on unseen networks"));
+    let errors = match Vec::from_iter(left_out.into_iter().chain(unseen)).join(", and ") {
+        none if none.is_empty() => "Too few cases to leave any out".into(),
+        errors => format!("Mean error {errors}"),
     };
     format!(
-        "Validated against {reference} ({}). {unseen}; on the {}, mean {:.1}% and worst {:.1}%.",
+        "Validated against {reference} ({}). {errors}; on the {}, mean {:.1}% and worst {:.1}%.",
         evidence.source,
         plural(evidence.cases as usize, "fitted case"),
         evidence.mean_error_pct,
@@ -97,15 +100,10 @@ fn accuracy(profile: &Profile) -> String {
     )
 }
 
-/// The error to expect on a new network, for a table's cell: that on unseen cases, or on those left out in turn.
-pub(crate) fn error_band(profile: &Profile) -> String {
-    match &profile.about().evidence {
-        None => "unknown".into(),
-        Some(evidence) => match evidence.unseen_error_pct.or(evidence.leave_one_out_pct) {
-            Some(error) => format!("±{:.0}%", error.max(1.0)),
-            None => "too few cases".into(),
-        },
-    }
+/// The likely range of a network like the profile's cases, for a table's cell.
+pub(crate) fn narrowest_range(profile: &Profile) -> String {
+    let range = |evidence| format!("±{:.0}%", 100.0 * own_doubt(evidence));
+    profile.about().evidence.as_ref().map_or("unknown".into(), range)
 }
 
 /// "board", "evaluator" or "none", for a table's cell.

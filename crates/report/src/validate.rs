@@ -31,7 +31,7 @@ pub fn write_table(validation: Validation<'_>, out: &mut dyn Write) -> io::Resul
     if scores.iter().any(|score| score.fitted_cases > 0) {
         notes.push(
             "Errors on fitted cases flatter, since the profile was tuned to those very figures. For a new model, go \
-             by the leave-one-out error that the profile records."
+             by the error when a family is left out of the fit, which --leave-out works out anew."
                 .to_owned(),
         );
     }
@@ -44,16 +44,23 @@ pub fn write_table(validation: Validation<'_>, out: &mut dyn Write) -> io::Resul
 }
 
 fn case_table(suite: &Suite) -> Table {
-    let mut table = Table::new(["Profile", "Model", ">Reference ms", ">npusim ms", ">Error", "Note"]);
+    let has_left_out = suite.trials.iter().any(|trial| trial.left_out_ms.is_some());
+    let error_heading = if has_left_out { ">Error, left out" } else { ">Error" };
+    let mut table = Table::new(["Profile", "Model", ">Reference ms", ">npusim ms", error_heading, "Note"]);
     for trial in &suite.trials {
-        let notes = [(!trial.case.scored, "context"), (trial.fitted, "fitted"), (!trial.fits_memory, "does not fit")];
+        let notes = [
+            (!trial.case.scored, "context"),
+            (trial.fitted && trial.left_out_ms.is_none(), "fitted"),
+            (!trial.fits_memory, "does not fit"),
+        ];
         let notes: Vec<&str> = notes.into_iter().filter_map(|(holds, note)| holds.then_some(note)).collect();
+        let shown_ms = trial.left_out_ms.unwrap_or(trial.predicted_ms);
         table.row([
             trial.profile.name().into(),
             case_label(trial),
             significant(trial.case.reference_ms, 4),
-            significant(trial.predicted_ms, 4),
-            signed_percent(trial.error_pct() / 100.0),
+            significant(shown_ms, 4),
+            signed_percent(shown_ms / trial.case.reference_ms - 1.0),
             notes.join(", "),
         ]);
     }
@@ -67,25 +74,27 @@ pub(crate) fn case_label(trial: &Trial) -> String {
 }
 
 fn score_table(scores: &[Score<'_>]) -> Table {
-    let mut table =
-        Table::new(["Profile", ">Cases", ">Fitted", ">Mean error", ">Worst", "Recorded leave-one-out error"]);
+    let headings =
+        ["Profile", ">Cases", ">Families", ">Fitted", ">Mean error", ">Worst", ">In range", "Error when left out"];
+    let mut table = Table::new(headings);
     for score in scores {
         let figure = |of: fn(Errors) -> f64| score.errors.map_or("-".into(), |errors| percent(of(errors) / 100.0));
-        let recorded = score.evidence.map_or("none: the profile has no evidence".into(), |evidence| {
-            let cases = plural(evidence.cases as usize, &format!("{} case", evidence.kind));
+        let recorded = score.evidence.map_or("none: no evidence".into(), |evidence| {
             match (evidence.leave_one_out_pct, evidence.unseen_error_pct) {
-                (Some(pct), _) => format!("{} over {cases}", percent(pct / 100.0)),
-                (None, Some(pct)) => format!("none; {} on unseen networks", percent(pct / 100.0)),
-                (None, None) => format!("none: only {cases}"),
+                (Some(pct), _) => format!("{} as recorded", percent(pct / 100.0)),
+                (None, Some(pct)) => format!("{} on unseen networks", percent(pct / 100.0)),
+                (None, None) => "none: too few cases".into(),
             }
         });
         table.row([
             score.profile.into(),
             score.errors.map_or(0, |errors| errors.cases).to_string(),
+            score.errors.map_or(0, |errors| errors.families).to_string(),
             score.fitted_cases.to_string(),
             figure(|errors| errors.mean_pct),
             figure(|errors| errors.worst_pct),
-            recorded,
+            score.cases_in_range.map_or("-".into(), |cases| cases.to_string()),
+            score.left_out.map_or(recorded, |errors| percent(errors.mean_pct / 100.0)),
         ]);
     }
     table
@@ -95,8 +104,8 @@ fn score_table(scores: &[Score<'_>]) -> Table {
 pub fn missing_note(suite: &Suite) -> Option<String> {
     (!suite.missing.is_empty()).then(|| {
         format!(
-            "Left out: {} whose model must be downloaded. `npusim validate --format csv` says where each is \
-             published; save them anywhere below a folder, and add --models FOLDER.",
+            "Not run: {} whose model is not here. `npusim validate --format csv` says where each is published; add \
+             --models FOLDER. In a clone of npusim, `--models cases` has those of the bundled profiles.",
             plural(suite.missing.len(), "case")
         )
     })
@@ -118,6 +127,9 @@ pub fn write_json(validation: Validation<'_>, out: &mut dyn Write) -> io::Result
             "fitted": trial.fitted,
             "fits": trial.fits_memory,
             "source": trial.case.source,
+            "family": trial.case.family,
+            "likely_ms": trial.likely_ms,
+            "left_out_ms": trial.left_out_ms,
         })
     };
     let score = |score: &Score<'_>| {
@@ -128,6 +140,9 @@ pub fn write_json(validation: Validation<'_>, out: &mut dyn Write) -> io::Result
             "mean_error_pct": score.errors.map(|errors| errors.mean_pct),
             "worst_error_pct": score.errors.map(|errors| errors.worst_pct),
             "evidence": score.evidence,
+            "families": score.errors.map_or(0, |errors| errors.families),
+            "cases_in_range": score.cases_in_range,
+            "left_out_error_pct": score.left_out.map(|errors| errors.mean_pct),
         })
     };
     let missing = suite.missing.iter().map(
@@ -147,7 +162,7 @@ pub fn write_json(validation: Validation<'_>, out: &mut dyn Write) -> io::Result
 /// The columns of a cases file, with the results beside them. A case without its model has no result.
 pub fn write_csv(validation: Validation<'_>, out: &mut dyn Write) -> io::Result<()> {
     let suite = validation.suite;
-    let columns: [Column<(&Case, Option<&Trial>)>; 13] = [
+    let columns: [Column<(&Case, Option<&Trial>)>; _] = [
         ("profile", |(case, trial)| text(trial.map_or(&case.profile, |trial| trial.profile.label()))),
         ("model", |(case, _)| text(&case.model)),
         ("args", |(case, _)| text(&case.args)),
@@ -161,6 +176,10 @@ pub fn write_csv(validation: Validation<'_>, out: &mut dyn Write) -> io::Result<
         ("tool", |(case, _)| text(&case.tool)),
         ("source", |(case, _)| text(&case.source)),
         ("published", |(case, _)| text(&case.published)),
+        ("family", |(case, _)| text(&case.family)),
+        ("likely_low_ms", |(_, trial)| optional(trial.and_then(|trial| Some(trial.likely_ms?[0])))),
+        ("likely_high_ms", |(_, trial)| optional(trial.and_then(|trial| Some(trial.likely_ms?[1])))),
+        ("left_out_ms", |(_, trial)| optional(trial.and_then(|trial| trial.left_out_ms))),
     ];
     let run = suite.trials.iter().map(|trial| (&trial.case, Some(trial)));
     let rows = run.chain(suite.missing.iter().map(|case| (case, None)));

@@ -21,6 +21,7 @@ mod place;
 mod plan;
 mod rescale;
 mod scheduler;
+mod split_sums;
 mod types;
 mod weights;
 

@@ -1,4 +1,5 @@
-//! Places each node and turns it into steps: none for a view, two for a gated activation, otherwise one.
+//! Places each node and turns it into steps: none for a view, two for a gated activation, three for a
+//! transposed pad, otherwise one.
 
 use npusim_hw::{Chip, Kernel, Operator};
 use npusim_ir::{Graph, Node, NodeId, Op, TensorId};
@@ -83,6 +84,8 @@ fn step_of(context: &Context<'_>, id: NodeId) -> Step {
     let weight_dtype = if node.op == Op::MatMul { types.of(node.inputs[1]) } else { types.of_weights(node) };
     let (operator, sparsity_pct) = (operator_of(&node.op), node.sample.sparsity_pct);
     let work = Work { operator, sparsity_pct, weight_dtype, ..work_of(context.graph, node, types.of_node(node)) };
+    let is_tiny = work.positions() <= context.chip.compiler.dense_positions && work.groups == 1;
+    let work = if is_tiny && work.kernel == Kernel::Pointwise { Work { kernel: Kernel::Dense, ..work } } else { work };
     Step { on_cpu: context.chip.array.is_none(), ..Step::new(operator, Member::Node(id), work) }
 }
 
@@ -101,12 +104,36 @@ fn add_placed(context: &Context<'_>, plan: &mut Plan, id: NodeId, mut step: Step
             step.inputs.push(Operand { value: gate.outputs[0], ..step.inputs[0] });
             (step.operator, step.works[0].kernel) = (Some(Operator::Mul), Kernel::Elementwise);
             step.works[0].operator = step.operator;
-            plan.steps.push(gate);
+            plan.steps.push(Step { on_cpu: step.on_cpu, ..gate });
+        }
+        (Place::Main, Some(_)) if !step.on_cpu && pads_channels_transposed(context, id) => {
+            add_between_host_transposes(plan, id, step);
+            return Ok(());
         }
         _ => {}
     }
     plan.steps.push(step);
     Ok(())
+}
+
+fn pads_channels_transposed(context: &Context<'_>, id: NodeId) -> bool {
+    let pads_channels =
+        matches!(&context.graph.node(id).op, Op::Pad { pads, .. } if pads.len() == 4 && pads[1] != [0, 0]);
+    pads_channels && context.chip.compiler.transpose_channel_pads
+}
+
+fn add_between_host_transposes(plan: &mut Plan, serves: NodeId, mut step: Step) {
+    let transpose = |plan: &mut Plan, value: ValueId| {
+        let member = Member::Reformat { tensor: plan.values[value].tensor(), index: 0, serves };
+        let step = plan.copy_step(value, Kernel::Transpose, Some(Operator::Transpose), member);
+        Step { on_cpu: true, on_host: true, ..step }
+    };
+    let (before, mut after) = (transpose(plan, step.inputs[0].value), transpose(plan, step.outputs[0]));
+    step.inputs[0].value = before.outputs[0];
+    // Later steps read the node's own value, so the copy comes first.
+    std::mem::swap(&mut step.outputs, &mut after.outputs);
+    after.inputs[0].value = step.outputs[0];
+    plan.steps.extend([before, step, after]);
 }
 
 fn free_reason(context: &Context<'_>, node: &Node) -> Option<FreeReason> {

@@ -7,7 +7,7 @@ use crate::context::{Context, Options};
 use crate::error::ScheduleError;
 use crate::plan::{Plan, Uses};
 use crate::types::Types;
-use crate::{arena, fuse, layout, lower, rescale, weights};
+use crate::{arena, fuse, layout, lower, rescale, split_sums, weights};
 
 /// The passes whose result `dump` can show, in order. The last is the mapper.
 pub const PASSES: [&str; 7] = ["lower", "fold", "rescale", "fuse", "layout", "weights", "tile"];
@@ -31,8 +31,12 @@ impl Lowered {
     /// Whether chips that differ only in this key lower a graph alike, so that a sweep need do it once for them all.
     pub fn ignores(key: &str) -> bool {
         match key.split('.').collect::<Vec<_>>()[..] {
-            ["memory" | "dma", ..] | ["compiler", "tiling", _] => true,
-            ["array", name] | ["engines", _, name] => ["rows", "cols", "count", "dataflow"].contains(&name),
+            ["memory" | "dma", ..] | ["compiler", "tiling", _] | ["host", "kernels", _, _, _] => true,
+            ["array", "streams" | "cores", name] => name != "split_sum_bytes",
+            ["array", "modes", _, name] => !["kernels", "window"].contains(&name),
+            ["array", name] | ["engines", _, name] => {
+                ["rows", "cols", "count", "dataflow", "command_cycles", "tile_cycles"].contains(&name)
+            }
             _ => false,
         }
     }
@@ -54,6 +58,7 @@ impl Lowered {
             pass(&context, &mut plan)?;
             observe(name, &plan);
         }
+        split_sums::run(&context, &mut plan)?;
         let (arena_bytes, uses) = (arena::prepare(&context, &mut plan)?, plan.uses());
         Ok(Self {
             peak_activation_bytes: arena_bytes.unwrap_or_else(|| peak_activation_bytes(&plan, &uses)),
@@ -78,6 +83,10 @@ fn peak_activation_bytes(plan: &Plan, uses: &Uses) -> u64 {
         let last = if value.is_output { end } else { last_reader.unwrap_or(made) };
         changes[made + usize::from(in_place)] += value.bytes as i64;
         changes[last + 1] -= value.bytes as i64;
+    }
+    for (id, step) in plan.steps.iter().enumerate() {
+        let bytes: i64 = step.scratch.iter().map(|&value| plan.values[value].bytes as i64).sum();
+        (changes[id], changes[id + 1]) = (changes[id] + bytes, changes[id + 1] - bytes);
     }
     changes.into_iter().fold([0; 2], |[level, peak], change| [level + change, peak.max(level + change)])[1] as u64
 }

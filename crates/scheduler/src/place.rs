@@ -10,7 +10,7 @@ use crate::loops::map_of;
 pub(crate) enum Place {
     /// On the array, or on the CPU of a chip that has no array.
     Main,
-    /// On the array as `x * f(x)`, with this `f`.
+    /// There as `x * f(x)`, with this `f`.
     Gated(Operator),
     Host(String),
 }
@@ -33,7 +33,11 @@ fn place_by_support(context: &Context<'_>, node: &Node, operator: Option<Operato
     let Some(operator) = operator else {
         return Place::Host(format!("npusim does not know {}; timed as one pass over its output", node.op.name()));
     };
-    let Some(array) = &context.chip.array else { return Place::Main };
+    let Some(array) = &context.chip.array else {
+        return gate_of(operator)
+            .filter(|_| context.chip.compiler.gated.contains(&operator))
+            .map_or(Place::Main, Place::Gated);
+    };
     let rules = &context.chip.operators;
     let dtype = context.types.of_node(node);
     if !array.dtypes.contains_key(&precision_of(dtype)) {
@@ -110,5 +114,17 @@ fn broken_limit(context: &Context<'_>, node: &Node, limits: &Limits) -> Option<S
                 .or_else(|| pair("stride", window.stride, limits.max_stride))
         }),
     };
-    by_operator.or_else(|| single("input positions", positions, limits.max_positions))
+    let channels = map_of(context.graph.shape(node.inputs[0]))[2];
+    let uneven = limits.max_channel_factor.filter(|&most| has_prime_factor_above(channels, most));
+    let uneven =
+        uneven.map(|most| format!("{channels} input channels do not split into equal parts of at most {most}"));
+    by_operator.or_else(|| single("input positions", positions, limits.max_positions)).or(uneven)
+}
+
+fn has_prime_factor_above(mut count: u64, most: u64) -> bool {
+    let mut factor = 2;
+    while factor <= most && factor * factor <= count {
+        if count.is_multiple_of(factor) { count /= factor } else { factor += 1 }
+    }
+    count > most
 }

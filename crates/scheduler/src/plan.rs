@@ -45,7 +45,7 @@ pub(crate) struct Step {
     /// Activations only: constants travel as weights.
     pub inputs: SmallVec<[Operand; 2]>,
     pub outputs: SmallVec<[ValueId; 1]>,
-    pub scratch: Option<ValueId>,
+    pub scratch: Vec<ValueId>,
     pub in_layout: Option<LayoutId>,
     pub overwrites: Option<Overwrite>,
     /// Whether its inputs are parts of its result, or the other way round.
@@ -102,7 +102,7 @@ impl Step {
             works: smallvec![work],
             inputs: SmallVec::new(),
             outputs: SmallVec::new(),
-            scratch: None,
+            scratch: Vec::new(),
             in_layout: None,
             overwrites: None,
             in_place: false,

@@ -44,13 +44,15 @@ struct At<'a> {
     feed: MemoryId,
 }
 
+type NeedOfLoops<'a> = Box<dyn Fn(&[Loop], bool) -> Need + 'a>;
+
 /// Some data that a command reads or writes.
 struct Use<'a> {
     data: Data,
     name: String,
     element_bytes: f64,
     /// What the steps of some loops need of it; with the flag, rows that two steps share are kept.
-    need: Box<dyn Fn(&[Loop], bool) -> Need + 'a>,
+    need: NeedOfLoops<'a>,
     /// The share of a tile's need that one piece has.
     piece_share: f64,
     /// Whether the engine may take it with no buffer.

@@ -2,23 +2,30 @@
 
 mod parameter;
 mod profile_file;
+mod range;
+mod sketch;
 mod solver;
 mod subject;
 mod verdict;
+
+use std::collections::HashMap;
 
 use npusim_hw::Profile;
 use rayon::prelude::*;
 
 pub use parameter::{FitKey, Parameter};
+use sketch::{Objective, Sketch};
 use solver::Problem;
-use subject::Subject;
+use subject::Subjects;
 pub use verdict::Verdict;
 
-use crate::{Error, Errors, Score, Suite, Trial, error_pct};
+use crate::cases::family_weights;
+use crate::likely::Makeup;
+use crate::{Error, Errors, Score, Suite, Trial, simulate};
 
-/// With fewer cases, leaving one out says nothing.
+/// With fewer families, leaving one out says nothing.
 pub const MIN_CASES_TO_LEAVE_OUT: usize = 3;
-/// With more cases than this, several are left out at a time, so that the work grows with the cases and no faster.
+/// With more families than this, several are left out at a time, so that the work grows with the cases and no faster.
 const MAX_FOLDS: usize = 40;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -51,8 +58,9 @@ pub struct FittedCase<'a> {
     /// Its `predicted_ms` is the time before the fit.
     pub trial: &'a Trial,
     pub after_ms: f64,
-    /// As predicted by a fit to the other cases.
+    /// As predicted by a fit to the other families.
     pub left_out_ms: Option<f64>,
+    makeup: Makeup,
 }
 
 /// How the cases were left out in turn.
@@ -74,7 +82,7 @@ impl LeaveOneOut {
         let seen = trials.iter().any(|trial| trial.fitted);
         if options.skip_leave_one_out {
             Self::Skipped
-        } else if trials.len() < MIN_CASES_TO_LEAVE_OUT {
+        } else if folds(trials).iter().max().is_none_or(|last| last + 1 < MIN_CASES_TO_LEAVE_OUT) {
             Self::TooFewCases
         } else if seen && parameter::has_other_fitted_values(profile, parameters) {
             Self::Withheld
@@ -107,13 +115,19 @@ pub fn calibrate<'a>(
             if suite.missing.is_empty() { "mark some rows `scored`" } else { "give their models with --models" };
         return Err(Error::Request(format!("{}: there is no scored case to fit\n  help: {remedy}", suite.name)));
     }
-    let subjects: Vec<Subject<'_>> = trials.iter().map(|trial| Subject::new(trial, parameters)).collect();
+    let subjects = Subjects::new(&trials, parameters);
     let middles: Vec<f64> = parameters.iter().map(Parameter::middle).collect();
     let present: Vec<f64> = parameters.iter().map(Parameter::start).collect();
     let centre = if options.from_scratch { &middles } else { &present };
-    let problem = Problem { parameters, subjects: subjects.iter().collect(), centre };
-    let fitted = problem.solve()?;
-    let verdicts = verdict::judge(&problem, &fitted)?;
+    let objective = Objective {
+        parameters,
+        centre,
+        log_reference_ms: trials.iter().map(|trial| trial.case.reference_ms.ln()).collect(),
+        weights: family_weights(trials.iter().map(|trial| (trial.profile.label(), trial.case.family()))).into(),
+    };
+    let problem = Problem { objective, subjects: &subjects };
+    let (fitted, sketch) = problem.solve()?;
+    let verdicts = verdict::judge(&problem, &fitted, &sketch)?;
 
     let leave_one_out = LeaveOneOut::choose(profile, &trials, parameters, options);
     let fold_centre = match leave_one_out {
@@ -121,7 +135,9 @@ pub fn calibrate<'a>(
         LeaveOneOut::FromScratch => Some(&middles),
         LeaveOneOut::Withheld | LeaveOneOut::TooFewCases | LeaveOneOut::Skipped => None,
     };
-    let left_out_ms = fold_centre.map(|centre| leave_out(parameters, &subjects, centre)).transpose()?;
+    let left_out_ms = fold_centre
+        .map(|centre| leave_out(Objective { centre, ..problem.objective.clone() }, &trials, &sketch))
+        .transpose()?;
 
     let values = parameters.iter().zip(fitted).zip(verdicts).map(|((parameter, value), verdict)| FittedValue {
         parameter: parameter.clone(),
@@ -132,24 +148,50 @@ pub fn calibrate<'a>(
     // Timed with just the values that will be written, so that `validate` repeats these figures.
     let (moved, moved_to): (Vec<Parameter>, Vec<f64>) =
         values.iter().filter_map(|it| Some((it.parameter.clone(), it.value?))).unzip();
-    let case = |(at, &trial): (usize, &&'a Trial)| {
-        let (after_ms, _) = Subject::new(trial, &moved).times_ms(&moved_to, &[])?;
-        Ok(FittedCase { trial, after_ms, left_out_ms: left_out_ms.as_ref().map(|times| times[at]) })
+    let cases = fitted_cases(&Subjects::new(&trials, &moved), &moved_to)?;
+    let case = |(at, (after_ms, makeup))| {
+        let left_out_ms = left_out_ms.as_ref().map(|times: &Vec<f64>| times[at]);
+        FittedCase { trial: trials[at], after_ms, left_out_ms, makeup }
     };
-    let cases = trials.iter().enumerate().map(case).collect::<Result<_, Error>>()?;
-    Ok(Calibration { profile, suite, values, cases, leave_one_out })
+    Ok(Calibration { profile, suite, values, cases: cases.into_iter().enumerate().map(case).collect(), leave_one_out })
 }
 
-/// Each case's time under a fit that never saw it.
-fn leave_out(parameters: &[Parameter], subjects: &[Subject<'_>], centre: &[f64]) -> Result<Vec<f64>, Error> {
-    let folds = subjects.len().min(MAX_FOLDS);
-    let fit_without = |fold: usize| {
-        let kept = subjects.iter().enumerate().filter(|(at, _)| at % folds != fold).map(|(_, subject)| subject);
-        Problem { parameters, subjects: kept.collect(), centre }.solve()
+/// Each case's time at these values, and what it is made of.
+fn fitted_cases(subjects: &Subjects<'_>, values: &[f64]) -> Result<Vec<(f64, Makeup)>, Error> {
+    let case = |(at, trial): (usize, &&Trial)| {
+        let outcome = simulate(&trial.graph, &subjects.profile(at, values)?, &trial.options)?;
+        let (metric, ms) = (trial.case.metric, trial.case.metric.ms(outcome.trace.totals));
+        Ok((ms, Makeup::of(&outcome.program.commands, &outcome.commands, metric, ms)))
     };
-    let fits: Vec<_> = (0..folds).into_par_iter().map(fit_without).collect();
-    let fits = fits.into_iter().collect::<Result<Vec<_>, Error>>()?;
-    subjects.iter().enumerate().map(|(at, subject)| Ok(subject.times_ms(&fits[at % folds], &[])?.0)).collect()
+    subjects.trials.par_iter().enumerate().map(case).collect::<Vec<_>>().into_iter().collect()
+}
+
+/// For each case, the turn in which it is left out with its family.
+fn folds(trials: &[&Trial]) -> Vec<usize> {
+    let mut turns = HashMap::new();
+    let turn = |trial: &&'_ Trial| {
+        let next = turns.len() % MAX_FOLDS;
+        *turns.entry(trial.case.family().map(str::to_owned)).or_insert(next)
+    };
+    trials.iter().map(turn).collect()
+}
+
+/// Each case's time under a fit that gave its family no weight. Those fits use the sketch, and the times are simulated.
+fn leave_out(objective: Objective<'_>, trials: &[&Trial], sketch: &Sketch) -> Result<Vec<f64>, Error> {
+    let (folds, parameters) = (folds(trials), objective.parameters);
+    let predict = |fold: usize| {
+        let (mut objective, places) = (objective.clone(), (0..trials.len()).filter(|&at| folds[at] == fold));
+        places.clone().for_each(|at| objective.weights[at] = 0.0);
+        let values = objective.minimise(sketch, &vec![false; parameters.len()]);
+        let left_out: Vec<&Trial> = places.clone().map(|at| trials[at]).collect();
+        Ok(places.zip(Subjects::new(&left_out, parameters).times_ms(&values, &[])?).collect())
+    };
+    let turns = folds.iter().max().map_or(0, |last| last + 1);
+    let mut times_ms = vec![0.0; trials.len()];
+    for predicted in (0..turns).into_par_iter().map(predict).collect::<Vec<Result<Vec<_>, Error>>>() {
+        predicted?.into_iter().for_each(|(at, (ms, _))| times_ms[at] = ms);
+    }
+    Ok(times_ms)
 }
 
 impl<'a> Calibration<'a> {
@@ -177,7 +219,7 @@ impl<'a> Calibration<'a> {
 impl FitErrors {
     fn of(cases: &[&FittedCase<'_>]) -> Option<Self> {
         let errors = |time_ms: fn(&FittedCase<'_>) -> Option<f64>| {
-            Errors::of(cases.iter().filter_map(|case| Some(error_pct(time_ms(case)?, case.trial.case.reference_ms))))
+            Errors::of(cases.iter().filter_map(|case| Some((&case.trial.case, time_ms(case)?))))
         };
         Some(Self {
             before: errors(|case| Some(case.trial.predicted_ms))?,

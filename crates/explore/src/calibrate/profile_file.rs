@@ -5,7 +5,7 @@ use std::path::{Component, Path};
 use npusim_hw::{Basis, Evidence, EvidenceKind, FORMAT_VERSION, Origin};
 use serde::Serialize;
 
-use super::Calibration;
+use super::{Calibration, range};
 
 impl Calibration<'_> {
     fn evidence(&self) -> Evidence {
@@ -13,14 +13,20 @@ impl Calibration<'_> {
         let tenths = |pct: f64| (pct * 10.0).round() / 10.0;
         // A mixed set is only as good as its weaker kind.
         let all_boards = self.own_cases().all(|case| case.trial.case.kind == EvidenceKind::Board);
+        let cases: Vec<_> = self.own_cases().collect();
+        let [own, spill] = [0, 1].map(|at| range::doubts(&cases).map(|doubts| tenths(100.0 * doubts[at].exp_m1())));
         Evidence {
             kind: if all_boards { EvidenceKind::Board } else { EvidenceKind::Evaluator },
             source: self.suite.file_name.clone(),
             cases: errors.after.cases as u64,
+            families: Some(errors.after.families as u64),
             mean_error_pct: tenths(errors.after.mean_pct),
             worst_error_pct: tenths(errors.after.worst_pct),
             unseen_error_pct: None,
             leave_one_out_pct: errors.left_out.map(|errors| tenths(errors.mean_pct)),
+            likely_pct: own,
+            likely_spill_pct: spill,
+            exercised: Some(range::exercised(&cases).iter().map(ToString::to_string).collect()),
             caveat: None,
         }
     }

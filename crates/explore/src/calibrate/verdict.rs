@@ -1,7 +1,8 @@
 //! Whether the cases determine each fitted value.
 
 use super::Parameter;
-use super::solver::{Problem, inverse, replaced, spread};
+use super::sketch::{Sketch, inverse, spread};
+use super::solver::{Problem, replaced};
 use crate::Error;
 
 /// A value has no effect if neither end of its range moves any time by this share.
@@ -30,17 +31,20 @@ pub enum Verdict {
     AtUpperBound,
 }
 
-pub(super) fn judge(problem: &Problem<'_>, values: &[f64]) -> Result<Vec<Verdict>, Error> {
-    let parameters = problem.parameters;
-    let both_ends = |(at, it): (usize, &Parameter)| it.range.map(|end| replaced(values, at, end));
-    let ends: Vec<Vec<f64>> = parameters.iter().enumerate().flat_map(both_ends).collect();
-    let times = problem.times_near(values, &ends)?;
+pub(super) fn judge(problem: &Problem<'_>, values: &[f64], sketch: &Sketch) -> Result<Vec<Verdict>, Error> {
+    let parameters = problem.objective.parameters;
+    // Only a value without a slope needs a look at the ends of its range.
+    let is_flat = |&at: &usize| sketch.slopes.column(at).iter().all(|slope| slope.abs() < 10.0 * NO_EFFECT);
+    let flat: Vec<usize> = (0..values.len()).filter(is_flat).collect();
+    let ends: Vec<_> = flat.iter().flat_map(|&at| parameters[at].range.map(|end| replaced(values, at, end))).collect();
+    let times = if ends.is_empty() { Vec::new() } else { problem.subjects.times_ms(values, &ends)? };
     let has_effect = |at: usize| {
+        let Ok(place) = flat.binary_search(&at) else { return true };
         let moves = |ms: f64, end: &Option<f64>| end.is_none_or(|end_ms| (end_ms / ms - 1.0).abs() > NO_EFFECT);
-        times.iter().any(|(ms, ends)| ends[2 * at..2 * at + 2].iter().any(|end| moves(*ms, end)))
+        times.iter().any(|(ms, ends)| ends[2 * place..2 * place + 2].iter().any(|end| moves(*ms, end)))
     };
 
-    let slopes = problem.slopes(values)?;
+    let slopes = problem.objective.residual_slopes(&sketch.slopes);
     let curvature = slopes.t().dot(&slopes);
     let covariance = inverse(&curvature);
     let deviation = |at: usize| covariance[[at, at]].sqrt();

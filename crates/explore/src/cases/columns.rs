@@ -16,6 +16,7 @@ pub(super) enum Field {
     Profile,
     Args,
     Metric,
+    Family,
     Role,
     Kind,
     Tool,
@@ -24,11 +25,12 @@ pub(super) enum Field {
 }
 
 /// Each field's names, the preferred one first.
-const FIELDS: [(Field, &[&str]); 9] = [
+const FIELDS: [(Field, &[&str]); 10] = [
     (Field::Model, &["model", "model file", "model path", "file", "path", "network", "model name"]),
     (Field::Profile, &["profile", "chip"]),
     (Field::Args, &["args", "arguments", "options", "flags"]),
     (Field::Metric, &["metric"]),
+    (Field::Family, &["family", "model family", "network family"]),
     (Field::Role, &["role"]),
     (Field::Kind, &["kind"]),
     (Field::Tool, &["tool"]),
@@ -225,6 +227,7 @@ impl Columns {
             args: text(Field::Args),
             metric: self.choice(row, Field::Metric, &metrics)?.unwrap_or(self.time.metric),
             reference_ms: self.time_ms(row, warnings)?,
+            family: text(Field::Family).to_lowercase(),
             scored: self.choice(row, Field::Role, &[("scored", true), ("context", false)])?.unwrap_or(true),
             kind: self.choice(row, Field::Kind, &kinds)?.unwrap_or(board),
             tool: text(Field::Tool),

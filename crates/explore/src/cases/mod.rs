@@ -5,6 +5,8 @@ mod columns;
 mod locate;
 mod suite;
 
+use std::collections::HashMap;
+use std::hash::Hash;
 use std::path::{Path, PathBuf};
 
 use npusim_hw::EvidenceKind;
@@ -12,6 +14,7 @@ use npusim_ir::read::table::Table;
 use npusim_ir::read::{ReadError, ReadResult, Source};
 use npusim_timing::Totals;
 
+use crate::Likely;
 use columns::{Columns, Field};
 pub use suite::{Selection, Suite, Trial};
 
@@ -36,6 +39,13 @@ impl Metric {
         };
         us / 1e3
     }
+
+    pub(crate) fn range_ms(self, likely: Likely) -> [f64; 2] {
+        match self {
+            Self::Latency => likely.latency_ms,
+            Self::Itc => likely.itc_ms,
+        }
+    }
 }
 
 /// One row. Texts are empty where the file has no such column.
@@ -47,6 +57,8 @@ pub struct Case {
     pub args: String,
     pub metric: Metric,
     pub reference_ms: f64,
+    /// In lower case. Rows of one family count as one, and are left out of a fit together.
+    pub family: String,
     /// A row that is not scored is context: shown, but neither counted nor fitted.
     pub scored: bool,
     pub kind: EvidenceKind,
@@ -54,6 +66,22 @@ pub struct Case {
     pub source: String,
     /// Where the model's file can be had. Such a row is left out, not refused, while the file is absent.
     pub published: String,
+}
+
+/// A family's name, or the line of a row that names none.
+pub(crate) type Family<'a> = Result<&'a str, u64>;
+
+impl Case {
+    pub(crate) fn family(&self) -> Family<'_> {
+        if self.family.is_empty() { Err(self.line) } else { Ok(&self.family) }
+    }
+}
+
+/// For each row, its share of its family.
+pub(crate) fn family_weights<T: Eq + Hash>(families: impl Iterator<Item = T> + Clone) -> Vec<f64> {
+    let mut sizes: HashMap<T, f64> = HashMap::new();
+    families.clone().for_each(|family| *sizes.entry(family).or_default() += 1.0);
+    families.map(|family| 1.0 / sizes[&family]).collect()
 }
 
 #[derive(Clone, Debug)]

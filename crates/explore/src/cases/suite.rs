@@ -7,14 +7,13 @@ use std::sync::Arc;
 use npusim_hw::{Profile, ProfileError};
 use npusim_ir::Graph;
 use npusim_ir::read::{ReadError, ReadOptions, ReadResult, Source};
-use npusim_scheduler::{Options, Placement, schedule};
-use npusim_timing::play;
+use npusim_scheduler::{Options, Placement};
 use serde_json::Value;
 
 use super::args::CaseArgs;
 use super::locate::FileIndex;
 use super::{Case, Cases, Field};
-use crate::Model;
+use crate::{Model, simulate};
 
 /// Which rows to take.
 #[derive(Clone, Copy, Default)]
@@ -42,6 +41,9 @@ pub struct Trial {
     /// Whether the profile was fitted to this very figure, so that its error flatters.
     pub fitted: bool,
     pub predicted_ms: f64,
+    pub likely_ms: Option<[f64; 2]>,
+    /// As predicted by a fit without its family, once [`Suite::leave_out`] has run.
+    pub left_out_ms: Option<f64>,
     pub fits_memory: bool,
 }
 
@@ -174,8 +176,8 @@ impl Loader<'_> {
         let profile = chosen.profile.with(&args.settings).map_err(|error| cases.fault(case, Field::Args, error))?;
         let Some((model_path, graph, placement)) = self.graph(case, args.read)? else { return Ok(None) };
         args.schedule.placement = placement;
-        let program = schedule(&graph, profile.chip(), &profile.rates().planning(), &args.schedule);
-        let program = program.map_err(|error| cases.fault(case, Field::Model, error))?;
+        let outcome = simulate(&graph, &profile, &args.schedule);
+        let outcome = outcome.map_err(|error| cases.fault(case, Field::Model, error))?;
         Ok(Some(Trial {
             case: case.clone(),
             model_path,
@@ -183,8 +185,10 @@ impl Loader<'_> {
             options: args.schedule,
             borrowed: chosen.borrowed,
             fitted: self.was_fitted_to(&profile, case),
-            predicted_ms: case.metric.ms(play(&program, &profile.rates())),
-            fits_memory: program.overflows.is_empty(),
+            predicted_ms: case.metric.ms(outcome.trace.totals),
+            likely_ms: outcome.summary.likely.map(|likely| case.metric.range_ms(likely)),
+            left_out_ms: None,
+            fits_memory: outcome.summary.fits,
             profile,
         }))
     }

@@ -1,5 +1,6 @@
 //! One simulation beside a reference: totals, and commands paired up.
 
+mod epochs;
 mod label;
 mod nodes;
 mod pairing;
@@ -12,6 +13,7 @@ use npusim_ir::Graph;
 use npusim_ir::read::{VendorCommand, VendorFigures};
 use npusim_timing::Member;
 
+pub use epochs::EpochKind;
 pub use nodes::MatchedBy;
 use nodes::NodeMap;
 pub use pairing::{Mismatch, Pair, Unmatched};
@@ -80,6 +82,8 @@ pub struct Comparison<'a> {
     /// The largest difference first.
     pub pairs: Vec<Pair<'a>>,
     pub unmatched: Vec<Unmatched<'a>>,
+    /// Empty unless the reference lists epochs.
+    pub epochs: Vec<EpochKind<'a>>,
     pub warnings: Vec<String>,
 }
 
@@ -111,7 +115,10 @@ pub fn compare<'a>(
         let paired = paired.filter_map(|name| our_nodes.get(name));
         warnings.extend(other_model(&totals, names_nodes.then(|| their_nodes.resemblance(graph, paired))));
     }
-    Comparison { reference, totals, matched_by: names_nodes.then_some(their_nodes.by), pairs, unmatched, warnings }
+    let has_epochs = !names_nodes && !theirs.commands.is_empty();
+    let epochs = if has_epochs { epochs::kinds(&ours.commands, &theirs.commands) } else { Vec::new() };
+    let matched_by = names_nodes.then_some(their_nodes.by);
+    Comparison { reference, totals, matched_by, pairs, unmatched, epochs, warnings }
 }
 
 impl Outcome {
@@ -126,6 +133,7 @@ impl Outcome {
             nodes: outcome.nodes.clone(),
             origins: command.members.first().and_then(reformatted).into_iter().collect(),
             on_host: command.on_host,
+            operator: epochs::operator(graph, command),
             mac_cycles: Some(outcome.mac_cycles),
             runtime_ms: Some(outcome.runtime_ms),
             weight_bytes: Some(outcome.weight_bytes),

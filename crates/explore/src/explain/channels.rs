@@ -54,7 +54,7 @@ pub(super) fn changes(baseline: Baseline<'_>) -> Vec<ModelChange> {
 }
 
 /// The numbers of channels that the chip handles at a time.
-fn multiples(chip: &Chip) -> impl Iterator<Item = u64> {
+pub(super) fn multiples(chip: &Chip) -> impl Iterator<Item = u64> {
     let mut sizes: BTreeSet<u64> = chip.layout.forms.values().map(|layout| layout.channels).collect();
     for (_, array) in chip.engines() {
         for lanes in array.modes.values().map(|mode| array.lanes(mode)) {
@@ -189,7 +189,7 @@ impl<'a> Bundles<'a> {
     }
 }
 
-fn rounded(channels: u64, multiple: u64, rounding: Rounding) -> u64 {
+pub(super) fn rounded(channels: u64, multiple: u64, rounding: Rounding) -> u64 {
     let to = match rounding {
         Rounding::Down => channels - channels % multiple,
         Rounding::Up => channels.next_multiple_of(multiple),

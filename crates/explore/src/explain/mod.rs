@@ -4,6 +4,7 @@
 
 mod arithmetic;
 mod channels;
+mod cliff;
 mod cut;
 mod decision;
 mod hardware;
@@ -16,6 +17,7 @@ use npusim_ir::{DType, Graph};
 
 pub use arithmetic::{Arithmetic, Tiles, find_command};
 pub use channels::{ChannelEdit, Rounding};
+pub use cliff::{Cliff, Cure};
 pub use decision::{Decision, Operand, OperandKind, Outline, RunnerUp, WayCycles};
 pub use hardware::{Cause, Range, Upgrade};
 pub use replace::Substitute;
@@ -25,6 +27,9 @@ use crate::{Model, Options, Outcome, TimePart, simulate};
 
 /// A change that speeds a model up by less than this share is left out.
 pub const NEGLIGIBLE: f64 = 0.01;
+
+/// Between two forms of a model lies a cliff if time grows by this many times as much as the MACs do.
+const CLIFF: f64 = 1.25;
 
 const MAX_HOTSPOTS: usize = 5;
 
@@ -101,6 +106,8 @@ pub enum Edit {
         rounding: Rounding,
         layers: Vec<ChannelEdit>,
     },
+    /// Layers that are past a cliff, in a form that is not.
+    Cure(Cliff),
     /// Everything in int8, from a model that mostly runs in `from`.
     Quantise {
         from: DType,
@@ -120,6 +127,7 @@ pub fn explain(baseline: Baseline<'_>) -> Explanation {
         let sizing = size::study(baseline);
         let mut changes = replace::changes(baseline);
         changes.extend(channels::changes(baseline));
+        changes.extend(cliff::changes(baseline));
         changes.extend([cut::change(baseline), quantise(baseline), sizing.change()].into_iter().flatten());
         changes.retain(|change| baseline.is_improved_by(&change.prediction));
         changes.sort_by(|a, b| a.prediction.rank(&b.prediction));
@@ -129,17 +137,18 @@ pub fn explain(baseline: Baseline<'_>) -> Explanation {
     Explanation { hotspots: hotspots(baseline), upgrades, changes, is_placed, sizing, range }
 }
 
-fn hotspots(Baseline { profile, outcome, .. }: Baseline<'_>) -> Vec<Hotspot> {
-    let runtime_ms = |command: usize| outcome.commands[command].runtime_ms;
-    let mut order: Vec<usize> = (0..outcome.commands.len()).collect();
+fn hotspots(baseline: Baseline<'_>) -> Vec<Hotspot> {
+    let runtime_ms = |command: usize| baseline.outcome.commands[command].runtime_ms;
+    let mut order: Vec<usize> = (0..baseline.outcome.commands.len()).collect();
     order.retain(|&command| runtime_ms(command) > 0.0);
     order.sort_by(|&a, &b| runtime_ms(b).total_cmp(&runtime_ms(a)));
-    let hotspot = |command: usize| {
-        let parts = outcome.commands[command].time.parts();
-        let (part, part_ms) = parts.into_iter().max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or(parts[0]);
-        Hotspot { command, part, part_ms, main_term: Arithmetic::of(profile, outcome, command).main_term() }
-    };
-    order.into_iter().take(MAX_HOTSPOTS).map(hotspot).collect()
+    order.into_iter().take(MAX_HOTSPOTS).map(|command| hotspot(baseline, command)).collect()
+}
+
+fn hotspot(Baseline { profile, outcome, .. }: Baseline<'_>, command: usize) -> Hotspot {
+    let parts = outcome.commands[command].time.parts();
+    let (part, part_ms) = parts.into_iter().max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or(parts[0]);
+    Hotspot { command, part, part_ms, main_term: Arithmetic::of(profile, outcome, command).main_term() }
 }
 
 fn quantise(baseline: Baseline<'_>) -> Option<ModelChange> {

@@ -6,7 +6,7 @@
 use npusim_hw::Profile;
 use npusim_ir::{Graph, Shape, Tensor};
 
-use super::{Baseline, Edit, ModelChange, NEGLIGIBLE, Prediction};
+use super::{Baseline, CLIFF, Edit, ModelChange, NEGLIGIBLE, Prediction};
 use crate::{Outcome, simulate};
 
 /// SRAM that no input of a real model outgrows. [KiB]
@@ -17,9 +17,6 @@ const MAX_STEP: u64 = 32;
 
 /// Larger inputs are tried up to this many times the side.
 const MAX_GROWTH: u64 = 2;
-
-/// Between two sizes lies a cliff if time grows by this many times as much as the MACs do.
-const CLIFF: f64 = 1.25;
 
 #[derive(Clone, Debug)]
 pub enum Sizing {

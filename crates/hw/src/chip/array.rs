@@ -144,6 +144,8 @@ pub struct Mode {
     pub operators: Option<Vec<Operator>>,
     /// The most input channels of a layer that it serves, as for a mode that is made for images. [channels]
     pub max_in_channels: Option<u64>,
+    /// The largest `[height, width]` of a window that it serves. Larger ones fall to another mode. [positions]
+    pub max_window: Option<[u64; 2]>,
     /// Whether its lanes follow the size of the array.
     #[serde(default = "yes")]
     pub scales: bool,
@@ -156,6 +158,13 @@ pub struct Mode {
     /// Output channels in one pass. [channels]
     #[serde(default = "one")]
     pub out_channels: u64,
+    /// Whether all passes take equally many output channels, so that a count with no divisor near `out_channels`
+    /// leaves most lanes idle. Its streams then read in equal accesses too: 58 channels, two bytes at a time.
+    #[serde(default)]
+    pub even_passes: bool,
+    /// Whether it stands still while its weights arrive, even over a link that streams.
+    #[serde(default)]
+    pub weights_first: bool,
     /// The `[height, width]` of the window in one pass; a larger window takes several. [positions]
     #[serde(default = "single_position")]
     pub window: [u64; 2],
@@ -171,6 +180,9 @@ pub struct Mode {
     /// Cost of each pass when a window takes several, which must add up partial sums. [x]
     #[serde(default = "unity")]
     pub split_window_cost: f64,
+    /// What such a window takes beyond its parts, however many they are. [passes]
+    #[serde(default)]
+    pub split_passes: f64,
     /// What a strided window costs: only its results, whole rows for the rows it keeps, or every position.
     #[serde(default)]
     pub stride: Stride,
@@ -196,7 +208,7 @@ pub struct Mode {
 impl Mode {
     /// Whether it serves all the work of its kernel classes.
     pub fn is_general(&self) -> bool {
-        self.operators.is_none() && self.max_in_channels.is_none()
+        self.operators.is_none() && self.max_in_channels.is_none() && self.max_window.is_none()
     }
 
     pub fn multiplies(&self) -> bool {

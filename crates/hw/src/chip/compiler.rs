@@ -22,6 +22,14 @@ pub struct Compiler {
     pub fold_pad_into: Vec<Operator>,
     /// Those of `Concat`, `Pad`, `Split` and `Slice` that copy nothing, since engines read and write parts of a value in place.
     pub in_place: Vec<Operator>,
+    /// Those of `Silu`, `HardSwish` and `Gelu` that a chip without an array computes as `x * f(x)`, in two kernels.
+    pub gated: Vec<Operator>,
+    /// A 1x1 convolution on this many positions or fewer is a dense layer, with that class's modes and weights.
+    /// [positions]
+    pub dense_positions: u64,
+    /// Whether the host transposes a map before its channels are padded, and back after, since the accelerator pads
+    /// only rows and columns.
+    pub transpose_channel_pads: bool,
     /// Runs of operators that become one command, under names of your choice.
     pub fuse: BTreeMap<String, FuseRule>,
     /// Identity batch norms that bring fixed-point operands to one scale.

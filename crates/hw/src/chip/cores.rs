@@ -19,6 +19,9 @@ pub struct Cores {
     /// Cost of a convolution's arithmetic, over that of a matrix product of its size. [x]
     #[serde(default = "unity")]
     pub conv_cost: f64,
+    /// Cost of all arithmetic in a compiler's general kernels, over that in a kernel written for the shape. [x]
+    #[serde(default = "unity")]
+    pub kernel_cost: f64,
     /// What one stream carries. A core has one for each operand, and a column one to external memory. [bytes/cycle]
     pub stream_bytes_per_cycle: f64,
 }

@@ -26,6 +26,8 @@ pub struct Host {
     /// Cycles per instruction, over those of the core that `kernels` was written for: pipeline and wait states. [x]
     #[serde(default = "unity")]
     pub relative_cpi: f64,
+    /// The weights of a layer that stay near the core while it passes over the map. Unset, all. [KiB]
+    pub weight_cache_kib: Option<f64>,
     /// Cost of each kernel class, by type. A type that is left out runs as the widest one listed. Unset beside an
     /// accelerator, a multiply-accumulate takes 1 cycle and any other result 2.
     #[serde(default)]
@@ -41,6 +43,7 @@ impl Default for Host {
             link_gb_per_s: None,
             extra_ms: 0.0,
             relative_cpi: 1.0,
+            weight_cache_kib: None,
             kernels: BTreeMap::new(),
         }
     }
@@ -63,6 +66,9 @@ pub struct CpuCost {
     pub per_mac: f64,
     /// In place of `per_mac`, for each weight that is not zero, in a pruned layer where that is cheaper. [cycles]
     pub per_sparse_mac: Option<f64>,
+    /// On top of those, for each multiplication by a weight beyond `host.weight_cache_kib`. `relative_cpi` does not
+    /// scale it. [cycles]
+    pub per_missed_mac: f64,
     /// For each position of the window, once for all output channels: copying a patch into a column. [cycles]
     pub per_gather: f64,
     /// For each position of the window, for each output value. [cycles]

@@ -37,6 +37,8 @@ pub struct Limits {
     pub max_stride: Option<[u64; 2]>,
     /// Largest input map, as height times width. [positions]
     pub max_positions: Option<u64>,
+    /// Largest prime factor of the input channels, where a compiler must split them into equal parts. [channels]
+    pub max_channel_factor: Option<u64>,
     /// Largest padding on one side. [positions]
     pub max_pad: Option<u64>,
     /// Whether a clip's minimum, or a pad's value, must be zero.

@@ -30,6 +30,16 @@ pub struct Streams {
     /// Reading a packed map in such short runs takes at least as long as its first block and this share of the whole
     /// would in bursts on the link that brings weights early, wherever the map is. Unset, no such limit. [x]
     pub gather_share: Option<f64>,
+    /// Whether a product's pass takes only its own channels of each position, so that beyond the engine's memory it
+    /// writes in runs of that many, and a depthwise one reads so too.
+    #[serde(default)]
+    pub channel_runs: bool,
+    /// What each result takes in the maps of partial sums that a window taller than a unit's leaves: one map for two
+    /// parts, and three for more. Unset, they pass from unit to unit. [bytes]
+    pub split_sum_bytes: Option<u64>,
+    /// Time to sort each input of a dilated window into plain maps, and each result back. [cycles]
+    #[serde(default)]
+    pub dilation_cycles: f64,
     /// Kernel classes that walk a map channel by channel, so that an access brings one element, or one per step of the
     /// stride, instead of a word.
     #[serde(default)]

@@ -110,7 +110,8 @@ fn check_cores(cores: &Cores) -> Checked {
     let [m, k, n] = cores.block;
     let least_kib = ((2 * (m + n) * k + m * n) * WIDEST_ELEMENT_BYTES).div_ceil(1024);
     require!(cores.local_kib >= least_kib, "cores.local_kib", "must be at least {least_kib}, to hold one block");
-    require!(cores.conv_cost >= 1.0, "cores.conv_cost", "must be at least 1");
+    require!(cores.conv_cost * cores.kernel_cost >= 1.0, "cores.conv_cost", "times `kernel_cost` must be at least 1");
+    require!(cores.kernel_cost >= 1.0, "cores.kernel_cost", "must be at least 1");
     require!(cores.stream_bytes_per_cycle >= MIN_RATE, "cores.stream_bytes_per_cycle", "must be at least {MIN_RATE}");
     Ok(())
 }

@@ -124,6 +124,10 @@ fn check_compiler(chip: &Chip) -> Checked {
         let only_moves = matches!(operator, Operator::Concat | Operator::Pad | Operator::Split | Operator::Slice);
         require!(only_moves, "compiler.in_place", "takes `Concat`, `Pad`, `Split` and `Slice`, and not `{operator}`");
     }
+    for operator in &chip.compiler.gated {
+        let has_gate = matches!(operator, Operator::Silu | Operator::HardSwish | Operator::Gelu);
+        require!(has_gate, "compiler.gated", "takes `Silu`, `HardSwish` and `Gelu`, and not `{operator}`");
+    }
     let has_banks = chip.memory.values().any(|memory| memory.banks.is_some());
     let plain_cpu = chip.array.is_none() && !has_banks;
     require!(plain_cpu || chip.compiler.arena.is_none(), "compiler.arena", "is for a chip without [array] or banks");

@@ -76,6 +76,8 @@ pub struct VendorCommand {
     /// The source nodes that they come from.
     pub origins: Vec<String>,
     pub on_host: bool,
+    /// The ONNX name of what it runs, which is all that a list of epochs says of one in software.
+    pub operator: Option<String>,
     /// Place in execution order, where the report gives one.
     pub index: Option<u64>,
     pub mac_cycles: Option<u64>,

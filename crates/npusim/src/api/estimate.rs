@@ -10,6 +10,8 @@ pub struct Estimate {
     pub itc_ms: f64,
     /// 1000 over `latency_ms`.
     pub fps: f64,
+    /// Where the real times are likely to be. `None` for a design with no evidence.
+    pub likely: Option<Likely>,
     /// The share of the array's peak that is used, from 0 to 1. `None` on a chip that is only a CPU.
     pub utilisation: Option<f64>,
     /// Weights fetched in one frame.
@@ -30,6 +32,16 @@ pub struct Estimate {
     pub host_nodes: Vec<HostNode>,
     /// The fused backend nodes, in execution order.
     pub commands: Vec<Command>,
+}
+
+/// Ranges, as `[low, high]`, that hold the real time four times in five.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Likely {
+    /// Of [`Estimate::latency_ms`].
+    pub latency_ms: [f64; 2],
+    /// Of [`Estimate::itc_ms`].
+    pub itc_ms: [f64; 2],
 }
 
 /// One fused backend node, its tiles summed.
@@ -91,6 +103,7 @@ impl Estimate {
             latency_ms: summary.latency_ms,
             itc_ms: summary.itc_ms,
             fps: summary.fps,
+            likely: summary.likely.map(|it| Likely { latency_ms: it.latency_ms, itc_ms: it.itc_ms }),
             utilisation: summary.utilisation,
             weight_bytes: summary.weight_bytes,
             read_bytes: summary.read_bytes,

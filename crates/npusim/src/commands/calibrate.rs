@@ -41,7 +41,7 @@ pub struct Args {
     /// Also fit to the rows of other profiles that inherit these values
     #[arg(long)]
     shared: bool,
-    /// Skip the leave-one-out fits, which take most of the time
+    /// Skip the fits that leave out a family
     #[arg(long, conflicts_with = "output")]
     quick: bool,
     /// Of the report on standard output

@@ -1,5 +1,7 @@
 //! `npusim validate`
 
+use std::collections::BTreeSet;
+
 use npusim_explore::Selection;
 use npusim_hw::Profile;
 use npusim_report::provenance::{Settings, set_option};
@@ -17,7 +19,8 @@ A cases file needs two columns:
   model,latency_ms
   detector.onnx,41.2
 
-It may also have: profile, args (such as --dtype int8), metric (latency_ms or itc_ms), and role (scored or context).
+It may also have: profile, args (such as --dtype int8), metric (latency_ms or itc_ms), role (scored or context),
+and family (rows of one count as one, and are left out together).
 
 Examples:
   npusim validate                              the published figures for the bundled models
@@ -28,6 +31,9 @@ pub struct Args {
     /// Run the rows of this profile, and those that name none
     #[arg(long, short, value_name = "NAME|FILE")]
     profile: Option<String>,
+    /// Predict each family from a fit of the profile's fitted values to the other families
+    #[arg(long)]
+    leave_out: bool,
     #[command(flatten)]
     changes: SetArgs,
     #[command(flatten)]
@@ -45,12 +51,20 @@ pub fn execute(args: Args) -> Result {
     let format = args.output.format()?;
     let profile = args.profile.as_deref().map(|name| Profile::load(name.trim())).transpose()?;
     let settings = &args.changes.set;
-    let suite = args.cases.load(Selection { profile: profile.as_ref(), settings, ..Selection::default() })?;
+    let mut suite = args.cases.load(Selection { profile: profile.as_ref(), settings, ..Selection::default() })?;
     let output = args.output.open(args.cases.inputs(&suite))?;
+    if args.leave_out {
+        crate::threads::start(None)?;
+        let labels = BTreeSet::from_iter(suite.trials.iter().map(|trial| trial.profile.label().to_owned()));
+        for label in labels {
+            suite.leave_out(&Profile::load(&label)?.with(settings)?)?;
+        }
+    }
 
     let other = settings.iter().map(set_option).chain(args.cases.settings()).collect();
-    let validation =
-        Validation { suite: &suite, arguments: &Settings { other, ..Settings::default() }.arguments(&profile) };
+    let flag = if args.leave_out { " --leave-out" } else { "" };
+    let arguments = Settings { other, ..Settings::default() }.arguments(&profile) + flag;
+    let validation = Validation { suite: &suite, arguments: arguments.trim_start() };
     output.write(|out| match format {
         Format::Table => validate::write_table(validation, out),
         Format::Json => validate::write_json(validation, out),

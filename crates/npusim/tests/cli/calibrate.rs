@@ -90,7 +90,8 @@ fn a_case_left_out_has_no_say_in_its_own_prediction() {
     sandbox.stdout("calibrate board.csv -p chips/chip.toml --output my.toml");
     let second = sandbox.json("calibrate board.csv -p my.toml");
     let [first, second] = [first, second].map(|report| report["cases"][MODELS - 1].clone());
-    assert_eq!(first["left_out_ms"], second["left_out_ms"]);
+    // It only moves the point at which the others' times are sketched.
+    assert_near(&second["left_out_ms"], number(&first["left_out_ms"]), 0.005 * number(&first["left_out_ms"]));
     assert!(number(&second["after_ms"]) > 1.1 * number(&first["after_ms"]));
 
     let partial = sandbox.json("calibrate board.csv -p my.toml --fit clock_mhz");
@@ -98,6 +99,34 @@ fn a_case_left_out_has_no_say_in_its_own_prediction() {
         (&partial["leave_one_out"], &partial["profiles"][0]["leave_one_out"]),
         (&json!("withheld"), &Value::Null)
     );
+}
+
+/// One network, with five times. The fit is to `host.extra_ms`, beside which the network itself takes none.
+#[test]
+fn a_family_counts_once_and_is_left_out_whole() {
+    let sandbox = Sandbox::new();
+    sandbox.write("m.toml", one_convolution(1));
+    sandbox.write("c.csv", "model,ms,Family\nm.toml,100,a\nm.toml,100,a\nm.toml,100,a\nm.toml,200,b\nm.toml,400,c");
+    let report = sandbox.json("calibrate c.csv -p kdp720 --fit host.extra_ms=10:4000");
+    // The geometric mean of 100, 200 and 400, and then of each two.
+    assert_near(&report["values"][0]["after"], 200.0, 1.0);
+    for (case, ms) in [(0, 282.8), (2, 282.8), (3, 200.0), (4, 141.4)] {
+        assert_near(&report["cases"][case]["left_out_ms"], ms, 0.01 * ms);
+    }
+    assert_eq!(report["profiles"][0]["families"], 3);
+    assert_near(&report["profiles"][0]["after"]["mean_error_pct"], (100.0 + 0.0 + 50.0) / 3.0, 0.5);
+}
+
+#[test]
+fn the_likely_range_follows_the_users_own_cases() {
+    let width = |noise| {
+        let sandbox = measured(noise, 1);
+        sandbox.stdout("calibrate board.csv -p chips/chip.toml --output my.toml");
+        let range = &sandbox.json("run m3.toml -p my.toml")["summary"]["likely"]["latency_ms"];
+        number(&range[1]) / number(&range[0])
+    };
+    let (quiet, noisy) = (width(0.01), width(0.25));
+    assert!(quiet < 1.1 && (1.25..2.5).contains(&noisy), "{quiet} {noisy}");
 }
 
 #[test]

@@ -96,7 +96,7 @@ fn a_report_that_names_no_chip_runs_on_its_vendors() {
     let sandbox = Sandbox::new();
     let report = kneron_report("kdp720", &node_fields(&sandbox, "iresnet18", "name"));
     sandbox.write("pasted", report.split_once("\n\n").unwrap().1);
-    assert_eq!(each(&sandbox.json("run pasted")["runs"], "profile"), ["kdp520", "kdp530", "kdp720"]);
+    assert_eq!(each(&sandbox.json("run pasted")["runs"], "profile"), ["kdp520", "kdp530", "kdp720", "kdp730"]);
 }
 
 #[test]

@@ -102,7 +102,7 @@ fn doubled_resources_and_bounds_give_the_predicted_times() {
 
 #[test]
 fn a_cpu_alone_gains_only_from_its_clock() {
-    let report = json("explain", "resnet8", "-p stm32u575");
+    let report = json("explain", "resnet8", "-p stm32u575 --set host.weight_cache_kib=64");
     let [upgrade] = list(&report["upgrades"]) else { panic!("{}", report["upgrades"]) };
     assert_eq!((&upgrade["arguments"], number(&upgrade["speedup"])), (&"--set clock_mhz=320".into(), 2.0));
 }

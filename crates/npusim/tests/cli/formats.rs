@@ -94,7 +94,7 @@ fn the_table_says_how_far_to_trust_it() {
     sandbox.write("board.toml", format!("{evidence}kind = 'board'\nleave_one_out_pct = 7.5\ncaveat = 'Cold only.'"));
     sandbox.write("tool.toml", format!("{evidence}kind = 'evaluator'"));
     let table = |options: &str| sandbox.stdout(&format!("run net.toml --profile {options}"));
-    assert_has(&table("board.toml"), "a board (our lab). Leave-one-out error 7.5%");
+    assert_has(&table("board.toml"), "a board (our lab). Mean error 7.5% on cases left out");
     assert_has(&table("board.toml"), "Cold only.");
     assert_has(&table("tool.toml"), "evaluator, not a board (our lab). Too few cases");
     assert_has(&table("board.toml --set clock_mhz=7"), "extrapolation: clock_mhz changed");

@@ -2,11 +2,13 @@
 
 mod calibrate;
 mod choices;
+mod cliffs;
 mod compare;
 mod epochs;
 mod explain;
 mod formats;
 mod hostile;
+mod likely;
 mod limits;
 mod listings;
 mod outputs;

@@ -152,24 +152,37 @@ fn the_csv_output_is_a_cases_file_and_never_replaces_its_input() {
     sandbox.assert_refuses("validate c.csv -p kdp720 --output c.csv", "it is an input");
 }
 
+const CASES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../cases");
+
+/// Runs on the published cases, with the graphs that the repository keeps for them.
+fn published(options: &str) -> serde_json::Value {
+    let sandbox = Sandbox::new();
+    let output = sandbox.command(&format!("validate --format json {options} --models")).arg(CASES).output().unwrap();
+    serde_json::from_slice(&output.stdout).unwrap()
+}
+
 #[test]
 fn bundled_evidence_agrees_with_the_published_cases() {
-    let report = Sandbox::new().json("validate");
-    let count = |list: &str, name| report[list].as_array().unwrap().iter().filter(|row| row["profile"] == name).count();
-    let mut checked = 0;
+    let report = published("");
+    assert_eq!(report["missing"], json!([]));
+    assert!(report["cases"].as_array().unwrap().iter().all(|case| case["fitted"] == true));
     for name in bundled_names() {
         let profile = Profile::load(name).unwrap();
         let Some(evidence) = &profile.about().evidence else { continue };
-        assert_eq!(evidence.cases as usize, count("cases", name) + count("missing", name), "{name}");
-        if count("missing", name) == 0 {
-            let score = report["profiles"].as_array().unwrap().iter().find(|score| score["profile"] == name).unwrap();
-            let recorded = [("mean_error_pct", evidence.mean_error_pct), ("worst_error_pct", evidence.worst_error_pct)];
-            for (field, recorded) in recorded {
-                assert!((number(&score[field]) - recorded).abs() < 0.051, "{name}: {field} is now {}", score[field]);
-            }
-            checked += 1;
+        let score = report["profiles"].as_array().unwrap().iter().find(|score| score["profile"] == name).unwrap();
+        assert_eq!(
+            [&score["cases"], &score["families"]],
+            [evidence.cases, evidence.families.unwrap_or(evidence.cases)]
+        );
+        let recorded = [("mean_error_pct", evidence.mean_error_pct), ("worst_error_pct", evidence.worst_error_pct)];
+        for (field, recorded) in recorded {
+            assert!((number(&score[field]) - recorded).abs() < 0.051, "{name}: {field} is now {}", score[field]);
         }
     }
-    assert!(checked > 0);
-    assert!(report["cases"].as_array().unwrap().iter().all(|case| case["fitted"] == true));
+}
+
+#[test]
+fn leaving_out_repeats_the_recorded_error() {
+    let score = &published("--profile kdp530 --leave-out")["profiles"][0];
+    assert_near(&score["left_out_error_pct"], number(&score["evidence"]["leave_one_out_pct"]), 0.051);
 }

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use npusim_explore::compare::{Comparison, Difference, Pair, Unmatched};
+use npusim_explore::compare::{Comparison, Difference, EpochKind, Pair, Unmatched};
 use npusim_ir::read::VendorCommand;
 use serde_json::{Value, json};
 
@@ -25,6 +25,10 @@ pub fn write_json(run: &Run, comparison: &Comparison<'_>, out: &mut dyn Write) -
         let side = if *ours { "ours" } else { "reference" };
         json!({"name": command.name, "side": side, "why": why.to_string(), "runtime_ms": command.runtime_ms})
     };
+    let epochs = |EpochKind { operator, theirs, ours, our_ms }: &EpochKind<'_>| {
+        let software = operator.is_some();
+        json!({"software": software, "operator": operator, "reference": theirs, "ours": ours, "runtime_ms": our_ms})
+    };
     let changes = reference.run.iter().flat_map(|earlier| changes(run, earlier));
     let changes = changes.map(|change| json!({"name": change.name, "earlier": change.earlier, "now": change.now}));
     let report = stamped(json!({
@@ -38,6 +42,7 @@ pub fn write_json(run: &Run, comparison: &Comparison<'_>, out: &mut dyn Write) -
         "matched_by": comparison.matched_by.map(|by| by.to_string()),
         "pairs": Value::from_iter(comparison.pairs.iter().map(pair)),
         "unmatched": Value::from_iter(comparison.unmatched.iter().map(unmatched)),
+        "epochs": Value::from_iter(comparison.epochs.iter().map(epochs)),
     }));
     crate::json::write(out, &report)
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use npusim_explore::compare::{Comparison, Difference, Measure, Mismatch, Pair, Unmatched};
+use npusim_explore::compare::{Comparison, Difference, EpochKind, Measure, Mismatch, Pair, Unmatched};
 use npusim_ir::read::VendorCommand;
 use serde_json::Value;
 
@@ -37,7 +37,11 @@ pub fn write_table(run: &Run, comparison: &Comparison<'_>, all: bool, out: &mut 
         totals.row([title(total.measure).into(), theirs, ours, relative(total)]);
     }
     writeln!(out, "\n{totals}")?;
-    paragraph(out, &match_summary(comparison))?;
+    if comparison.epochs.is_empty() {
+        paragraph(out, &match_summary(comparison))?;
+    } else {
+        write_epochs(&comparison.epochs, out)?;
+    }
     write_pairs(&comparison.pairs, sides, shown, out)?;
     write_unmatched(&comparison.unmatched, sides, shown, out)?;
     writeln!(out)?;
@@ -90,6 +94,21 @@ fn match_summary(comparison: &Comparison<'_>) -> String {
         String::new()
     };
     format!("Matched by {by}: {} of the {}'s {all}.{fused}", count(matched as u64), comparison.reference.format)
+}
+
+fn write_epochs(kinds: &[EpochKind<'_>], out: &mut dyn Write) -> io::Result<()> {
+    let mut table = Table::new(["Epochs", ">Report", ">npusim", ">npusim ms"]);
+    for &EpochKind { operator, theirs, ours, our_ms } in kinds {
+        let kind = operator.map_or("Hardware".into(), |name| format!("Software: {}", shorten_node(name, NAME_WIDTH)));
+        let ms = if ours > 0 { significant(our_ms, 3) } else { "-".into() };
+        table.row([kind, count(theirs as u64), count(ours as u64), ms]);
+    }
+    writeln!(out, "{table}")?;
+    paragraph(
+        out,
+        "The report's epochs name no nodes, so they compare by kind. Where ST runs an operator in float, the \
+         conversions around it are epochs of their own; npusim counts their time in the operator's.",
+    )
 }
 
 fn write_pairs(pairs: &[Pair<'_>], sides: [&str; 2], shown: usize, out: &mut dyn Write) -> io::Result<()> {

@@ -3,12 +3,12 @@
 use std::io::{self, Write};
 
 use npusim_explore::explain::{
-    Arithmetic, Decision, Edit, Explanation, Hotspot, ModelChange, Prediction, Range, SizePoint, Sizing,
+    Arithmetic, Cure, Decision, Edit, Explanation, Hotspot, ModelChange, Prediction, Range, SizePoint, Sizing,
 };
 use npusim_timing::Term;
 use serde_json::{Value, json};
 
-use super::sentences;
+use super::{cliff, sentences};
 use crate::Run;
 use crate::run::json::{overview, time_parts};
 
@@ -97,6 +97,19 @@ fn model_change(run: &Run, change: &ModelChange) -> Value {
                 "align",
                 json!({"multiple": multiple, "rounding": rounding.to_string(), "layers": Value::from_iter(layers)}),
             )
+        }
+        Edit::Cure(found) => {
+            let (nodes, cause) = (cliff::node_names(run, found), cliff::cause(run, found));
+            let mut edit = json!({"nodes": nodes, "runtime_ms": found.runtime_ms, "cause": cause});
+            let kind = match found.cure {
+                Cure::SmallWindow { .. } => "window",
+                Cure::PoolCascade => "cascade",
+                Cure::ZeroChannels { multiple } => {
+                    edit["multiple"] = multiple.into();
+                    "pad"
+                }
+            };
+            (kind, edit)
         }
         Edit::Quantise { from } => ("quantise", json!({"from": from.to_string(), "to": "int8"})),
         Edit::Resize(point) => ("resize", json!({"height": point.size[0], "width": point.size[1]})),

@@ -12,10 +12,14 @@ use npusim_ir::DType;
 use npusim_ir::read::ReadOptions;
 use npusim_timing::{Command, Work};
 
+use super::cliff;
 use crate::Run;
 use crate::number::{bytes, ms, percent, scaled, share, signed_percent, significant};
 use crate::provenance::{Settings, set_option};
 use crate::text::{plural, some_of};
+
+/// A cliff whose cure gains less than this is listed, but does not lead.
+const NOTABLE_SPEEDUP: f64 = 1.1;
 
 /// The answer, in a few sentences: the time, its main part, a cliff, and the best change of each kind.
 pub fn headline(run: &Run, explanation: &Explanation) -> Vec<String> {
@@ -28,6 +32,10 @@ pub fn headline(run: &Run, explanation: &Explanation) -> Vec<String> {
     }
     lines.extend((!summary.fits).then(|| format!("It does not fit: {}.", run.overflows())));
     lines.extend(sizing(&explanation.sizing));
+    lines.extend(explanation.changes.iter().find_map(|change| match &change.edit {
+        Edit::Cure(cliff) if change.prediction.speedup >= NOTABLE_SPEEDUP => Some(cliff::cause(run, cliff)),
+        _ => None,
+    }));
     // Any smaller input is faster, so it leads only where it does more than save MACs.
     let leads = |change: &&ModelChange| {
         !matches!(change.edit, Edit::Resize(_))
@@ -189,6 +197,7 @@ pub fn change_title(change: &ModelChange) -> String {
             format!("cut off the tail that runs {} on the host", a_few_of(host_operators))
         }
         Edit::Align { multiple, rounding, .. } => format!("round channels {rounding} to multiples of {multiple}"),
+        Edit::Cure(cliff) => cliff::title(cliff),
         Edit::Quantise { from: DType::Int8 } => "make the remaining layers, inputs and outputs int8".into(),
         Edit::Quantise { from } => format!("quantise from {from} to int8"),
         Edit::Resize(point) => format!("shrink the input to {}", size(point)),
@@ -210,6 +219,7 @@ pub fn change_detail(run: &Run, change: &ModelChange) -> String {
             let after = if *rounding == Rounding::Up { "Zero weights keep the results" } else { "Retrain afterwards" };
             format!("Change {}. Depthwise layers and joins follow. MACs {macs}. {after}.", channel_edits(layers))
         }
+        Edit::Cure(cliff) => cliff::detail(run, cliff, &macs),
         Edit::Quantise { .. } => "Check the accuracy afterwards.".into(),
         Edit::Resize(_) => {
             format!("The largest size whose activations stay on chip. MACs {macs}. Export again at that size.")
@@ -221,7 +231,7 @@ pub fn change_detail(run: &Run, change: &ModelChange) -> String {
 pub fn change_options(change: &ModelChange) -> Option<String> {
     let mut settings = Settings::default();
     match &change.edit {
-        Edit::Replace { .. } | Edit::Align { .. } => return None,
+        Edit::Replace { .. } | Edit::Align { .. } | Edit::Cure(_) => return None,
         Edit::Cut { outputs, .. } => settings.read.outputs = outputs.clone(),
         Edit::Quantise { .. } => settings.dtype = Some(DType::Int8),
         Edit::Resize(point) => return Some(size_options(point)),
@@ -310,6 +320,6 @@ fn channel_edits(layers: &[ChannelEdit]) -> String {
 }
 
 /// Three names and how many more, or all four: a name is no longer than "and 1 more".
-fn a_few_of(names: &[String]) -> String {
+pub(super) fn a_few_of(names: &[String]) -> String {
     some_of(names, if names.len() == 4 { 4 } else { 3 })
 }

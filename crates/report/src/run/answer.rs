@@ -15,6 +15,7 @@ const REASONS_SHOWN: usize = 8;
 pub(super) fn lines(run: &Run) -> Vec<(&'static str, String)> {
     let Outcome { summary, program, .. } = run.outcome;
     let mut lines = vec![("Speed", speed(summary))];
+    lines.extend(super::likely::sentence(run).map(|range| ("Likely", range)));
     if let (Some(utilisation), Some(tops)) = (summary.utilisation, summary.peak_tops) {
         let (utilisation, tops) = (percent(utilisation), significant(tops, 3));
         lines.push(("Utilisation", format!("{utilisation} of {tops} TOPS, on {} MACs", scaled(summary.macs))));
@@ -55,7 +56,7 @@ pub(super) fn lines(run: &Run) -> Vec<(&'static str, String)> {
     if run.profile.chip().array.is_some() {
         lines.extend(labelled("CPU nodes", host_nodes(run)));
     }
-    lines.extend(labelled("Accuracy", run.trust()));
+    lines.extend(labelled("Accuracy", run.grounds()));
     lines
 }
 

@@ -73,6 +73,7 @@ fn summary(run: &Run) -> Value {
         "latency_ms": summary.latency_ms,
         "itc_ms": summary.itc_ms,
         "fps": summary.fps,
+        "likely": super::likely::json(run),
         "macs": summary.macs,
         "mac_cycles": summary.mac_cycles,
         "dtype": program.dtype.to_string(),

@@ -5,6 +5,7 @@ pub mod csv;
 pub mod html;
 pub mod json;
 pub mod kneron;
+pub(crate) mod likely;
 mod partitions;
 pub(crate) mod reported;
 pub mod st;
@@ -13,17 +14,14 @@ pub mod trace;
 mod tracks;
 
 use npusim_explore::Outcome;
-use npusim_hw::{Basis, Profile};
+use npusim_hw::Profile;
 use npusim_ir::Graph;
 use npusim_ir::read::Document;
 use npusim_timing::Overflow;
 use npusim_timing::precision_of;
 
-use crate::number::{bytes, percent, share};
+use crate::number::{bytes, share};
 use crate::provenance::{self, Settings};
-
-/// From this share of the frame on, a host whose costs are only assumed can move the result by more than its error.
-const UNCOVERED_HOST_SHARE: f64 = 0.05;
 
 /// One simulation, with all that went into it.
 #[derive(Clone, Copy)]
@@ -49,9 +47,13 @@ impl Run<'_> {
         provenance::made_by(&self.source(), &self.arguments())
     }
 
-    /// Everything to say beside this estimate: [`provenance::trust`], and how much of it no evidence covers.
+    /// Everything to say beside this estimate: its likely range, and what that rests on.
     pub(crate) fn trust(&self) -> Vec<String> {
-        provenance::trust(self.profile).into_iter().chain(self.unvalidated_host()).chain(self.unpriced_type()).collect()
+        likely::sentence(self).map(|range| format!("Likely {range}.")).into_iter().chain(self.grounds()).collect()
+    }
+
+    fn grounds(&self) -> Vec<String> {
+        provenance::trust(self.profile).into_iter().chain(self.unpriced_type()).collect()
     }
 
     /// A warning where a CPU has no kernels for the type that it was asked to run.
@@ -84,18 +86,6 @@ impl Run<'_> {
     /// The share of the frame in nodes that the accelerator leaves to its CPU.
     pub(crate) fn host_share(&self) -> f64 {
         self.frame_share(self.outcome.summary.time.host_ms)
-    }
-
-    /// A warning where the host takes much of the time, and none of its costs was fitted to the evidence.
-    pub(crate) fn unvalidated_host(&self) -> Option<String> {
-        let about = self.profile.about();
-        let fitted = about.origin.iter().any(|(key, origin)| key.starts_with("host.") && origin.basis == Basis::Fitted);
-        (about.evidence.is_some() && !fitted && self.host_share() >= UNCOVERED_HOST_SHARE).then(|| {
-            format!(
-                "The error does not cover the {} of the time on the CPU, whose costs are assumed.",
-                percent(self.host_share())
-            )
-        })
     }
 
     /// The model, with the report that it stands in for.

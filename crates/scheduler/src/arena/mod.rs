@@ -29,7 +29,7 @@ pub(crate) fn prepare(context: &Context<'_>, plan: &mut Plan) -> Result<Option<u
         let bytes = needs::scratch_bytes(policy, step);
         let scratch = Value { tensor: None, is_input: false, is_output: false, ..plan.values[step.outputs[0]] };
         let scratch = Value { dtype: step.works[0].dtype, bytes: bytes as u64, written_bytes: bytes as u64, ..scratch };
-        plan.steps[id].scratch = (bytes >= 1.0).then(|| plan.add_value(scratch));
+        plan.steps[id].scratch = Vec::from_iter((bytes >= 1.0).then(|| plan.add_value(scratch)));
         plan.steps[id].overwrites = spent.zip(lead_bytes).map(|(value, lead_bytes)| Overwrite { value, lead_bytes });
         total_scratch += bytes;
     }
@@ -100,7 +100,7 @@ fn blocks(plan: &Plan) -> Vec<Block> {
                 ..blocks[output]
             };
         }
-        if let Some(scratch) = step.scratch {
+        for &scratch in &step.scratch {
             blocks[scratch] =
                 Block { bytes: plan.values[scratch].bytes, written_by: Some(id), last_job: id, ..Block::default() };
         }

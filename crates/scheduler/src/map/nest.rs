@@ -200,7 +200,7 @@ fn add_ports(
         let data = Data::Weights(CommandId(id as u32), weight_store);
         ports.push(Port { data, role: Role::Right, bytes: step.weight_bytes as f64 });
     }
-    step.scratch.into_iter().for_each(|value| ports.push(port(value, Role::Scratch)));
+    step.scratch.iter().for_each(|&value| ports.push(port(value, Role::Scratch)));
     step.outputs.iter().for_each(|&value| ports.push(port(value, Role::Result)));
 }
 

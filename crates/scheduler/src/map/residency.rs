@@ -200,9 +200,9 @@ impl Survey<'_> {
         for (life, value) in
             lives.iter().zip(&self.lowered.plan.values).filter(|(life, _)| is_home && life.first <= life.last)
         {
-            for tier in usize::from(life.slot.is_none())..2 {
-                add(&mut changes[life.first][tier], size(value.bytes as f64), 1.0);
-                add(&mut changes[life.last + 1][tier], size(value.bytes as f64), -1.0);
+            for (boundary, sign) in [(life.first, 1.0), (life.last + 1, -1.0)] {
+                let tiers = &mut changes[boundary][usize::from(life.slot.is_none())..];
+                tiers.iter_mut().for_each(|change| add(change, size(value.bytes as f64), sign));
             }
         }
         let (mut live, mut most_bytes) = ([[0.0; 2]; 2], 0.0);

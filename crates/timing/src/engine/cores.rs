@@ -94,7 +94,7 @@ impl TileArray<'_> {
                 work.dtype.bytes_of(work.in_channels * fresh_positions) as f64,
                 work.weight_dtype.bytes_of(work.depth()) as f64,
             ],
-            block_cycles: type_cost * kernel_cost,
+            block_cycles: type_cost * kernel_cost * self.cores.kernel_cost,
             kernel,
         }
     }

@@ -23,6 +23,9 @@ pub(super) fn tally(host: &Host, work: &Work, called: bool, tally: &mut impl Tal
         Some(cycles) => tally.add(kernel, "arithmetic", &[outputs, depth, ("not zero", non_zero), price(cycles)]),
         None => tally.add(kernel, "arithmetic", &[outputs, depth, price(cost.per_mac)]),
     }
+    let weight_bytes = work.weight_dtype.bytes_of(work.depth()) as f64 * work.out_channels as f64;
+    let missed = host.weight_cache_kib.map_or(0.0, |kib| (1.0 - kib * 1024.0 / weight_bytes).max(0.0));
+    tally.add(kernel, "cache misses", &[outputs, depth, ("missed", missed), ("cycles", cost.per_missed_mac)]);
     let patches = ("patches", work.positions() as f64 * work.groups as f64);
     tally.add(kernel, "gather", &[patches, window, price(cost.per_gather)]);
     tally.add(kernel, "window", &[outputs, window, price(cost.per_position)]);

@@ -72,6 +72,10 @@ pub struct Appetite {
     pub run_bytes: [Option<f64>; 3],
     /// Whether it reads an operand with a value for each channel again at every position.
     pub rereads_broadcast: bool,
+    /// The run in which it writes and reads the partial sums of a split window, if that is short.
+    pub sum_run_bytes: Option<f64>,
+    /// Whether it stands still while its weights arrive.
+    pub weights_first: bool,
     /// The bursts of external memory whose time it takes at least, with `gather_share`.
     pub gather_bursts: f64,
 }
@@ -91,6 +95,8 @@ impl Appetite {
         walk: None,
         run_bytes: [None; 3],
         rereads_broadcast: false,
+        sum_run_bytes: None,
+        weights_first: false,
         gather_bursts: 0.0,
     };
 }
@@ -159,6 +165,11 @@ impl<'a> CostModel<'a> {
         })
     }
 
+    /// The parts, one above the other, in which the array's streams take a work's window.
+    pub fn window_bands(&self, work: &Work) -> u64 {
+        self.npus.first().and_then(|npu| npu.streams.as_ref()).map_or(1, |streams| streams.window_bands(work))
+    }
+
     /// Cycles of all the tiles of a command, each rounded up.
     pub fn cycles(&self, way: Way, works: &[Work], grid: &Grid, cut: &Cut) -> f64 {
         let mut total = 0.0;
@@ -216,7 +227,12 @@ impl<'a> CostModel<'a> {
             self.tally_arithmetic(way, tile, head, walk.as_ref(), tally);
             return tally.add(&"pipeline", "latency", &[("cycles", latency)]);
         };
-        let flow = Flow { head, walk, has_curve: tile.works[1..].iter().any(needs_table) };
+        let flow = Flow {
+            head,
+            walk,
+            pass_channels: npu.pass_channels(method, split, head),
+            has_curve: tile.works[1..].iter().any(needs_table),
+        };
         let [mut arithmetic, mut results, mut accesses] = [0.0; 3];
         self.tally_arithmetic(way, tile, head, walk.as_ref(), &mut arithmetic);
         streams.tally_results(&flow, &mut results);
@@ -236,6 +252,7 @@ impl<'a> CostModel<'a> {
             tally.add(&"pipeline", "latency", &[("cycles", latency)]);
         }
         streams.tally_later_rounds(head, tally);
+        streams.tally_dilation(head, tally);
     }
 
     fn tally_arithmetic(&self, way: OnNpu, tile: &Tile<'_>, head: &Work, walk: Option<&Walk>, tally: &mut impl Tally) {

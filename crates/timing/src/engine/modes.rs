@@ -59,9 +59,10 @@ impl<'a> Modes<'a> {
         let Range { start, end } = self.by_kernel[work.kernel as usize];
         let mode = |place: u32| self.modes[place as usize].1;
         let suits = move |&place: &u32| {
-            let Mode { kernels, operators, max_in_channels, .. } = mode(place);
+            let Mode { kernels, operators, max_in_channels, max_window, .. } = mode(place);
             operators.as_ref().is_none_or(|names| work.operator.is_some_and(|name| names.contains(&name)))
                 && max_in_channels.is_none_or(|most| work.in_channels <= most)
+                && max_window.is_none_or(|[height, width]| work.window[0] <= height && work.window[1] <= width)
                 && kernels.contains(&work.kernel)
         };
         let special = self.special.iter().copied().filter(suits);
@@ -72,6 +73,10 @@ impl<'a> Modes<'a> {
 
     pub fn latency_cycles(&self, place: u32) -> f64 {
         self.modes[place as usize].1.latency_cycles
+    }
+
+    pub fn has_even_passes(&self, place: u32) -> bool {
+        self.modes[place as usize].1.even_passes
     }
 
     pub fn name(&self, place: u32) -> &'a str {
@@ -96,6 +101,10 @@ impl<'a> Modes<'a> {
         } else {
             tally.add(name, "rows", &[strips, out_blocks, in_blocks, windows, rows, row_cycles]);
         }
+        if passes.window_parts > 1 {
+            let extra = ("passes", mode.split_passes);
+            tally.add(name, "joining the parts", &[strips, out_blocks, in_blocks, extra, rows, row_cycles]);
+        }
         tally.add(name, "start-up", &[strips, out_blocks, in_blocks, windows, starts, ("cycles", mode.startup_cycles)]);
         tally.add(name, "drain", &[strips, out_blocks, ("cycles", mode.drain_cycles)]);
     }
@@ -112,10 +121,11 @@ impl<'a> Modes<'a> {
             rows: if is_list { 1 } else { max_rows * patch[0] },
             cols: if is_list { 1 } else { patch[1] },
             patch: *patch,
-            channels: lanes.out_channels,
+            channels: pass_channels(mode, lanes.out_channels, work.out_channels / passes.groups),
             depth: lanes.in_channels,
             held_channels: lanes.out_channels,
             passes: [input_reads.saturating_mul(passes.window_parts), passes.strips.saturating_mul(passes.starts)],
+            weights_first: mode.weights_first,
             ..Appetite::PLAIN
         }
     }
@@ -147,11 +157,25 @@ impl Passes {
             rows,
             starts: mode.max_rows.map_or(1, |most| rows.div_ceil(most)),
             groups,
-            out_blocks: (work.out_channels / groups).div_ceil(lanes.out_channels),
+            out_blocks: (work.out_channels / groups).div_ceil(pass_channels(
+                mode,
+                lanes.out_channels,
+                work.out_channels / groups,
+            )),
             in_blocks: work.in_channels.div_ceil(lanes.in_channels),
             window_parts: window_parts(mode, work),
         }
     }
+}
+
+/// How many of a group's output channels one pass takes.
+fn pass_channels(mode: &Mode, lanes: u64, channels: u64) -> u64 {
+    /// Keeps the search short on a huge array.
+    const MAX_TRIES: usize = 4096;
+    if !mode.even_passes || channels <= lanes {
+        return lanes;
+    }
+    (1..=lanes).rev().take(MAX_TRIES).find(|&size| channels.is_multiple_of(size)).unwrap_or(lanes)
 }
 
 fn window_parts(mode: &Mode, work: &Work) -> u64 {

@@ -122,6 +122,12 @@ impl<'a> Npu<'a> {
         }
     }
 
+    /// The output channels that one reading of the input serves, where a mode may take fewer than its streams do.
+    pub fn pass_channels(&self, method: Method, split: Split, work: &Work) -> Option<u64> {
+        let is_even = matches!(method, Method::Mode(mode) if self.modes.has_even_passes(mode));
+        is_even.then(|| self.lanes(method, split, work).channels)
+    }
+
     pub fn appetite(&self, method: Method, split: Split, block: Option<Block>, whole: &Work) -> Appetite {
         let mut appetite = self.lanes(method, split, whole);
         let walk = block
@@ -133,7 +139,9 @@ impl<'a> Npu<'a> {
         };
         shared.into_iter().for_each(|size| *size = size.saturating_mul(self.array.count));
         if let Some(streams) = &self.streams {
-            (appetite.passes[0], appetite.access_bytes) = (streams.passes(whole), streams.access_bytes(whole));
+            appetite.passes[0] = streams.passes(whole, self.pass_channels(method, split, whole));
+            appetite.access_bytes = streams.access_bytes(whole);
+            (appetite.run_bytes, appetite.sum_run_bytes) = streams.run_bytes(whole, appetite.channels);
         }
         if let Some(walk) = walk {
             appetite.passes = [1, walk.position_blocks.ceil() as u64];

@@ -17,6 +17,8 @@ pub(super) struct StreamCosts<'a> {
 pub(super) struct Flow<'a> {
     pub head: &'a Work,
     pub walk: Option<Walk>,
+    /// The output channels of a pass, if its mode sets them.
+    pub pass_channels: Option<u64>,
     /// Whether results pass through the table of a curve.
     pub has_curve: bool,
 }
@@ -35,10 +37,12 @@ impl<'a> StreamCosts<'a> {
         tally.add(&"streams", "results", &[("rounds", rounds), ("results", results), ("cycles", 1.0 / rate)]);
     }
 
-    pub fn tally_accesses(&self, Flow { head, walk, .. }: &Flow<'_>, tally: &mut impl Tally) {
+    pub fn tally_accesses(&self, Flow { head, walk, pass_channels, .. }: &Flow<'_>, tally: &mut impl Tally) {
         let (cycles, per_access) = (("cycles", self.streams.cycles_per_access), self.elements_per_access(head));
         let Some(walk) = walk else {
-            let (passes, reads) = (self.passes(head) as f64, input_elements(head) / per_access);
+            let evenly = pass_channels.map_or(f64::INFINITY, |_| f64::from(head.in_channels.trailing_zeros()).exp2());
+            let reads = input_elements(head) / per_access.min(evenly);
+            let passes = self.passes(head, *pass_channels) as f64;
             tally.add(&"streams", "SRAM reads", &[("passes", passes), ("accesses", reads), cycles]);
             return tally.add(&"streams", "SRAM writes", &[("accesses", head.outputs() as f64 / per_access), cycles]);
         };
@@ -71,6 +75,25 @@ impl<'a> StreamCosts<'a> {
         tally.add(&"streams", "set-up", &[later, ("cycles", self.array.command_cycles)]);
     }
 
+    pub fn tally_dilation(&self, head: &Work, tally: &mut impl Tally) {
+        if head.dilation != [1, 1] && head.kernel.is_product() {
+            let elements = ("elements", input_elements(head) + head.outputs() as f64);
+            tally.add(&"streams", "dilation", &[elements, ("cycles", self.streams.dilation_cycles)]);
+        }
+    }
+
+    /// [`super::Appetite::run_bytes`], and the run of partial sums, for passes of this many output channels.
+    pub fn run_bytes(&self, work: &Work, channels: u64) -> ([Option<f64>; 3], Option<f64>) {
+        let is_cut = self.streams.channel_runs && work.kernel.is_product() && channels < work.out_channels;
+        let run_bytes = is_cut.then(|| work.dtype.bytes_of(channels) as f64);
+        let sum_run_bytes = self.streams.split_sum_bytes.filter(|_| is_cut).map(|bytes| bytes as f64 * channels as f64);
+        ([run_bytes.filter(|_| work.kernel == Kernel::Depthwise), None, run_bytes], sum_run_bytes)
+    }
+
+    pub fn window_bands(&self, work: &Work) -> u64 {
+        if self.window_parts(work) > 1 { work.window[0].div_ceil(self.native_window[0]) } else { 1 }
+    }
+
     pub fn fuses_curves(&self) -> bool {
         self.streams.curve_results_per_cycle.is_some()
     }
@@ -91,9 +114,10 @@ impl<'a> StreamCosts<'a> {
     }
 
     /// How often the input is read: by each part of the window, for each block of output channels.
-    pub fn passes(&self, work: &Work) -> u64 {
+    pub fn passes(&self, work: &Work, pass_channels: Option<u64>) -> u64 {
         let channels = if work.kernel.is_product() { work.out_channels / work.groups } else { 1 };
-        self.window_parts(work).saturating_mul(self.streams.channels_per_pass.map_or(1, |most| channels.div_ceil(most)))
+        let per_pass = pass_channels.or(self.streams.channels_per_pass);
+        self.window_parts(work).saturating_mul(per_pass.map_or(1, |most| channels.div_ceil(most)))
     }
 
     fn is_narrow(&self, work: &Work) -> bool {

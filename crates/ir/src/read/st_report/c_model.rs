@@ -111,9 +111,11 @@ impl CModel {
             [first, ref rest @ ..] => (first.strip_prefix("epoch_"), rest),
             [] => return,
         };
-        let (Some(index), [unit, ..]) = (number.and_then(count), rest) else { return };
+        let (Some(index), [unit, rest @ ..]) = (number.and_then(count), rest) else { return };
         let (name, on_host) = (format!("epoch {index}"), unit.contains("SW"));
-        self.commands.push((VendorCommand { name, index: Some(index), on_host, ..Default::default() }, None));
+        let operator = rest.iter().map(|word| word.trim_matches(['(', ')'])).find(|word| !word.is_empty());
+        let operator = operator.map(Into::into);
+        self.commands.push((VendorCommand { name, index: Some(index), on_host, operator, ..Default::default() }, None));
     }
 
     /// Times are by C layer. The Neural-ART's are by block of epochs, which the report does not tie to its epochs.

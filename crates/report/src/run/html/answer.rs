@@ -9,8 +9,8 @@ use crate::Run;
 use crate::explain::sentences;
 use crate::html::{alert, facts, tile};
 use crate::number::{bytes, ms, percent, scaled, significant};
-use crate::provenance::{error_band, evidence_kind, extrapolation};
-use crate::run::answer;
+use crate::provenance::{evidence_kind, extrapolation};
+use crate::run::{answer, likely};
 use crate::text::plural;
 
 /// Lines of the terminal's answer that the tiles and the bar show here.
@@ -24,6 +24,7 @@ pub(super) fn section(run: &Run, explanation: &Explanation) -> Markup {
     let mut lines = answer::lines(run);
     lines.retain(|(label, text)| !SHOWN_OTHERWISE.contains(label) && Some(text) != notice.as_ref());
     lines.retain(|(label, _)| run.outcome.summary.fits || *label != "Fits");
+    lines.retain(|(label, _)| *label != "Likely" || run.outcome.summary.likely.is_some_and(|it| it.reason.is_some()));
     lines.extend(explanation.range.iter().map(|range| ("Range", sentences::range(range))));
     let host_share = run.host_share();
     html! {
@@ -46,19 +47,15 @@ pub(super) fn section(run: &Run, explanation: &Explanation) -> Markup {
 fn tiles(run: &Run) -> Markup {
     let Outcome { summary, program, commands, .. } = run.outcome;
     let condition = if summary.fits { "a frame" } else { "a frame, if it fitted" };
-    let (error, basis) = match &run.profile.about().evidence {
+    let (range, basis) = match summary.likely {
         None => ("unknown".into(), "not validated".into()),
-        Some(evidence) if evidence.unseen_error_pct.or(evidence.leave_one_out_pct).is_none() => {
-            ("unknown".into(), error_band(run.profile))
-        }
-        Some(_) if extrapolation(run.profile).is_some() => ("unknown".into(), "extrapolated".into()),
-        Some(_) => (error_band(run.profile), format!("leave-one-out; {}", evidence_kind(run.profile))),
+        Some(it) => (likely::span(it.latency_ms), format!("ms, four times in five; {}", evidence_kind(run.profile))),
     };
     html! {
         div.tiles {
             (tile("Latency", &ms(summary.latency_ms), condition))
+            (tile("Likely", &range, &basis))
             (tile("Speed", &format!("{} FPS", significant(summary.fps, 4)), &plural(commands.len(), "command")))
-            (tile("Mean error", &error, &basis))
             (tile("Work", &scaled(summary.macs), &format!("MACs, in {}", program.dtype)))
             @if let (Some(utilisation), Some(tops)) = (summary.utilisation, summary.peak_tops) {
                 (tile("Utilisation", &percent(utilisation), &format!("of {} TOPS", significant(tops, 3))))

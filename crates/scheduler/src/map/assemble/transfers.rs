@@ -111,7 +111,7 @@ impl ChainBuilder<'_> {
             to,
             scope: end.scope,
             links: route.links,
-            streams: route.streams,
+            streams: route.streams && !(flow == Flow::Weights && self.nest.appetite.weights_first),
             is_repeated,
             bytes,
             starts,
@@ -148,7 +148,8 @@ impl ChainBuilder<'_> {
             Role::Left => self.nest.appetite.run_bytes[0],
             Role::Right => self.nest.appetite.run_bytes[1],
             Role::Result => self.nest.appetite.run_bytes[2],
-            Role::Side | Role::Scratch => None,
+            Role::Scratch => self.nest.appetite.sum_run_bytes,
+            Role::Side => None,
         };
         if let Some(run_bytes) = run_bytes.filter(|&bytes| end.scope == Scope::Direct && bytes < port.bytes) {
             return (burst_bytes / run_bytes).max(1.0);

@@ -1,11 +1,11 @@
 //! Plays the tilings of one chain on the timeline, and offers those that fit as labels.
 
 use npusim_hw::Planning;
-use npusim_timing::{AXES, Moment, Timeline};
+use npusim_timing::{AXES, Flow, Moment, Timeline};
 
 use super::label::{Frontier, Label};
 use crate::map::assemble::{Assembly, Detail, Parts, assemble};
-use crate::map::choice::{Choice, Homes, State, Tiling};
+use crate::map::choice::{Choice, Homes, RightFeed, State, Tiling};
 use crate::map::lines::Scan;
 use crate::map::problem::Problem;
 use crate::map::room::Room;
@@ -25,6 +25,13 @@ impl Contender {
     pub fn new(label: usize, at: Moment, free: Room, after: State) -> Self {
         Self { label: label as u32, at, free, after, is_open: true }
     }
+}
+
+#[derive(Clone, Copy)]
+struct Effort {
+    cycles: f64,
+    /// Of weights that have no buffer.
+    per_pass_bytes: f64,
 }
 
 /// Walks down the lines of one chain, with its values in one set of homes.
@@ -49,12 +56,12 @@ impl Scan for Scanner<'_> {
             return false;
         }
         self.contenders.iter_mut().for_each(|contender| contender.is_open = true);
-        let least_cycles = self.attempt(&choice(ladder[0]), None);
+        let least = self.attempt(&choice(ladder[0]), None);
         let could_win = self.has_open();
         let smaller = if self.may_cut && could_win { &ladder[1..] } else { &[] };
         let too_large = smaller.partition_point(|&sizes| !self.fits_any(&choice(sizes)));
         for &sizes in &smaller[too_large..] {
-            self.attempt(&choice(sizes), Some(least_cycles));
+            self.attempt(&choice(sizes), Some(least));
             if !self.has_open() {
                 break;
             }
@@ -93,14 +100,22 @@ impl<'a> Scanner<'a> {
         self.contenders.iter().any(|contender| contender.is_open && room.is_within(&contender.free))
     }
 
-    /// Plays a choice from each open label, and returns its cycles.
+    /// Plays a choice from each open label.
     ///
-    /// Smaller tiles move no less, start no less often, and take at least `least_cycles`. So a label is closed once this
-    /// choice could not win even with so few.
-    fn attempt(&mut self, choice: &Choice, least_cycles: Option<f64>) -> f64 {
+    /// Smaller tiles start no less often, and take at least the `least` effort. They move no less either, unless weights
+    /// come for each pass, since passes round up in each tile. So a label is closed once this choice could not win even
+    /// without what smaller tiles might save.
+    fn attempt(&mut self, choice: &Choice, least: Option<Effort>) -> Effort {
         let (assembly, problem, parts) = (self.assemble(choice), self.problem, &self.parts);
         let cycles: f64 = parts.jobs.iter().map(|job| job.cycles).sum();
-        let spare_us = least_cycles.map_or(0.0, |least| (cycles - least).max(0.0) * self.cycle_us);
+        let is_per_pass = choice.tiling.right == RightFeed::Direct;
+        let weights = parts.transfers.iter().filter(|transfer| is_per_pass && transfer.flow == Flow::Weights);
+        let effort = Effort { cycles, per_pass_bytes: weights.map(|transfer| transfer.bytes).sum() };
+        let least = least.unwrap_or(effort);
+        let spare_us = (cycles - least.cycles).max(0.0) * self.cycle_us;
+        // Rounding up can at most double the passes.
+        let rounded_share =
+            Some(1.0 - least.per_pass_bytes / effort.per_pass_bytes).filter(|it| (0.0..0.5).contains(it));
         let is_avoided = problem.avoided.is_some_and(|avoided| {
             (choice.first..=choice.last).contains(&avoided.step) && problem.outline_of(choice, avoided.step) == avoided
         });
@@ -117,8 +132,9 @@ impl<'a> Scanner<'a> {
             if assembly.room.is_within(&contender.free) && !is_avoided {
                 self.frontier.offer(Label { state: contender.after, at, via: Some((contender.label, *choice)) });
             }
+            let spare_us = spare_us.max(taken.now_us * rounded_share.unwrap_or(0.0));
             contender.is_open = !self.frontier.beats(contender.after, &Moment { now_us: at.now_us - spare_us, ..at });
         }
-        cycles
+        effort
     }
 }
