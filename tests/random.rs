@@ -129,7 +129,11 @@ fn unary_op(rng: &mut Rng, shape: &Shape, axis: usize) -> Op {
         30 => Op::Recurrent { cell: Cell::Lstm, hidden: 16, sequences: rng.bool(), bidirectional: rng.bool() },
         31 | 32 => Op::Norm { kind: pick(rng, &[Norm::Instance, Norm::Group, Norm::LocalResponse]), parameters: 2 },
         33 => pick(rng, &[Op::DepthToSpace { block: 2 }, Op::SpaceToDepth { block: 2 }]),
-        _ => Op::Opaque { op: "Custom".into(), shapes: vec![shape.clone()] },
+        _ => Op::Opaque {
+            op: "Custom".into(),
+            shapes: vec![shape.clone()],
+            steps: rng.bool().then(|| shape.elements() * 3),
+        },
     }
 }
 

@@ -20,8 +20,8 @@ pub fn parse_input_shape(text: &str) -> Result<(Option<String>, Shape), String> 
 
 /// `NAME=N`
 pub fn parse_dim(text: &str) -> Result<(String, u64), String> {
-    let dim = text.rsplit_once('=').and_then(|(name, size)| Some((name.trim().into(), positive(size)?)));
-    dim.ok_or_else(|| format!("'{text}' is not NAME=N with N from 1 up, such as sequence=128"))
+    let dim = text.rsplit_once('=').and_then(|(name, size)| Some((name.trim().into(), size.trim().parse().ok()?)));
+    dim.ok_or_else(|| format!("'{text}' is not NAME=N with N a whole number, such as sequence=128"))
 }
 
 /// A type to simulate in, by its usual names and in any letter case.
@@ -68,6 +68,6 @@ mod tests {
         assert_eq!(parse_dim("n = 4"), Ok(("n".into(), 4)));
         assert_eq!(parse_dtype("Float16"), Ok(DType::Fp16));
         assert_eq!(parse_setting("clock_mhz=500"), Ok(("clock_mhz".into(), 500.into())));
-        assert!(parse_dim("n=0").is_err() && parse_dtype("int32").is_err() && parse_setting("clock_mhz=").is_err());
+        assert!(parse_dim("n=-1").is_err() && parse_dtype("int32").is_err() && parse_setting("clock_mhz=").is_err());
     }
 }

@@ -65,6 +65,9 @@ impl Model {
 
     fn take_graph(&self, document: &mut Document) -> ReadResult<Graph> {
         let format = document.format;
+        if document.graph.as_ref().is_some_and(|graph| graph.inputs().is_empty()) {
+            return Err(ReadError::no_work().at(&self.source.name));
+        }
         document.graph.take().ok_or_else(|| {
             ReadError::new(format!("this {format} holds no layer shapes, so it cannot be simulated"))
                 .remedy("give the model that it was made from")

@@ -52,6 +52,8 @@ pub struct Summary {
     /// Adds up to `latency_ms`.
     pub time: TimeSplit,
     pub host_nodes: Vec<HostNode>,
+    /// Those whose arithmetic is not in the times, which are then a lower bound.
+    pub uncounted_nodes: Vec<HostNode>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -1,7 +1,7 @@
 //! One simulation: schedule, play, and sum the jobs into commands and a summary.
 
 use npusim_hw::{Chip, Content, Profile, Rates};
-use npusim_ir::Graph;
+use npusim_ir::{Graph, Node};
 use npusim_scheduler::{Options, ScheduleError, schedule};
 use npusim_timing::{Command, CostModel, Flow, JobTimes, LayoutId, Member, Program, Totals, Trace, trace};
 
@@ -139,6 +139,11 @@ fn summarise(
         let node = graph.node(*id);
         HostNode { name: node.name.clone(), op: node.op.name().into(), reason: reason.clone() }
     };
+    let uncounted = |node: &Node| HostNode {
+        name: node.name.clone(),
+        op: node.op.name().into(),
+        reason: "its arithmetic is not known".into(),
+    };
     Summary {
         latency_ms: totals.latency_us / US_PER_MS,
         itc_ms: totals.itc_us / US_PER_MS,
@@ -160,5 +165,6 @@ fn summarise(
         area_mm2: footprint.area_mm2,
         time: commands.iter().fold(outside, |sum, command| sum + command.time),
         host_nodes: program.host_nodes.iter().map(host_node).collect(),
+        uncounted_nodes: graph.nodes().iter().filter(|node| node.op.is_uncounted()).map(uncounted).collect(),
     }
 }

@@ -1,5 +1,7 @@
 //! Builds a graph node by node, inferring shapes and holding the limits.
 
+use std::ops::Range;
+
 use crate::infer::output_shapes;
 use crate::limits::{MAX_ELEMENTS, MAX_MACS, MAX_NODES, MAX_RANK};
 use crate::{AxisOrder, DType, Graph, Node, Op, Origin, Role, Shape, Tensor, TensorId, WeightSample};
@@ -48,11 +50,13 @@ impl NodeSpec {
 pub struct GraphBuilder {
     graph: Graph,
     steps: u64,
+    /// Nodes of branches that are not taken.
+    abandoned: Vec<Range<usize>>,
 }
 
 impl GraphBuilder {
     pub fn new(name: impl Into<String>) -> Self {
-        Self { graph: Graph { name: name.into(), ..Graph::default() }, steps: 0 }
+        Self { graph: Graph { name: name.into(), ..Graph::default() }, steps: 0, abandoned: Vec::new() }
     }
 
     /// What has been built so far.
@@ -77,7 +81,8 @@ impl GraphBuilder {
 
     /// Overrides the type that a tensor inherited. Call it before adding the tensor's consumers.
     pub fn set_dtype(&mut self, id: TensorId, dtype: DType) {
-        self.graph.tensors[id.index()].dtype = dtype;
+        let tensor = &mut self.graph.tensors[id.index()];
+        tensor.dtype = if tensor.is_constant() { dtype } else { dtype.computed() };
     }
 
     pub(crate) fn rename(&mut self, id: TensorId, name: &str) {
@@ -113,6 +118,50 @@ impl GraphBuilder {
         self.count_work(&node)?;
         self.graph.nodes.push(node);
         Ok(outputs)
+    }
+
+    /// Of two branches, each the nodes that were added for it, gives up the one with less work. True if the first stays.
+    pub(crate) fn keep_heavier(&mut self, [first, second]: [Range<usize>; 2]) -> bool {
+        let work = |branch: &Range<usize>| {
+            let nodes = &self.graph.nodes[branch.clone()];
+            let macs: u64 = nodes.iter().map(|node| self.graph.node_macs(node)).sum();
+            (nodes.iter().any(|node| node.op.is_uncounted()), macs, nodes.len())
+        };
+        let keeps_first = work(&first) >= work(&second);
+        self.abandon(if keeps_first { second } else { first });
+        keeps_first
+    }
+
+    pub(crate) fn abandon(&mut self, nodes: Range<usize>) {
+        self.abandoned.push(nodes);
+    }
+
+    /// As [`Self::finish`], for a file all of whose nodes run. An operand that steers a node without being one of its
+    /// inputs here, such as an initial state or a condition, becomes an output if products lead to it.
+    pub(crate) fn finish_with_all_work(self, outputs: &[TensorId]) -> Result<Graph, ShapeError> {
+        let Graph { tensors, nodes, .. } = &self.graph;
+        let mut is_abandoned = vec![false; nodes.len()];
+        self.abandoned.iter().for_each(|branch| is_abandoned[branch.clone()].fill(true));
+        let mut needed = vec![false; tensors.len()];
+        let mark = |flags: &mut [bool], ids: &[TensorId]| ids.iter().for_each(|id| flags[id.index()] = true);
+        let any = |flags: &[bool], ids: &[TensorId]| ids.iter().any(|id| flags[id.index()]);
+        mark(&mut needed, outputs);
+        for node in nodes.iter().rev() {
+            if any(&needed, &node.outputs) {
+                mark(&mut needed, &node.inputs);
+            }
+        }
+        let (mut follows_work, mut is_read) = (vec![false; tensors.len()], vec![false; tensors.len()]);
+        let loose = || nodes.iter().zip(&is_abandoned).filter(|(node, gone)| !**gone && !any(&needed, &node.outputs));
+        for (node, _) in loose() {
+            if self.graph.node_macs(node) > 0 || node.op.is_uncounted() || any(&follows_work, &node.inputs) {
+                mark(&mut follows_work, &node.outputs);
+                mark(&mut is_read, &node.inputs);
+            }
+        }
+        let ends = loose().filter(|(node, _)| any(&follows_work, &node.outputs) && !any(&is_read, &node.outputs));
+        let outputs: Vec<TensorId> = outputs.iter().copied().chain(ends.map(|(node, _)| node.outputs[0])).collect();
+        self.finish(&outputs)
     }
 
     /// Ends the graph at `outputs`, and drops whatever they do not need.
@@ -154,6 +203,7 @@ impl GraphBuilder {
         }
         let steps = match &node.op {
             Op::Pool { window, .. } => self.shape(node.outputs[0]).elements().saturating_mul(window.area()),
+            Op::Opaque { steps, .. } => steps.unwrap_or(0),
             _ => self.graph.node_macs(node),
         };
         self.steps = self.steps.saturating_add(steps);
@@ -173,6 +223,7 @@ impl GraphBuilder {
         if shape.elements() > MAX_ELEMENTS {
             return Err(ShapeError(format!("tensor '{name}' ({shape}) exceeds the limit of {MAX_ELEMENTS} elements")));
         }
+        let dtype = if role == Role::Constant { dtype } else { dtype.computed() };
         self.graph.tensors.push(Tensor { name, shape, dtype, role });
         Ok(TensorId(self.graph.tensors.len() as u32 - 1))
     }

@@ -106,6 +106,16 @@ impl Graph {
         consumers
     }
 
+    /// For each tensor, whether anything but views leads to it from the inputs.
+    pub(crate) fn worked_tensors(&self) -> Vec<bool> {
+        let mut is_worked = vec![false; self.tensors.len()];
+        for node in &self.nodes {
+            let works = !matches!(node.op, Op::Reshape(_)) || is_worked[node.inputs[0].index()];
+            node.outputs.iter().for_each(|id| is_worked[id.index()] = works);
+        }
+        is_worked
+    }
+
     /// The type of the results of `op`, unless a file says otherwise.
     pub(crate) fn inherited_dtype(&self, op: &Op, inputs: &[TensorId]) -> DType {
         let data = match op {
@@ -126,8 +136,12 @@ impl Graph {
 
     /// Stored values: weights, biases and constant operands.
     pub fn parameters(&self) -> u64 {
-        let constants = self.tensors.iter().filter(|tensor| tensor.is_constant()).map(|tensor| tensor.shape.elements());
-        self.nodes.iter().map(|node| self.node_weights(node) + self.node_biases(node)).chain(constants).sum()
+        let owners = || self.nodes.iter().filter(|node| !node.sample.is_shared);
+        let mut is_counted = vec![false; self.tensors.len()];
+        let operands = owners().flat_map(|node| &node.inputs).filter(|id| self.tensor(**id).is_constant());
+        let constants = operands.filter(|id| !std::mem::replace(&mut is_counted[id.index()], true));
+        let constants = constants.map(|&id| self.shape(id).elements());
+        owners().map(|node| self.node_weights(node) + self.node_biases(node)).chain(constants).sum()
     }
 
     pub fn node_macs(&self, node: &Node) -> u64 {

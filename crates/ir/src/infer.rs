@@ -64,11 +64,9 @@ fn single_output(op: &Op, inputs: &[&Shape]) -> Inferred<Shape> {
         Op::Binary(_) | Op::Select => return inputs[1..].iter().try_fold(input.clone(), |a, b| broadcast(&a, b)),
         Op::Softmax { axis } => check_axis(*axis, input)?,
         Op::Reduce { axes, keep_dims, .. } => {
-            for &axis in axes {
-                check_axis(axis, input)?;
-                dims[axis] = u64::from(*keep_dims);
-            }
-            dims.retain(|&size| size != 0);
+            axes.iter().try_for_each(|&axis| check_axis(axis, input))?;
+            let size = |axis| if axes.contains(&axis) { keep_dims.then_some(1) } else { Some(input[axis]) };
+            dims = (0..input.len()).filter_map(size).collect();
         }
         Op::Concat { axis } => {
             check_axis(*axis, input)?;

@@ -2,12 +2,16 @@
 
 /// Nodes in one graph.
 pub const MAX_NODES: usize = 250_000;
+/// Nodes that the loops of one model are unrolled to, and that its branches are tried for.
+pub const MAX_UNROLLED_NODES: usize = 100_000;
+/// Attributes of one ONNX node.
+pub const MAX_ATTRIBUTES: usize = 64;
 /// Axes of one tensor.
 pub const MAX_RANK: usize = 8;
 /// Elements of one tensor, or of one node's weights.
 pub const MAX_ELEMENTS: u64 = 1 << 34;
 /// Arithmetic steps in one graph: multiply-accumulates, and the positions that pooling windows visit.
-pub const MAX_MACS: u64 = 1 << 48;
+pub const MAX_MACS: u64 = 1 << 56;
 /// A kernel side, stride, dilation or pad.
 pub const MAX_WINDOW: u64 = 1 << 16;
 /// Bytes of a binary model. It is mapped, not read, so weights cost no memory.

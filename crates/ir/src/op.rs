@@ -91,10 +91,12 @@ pub enum Op {
         sequences: bool,
         bidirectional: bool,
     },
-    /// An operator outside this set, whose output shapes the file gives. It runs on the host.
+    /// An operator outside this set. It runs on the host.
     Opaque {
         op: String,
         shapes: Vec<Shape>,
+        /// Its work, in steps like that of one element of a copy. `None` where that is not known, and so not counted.
+        steps: Option<u64>,
     },
 }
 
@@ -289,6 +291,16 @@ impl Op {
             Self::Pool { window, .. } => Some(window),
             _ => None,
         }
+    }
+
+    /// Whether its arithmetic is unknown, so that any time with it is only a lower bound.
+    pub fn is_uncounted(&self) -> bool {
+        matches!(self, Self::Opaque { steps: None, .. })
+    }
+
+    /// Gives a value that the runtime keeps from turn to turn, or from frame to frame.
+    pub(crate) fn state(shape: Shape) -> Self {
+        Self::Opaque { op: "State".into(), steps: Some(shape.elements()), shapes: vec![shape] }
     }
 
     /// A reshape to exactly `shape`.

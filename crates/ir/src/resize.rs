@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use crate::infer::output_shapes;
 use crate::limits::MAX_ELEMENTS;
+use crate::tensor::product;
 use crate::{AxisOrder, Graph, Node, Op, ResizeTo, Role, Shape, Tensor, TensorId};
 
 /// What the rest of a graph says of a fixed size, where proportion alone is ambiguous.
@@ -35,9 +36,9 @@ impl Clues {
 }
 
 impl Graph {
-    /// The same layers on inputs of another height and width, given as for [`crate::read::ReadOptions`].
+    /// The same layers on inputs of other sizes, given as for [`crate::read::ReadOptions`].
     ///
-    /// Fixed sizes follow in proportion, as in a new export. `None` if one cannot, or if a layer needs other weights.
+    /// Fixed sizes follow in proportion, as in a new export. `None` if one cannot.
     pub(crate) fn resized(&self, input_shapes: &[(Option<String>, Shape)]) -> Option<Self> {
         let mut draft = self.edit();
         for (name, shape) in input_shapes {
@@ -45,9 +46,7 @@ impl Graph {
             let input = &mut draft.tensors[id.index()];
             let channels_last = input.role == Role::Input(AxisOrder::ChannelsLast);
             let shape = if channels_last { Shape::from_channels_last(shape) } else { shape.clone() };
-            let is_same_image = shape.len() == 4 && input.shape.len() == 4 && shape[..2] == input.shape[..2];
-            let is_given_twice = input.shape != *self.shape(*id);
-            if is_given_twice || !(is_same_image || shape == input.shape) {
+            if shape.len() != input.shape.len() {
                 return None;
             }
             input.shape = within_limits(shape)?;
@@ -61,9 +60,7 @@ impl Graph {
                 draft.tensors[id.index()].shape = within_limits(shape)?;
             }
         }
-        let resized = draft.build().ok()?;
-        let same_weights = |(old, new)| self.node_weights(old) == resized.node_weights(new);
-        self.nodes.iter().zip(&resized.nodes).all(same_weights).then_some(resized)
+        draft.build().ok()
     }
 
     /// Adapts whatever is fixed in `node` to the new shapes of its inputs.
@@ -93,7 +90,31 @@ impl Graph {
                     }
                 }
             }
-            Op::Opaque { .. } => return None,
+            Op::Concat { axis } => {
+                // A stored part, such as a class token, joins every item of the batch.
+                for id in node.inputs.iter().filter(|&&id| self.tensor(id).is_constant()) {
+                    tensors[id.index()].shape = new.clone();
+                    tensors[id.index()].shape.0[*axis] = self.shape(*id)[*axis];
+                }
+            }
+            Op::Pool { window, .. } if window.kernel == old[2..] && result[2..] == [1, 1] => {
+                window.kernel = [new[2], new[3]];
+            }
+            Op::Conv(conv) if conv.groups > 1 && conv.groups == old[1] => {
+                (conv.out_channels, conv.groups) = ((conv.out_channels / old[1]).checked_mul(new[1])?, new[1]);
+            }
+            Op::Opaque { shapes, steps, .. } => {
+                let is_known = steps.is_some();
+                for shape in shapes {
+                    *shape = match passed_through(old, &new, shape) {
+                        _ if shape == old => new.clone(),
+                        Some(sizes) if is_known => Shape(sizes),
+                        _ => Some(shape.clone()).filter(|_| is_known && old.first() == new.first())?,
+                    };
+                }
+                *steps =
+                    steps.map(|steps| (steps as f64 * new.elements() as f64 / old.elements() as f64).ceil() as u64);
+            }
             _ => {}
         }
         Some(())
@@ -105,20 +126,35 @@ fn within_limits(shape: Shape) -> Option<Shape> {
     (1..=MAX_ELEMENTS).contains(&shape.elements()).then_some(shape)
 }
 
-/// What a reshape of `old` to `result` makes of `new`, if the changed axes can be traced through it.
-fn follow_reshape(old: &Shape, new: &Shape, result: &Shape, joined_axis: Option<usize>) -> Option<Vec<u64>> {
-    let changes: Vec<(u64, u64)> =
-        old.iter().copied().zip(new.iter().copied()).filter(|(was, now)| was != now).collect();
+fn changes(old: &[u64], new: &[u64]) -> Vec<(u64, u64)> {
+    old.iter().copied().zip(new.iter().copied()).filter(|(was, now)| was != now).collect()
+}
 
-    // They pass through in order, as around a channel shuffle.
-    let passed_through = || {
-        let mut sizes = result.to_vec();
-        let mut unvisited = sizes.iter_mut().rev();
-        for &(was, now) in changes.iter().rev() {
-            *unvisited.find(|size| **size == was)? = now;
-        }
-        Some(sizes)
-    };
+/// `result` if the changed sizes pass into it in order, as around a channel shuffle. A batch stays in front.
+fn passed_through(old: &[u64], new: &[u64], result: &[u64]) -> Option<Vec<u64>> {
+    let mut sizes = result.to_vec();
+    let leading = usize::from(!old.is_empty() && old.first() == result.first());
+    sizes[..leading].copy_from_slice(&new[..leading]);
+    let mut unvisited = sizes[leading..].iter_mut().rev();
+    for (was, now) in changes(&old[leading..], &new[leading..]).into_iter().rev() {
+        *unvisited.find(|size| **size == was)? = now;
+    }
+    Some(sizes)
+}
+
+/// What a reshape of `old` to `result` makes of `new`, if the changed axes can be traced through it.
+fn follow_reshape(old: &[u64], new: &[u64], result: &[u64], joined_axis: Option<usize>) -> Option<Vec<u64>> {
+    // An axis that had size 1, as a batch does, leaves no trace in the sizes, so it goes by its place.
+    if let Some(axis) = (0..old.len()).find(|&axis| old[axis] == 1 && new[axis] != 1) {
+        let mut sizes = follow_reshape(old, &[&new[..axis], &[1], &new[axis + 1..]].concat(), result, joined_axis)?;
+        let outer = product(&old[..axis]);
+        let next = (0..result.len()).find(|&place| product(&result[..place]) >= outer).unwrap_or(result.len());
+        let has_own_axis = result.get(next).is_some_and(|&size| size == 1 || result.len() >= old.len());
+        let size = sizes.get_mut(if has_own_axis { next } else { next.saturating_sub(1) })?;
+        *size = size.checked_mul(new[axis])?;
+        return Some(sizes);
+    }
+    let changes = changes(old, new);
     // They merge into one axis, as when a map becomes a list of boxes.
     let (was, now) = changes.iter().fold((1, 1), |(was, now), change| (was * change.0, now * change.1));
     let holds_them = |axis: &usize| result[*axis].is_multiple_of(was);
@@ -130,7 +166,7 @@ fn follow_reshape(old: &Shape, new: &Shape, result: &Shape, joined_axis: Option<
     let is_list = result.len() < old.len();
     match joined_axis.filter(|axis| is_list && holds_them(axis)) {
         Some(axis) => merged_into(axis),
-        None => passed_through()
+        None => passed_through(old, new, result)
             .or_else(|| merged_into((0..result.len()).filter(holds_them).min_by_key(|&axis| result[axis])?)),
     }
 }

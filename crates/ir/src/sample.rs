@@ -16,6 +16,8 @@ pub struct WeightSample {
     pub sparsity_pct: u8,
     /// The information in one weight, to a hundredth of a bit: the least that a lossless code takes.
     pub bits: Option<f64>,
+    /// Whether they and its constant operands are an earlier node's, as in a later turn of a loop, and so stored once.
+    pub is_shared: bool,
 }
 
 impl WeightSample {
@@ -46,7 +48,7 @@ impl WeightSample {
         let (zeros_pct, zero_share) = (100 * zeros / all, zeros as f64 / all as f64);
         let bits = bits_with_zeros((total_size as f64 / (all - zeros) as f64).log2() + BELL_BITS, zero_share);
         let sparsity_pct = if zeros_pct < PRUNED_PCT { 0 } else { zeros_pct as u8 };
-        Self { sparsity_pct, bits: Some((bits * 100.0).round() / 100.0) }
+        Self { sparsity_pct, bits: Some((bits * 100.0).round() / 100.0), is_shared: false }
     }
 }
 
@@ -86,7 +88,7 @@ mod tests {
     fn bits_follow_the_size_of_weights_and_their_zeros() {
         let repeated = |pattern: &[i8]| Vec::from_iter(pattern.iter().cycle().take(40_000).map(|&weight| weight as u8));
         // log2(16) + 2.3.
-        let dense = WeightSample { sparsity_pct: 0, bits: Some(6.3) };
+        let dense = WeightSample { sparsity_pct: 0, bits: Some(6.3), is_shared: false };
         assert_eq!(WeightSample::of_signed(&repeated(&[8, -24])), dense);
         // Which quarter is not zero takes 0.81 bits, and their values a quarter of 6.3.
         let pruned = WeightSample::of_signed(&repeated(&[0, 0, 16, 0]));

@@ -19,6 +19,8 @@ impl TensorId {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString, EnumIter)]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 pub enum DType {
+    /// Of stored values only, which are widened to `Int8` for arithmetic. Narrower types count as this one.
+    Int4,
     Int8,
     Int16,
     /// Indices and accumulators; 64-bit indices too, which deployment tools narrow.
@@ -31,6 +33,7 @@ pub enum DType {
 impl DType {
     pub fn bits(self) -> u64 {
         match self {
+            Self::Int4 => 4,
             Self::Int8 => 8,
             Self::Int16 | Self::Bf16 | Self::Fp16 => 16,
             Self::Int32 | Self::Fp32 => 32,
@@ -40,6 +43,11 @@ impl DType {
     /// The size of this many elements, packed. Sizes go by bits, so that an element need not be whole bytes.
     pub fn bytes_of(self, elements: u64) -> u64 {
         elements.saturating_mul(self.bits()).div_ceil(8)
+    }
+
+    /// The type of a computed value that comes from one of this type.
+    pub fn computed(self) -> Self {
+        if self == Self::Int4 { Self::Int8 } else { self }
     }
 
     pub fn is_float(self) -> bool {

@@ -37,6 +37,9 @@ impl Budget {
         let misses = [
             slow.map(|limit| format!("on {chip}, {} is over the budget of {limit} ms", ms(summary.latency_ms))),
             large.map(|limit| format!("on {chip}, {} KiB is over the budget of {limit} KiB", significant(ram_kib, 4))),
+            run.uncounted()
+                .filter(|_| slow.is_none() && self.max_latency_ms.is_some())
+                .map(|why| format!("on {chip}, the budget cannot be shown to hold: {why}")),
             unfit.then(|| format!("on {chip}, the model does not fit: {}", run.overflows())),
         ];
         misses.into_iter().flatten()

@@ -20,6 +20,10 @@ fn made_by(runs: &[Run]) -> String {
 /// With `is_brief`, the table is a first look that fits one screen, and points to the caveats.
 pub fn write_table(runs: &[Run], is_brief: bool, out: &mut dyn Write) -> io::Result<()> {
     paragraph(out, &format!("{} on {} chips", runs[0].source(), runs.len()))?;
+    runs[0]
+        .uncounted()
+        .iter()
+        .try_for_each(|why| paragraph(out, &format!("Each takes at least this long, since {why}.")))?;
     let mut table = Table::new(["Chip", "Type", "Fits", ">FPS", ">ms", ">Likely ms", ">Host", ">Peak RAM", "Evidence"]);
     for run in runs {
         let summary = &run.outcome.summary;
@@ -117,6 +121,7 @@ pub fn write_csv(runs: &[Run], out: &mut dyn Write) -> io::Result<()> {
         ("sram_used_bytes", |run| run.outcome.summary.sram_used_bytes.to_string()),
         ("likely_low_ms", |run| optional(run.outcome.summary.likely.map(|it| it.latency_ms[0]))),
         ("likely_high_ms", |run| optional(run.outcome.summary.likely.map(|it| it.latency_ms[1]))),
+        ("uncounted_nodes", |run| run.outcome.summary.uncounted_nodes.len().to_string()),
     ];
     sheet::write(out, &columns, runs, &made_by(runs))
 }

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+pub use npusim_ir::read::shell_word;
 /// Whether a terminal would act on a character, or reorder its neighbours for it, instead of showing it.
 pub(crate) fn is_active(character: char) -> bool {
     character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
@@ -66,16 +67,6 @@ pub(crate) fn some_of(names: &[impl AsRef<str>], shown: usize) -> String {
     match names.len() - first.len() {
         0 => first.join(", "),
         more => format!("{} and {more} more", first.join(", ")),
-    }
-}
-
-/// A word as it must be typed in a POSIX shell.
-pub fn shell_word(word: &str) -> Cow<'_, str> {
-    let is_plain = |c: char| c.is_alphanumeric() || "_-+=.,:/@%".contains(c);
-    if !word.is_empty() && word.chars().all(is_plain) {
-        word.into()
-    } else {
-        format!("'{}'", word.replace('\'', r"'\''")).into()
     }
 }
 

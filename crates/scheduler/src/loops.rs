@@ -65,6 +65,9 @@ pub(crate) fn work_of(graph: &Graph, node: &Node, dtype: DType) -> Work {
         Op::DepthToSpace { .. } | Op::SpaceToDepth { .. } => over(Kernel::Shuffle, output),
         Op::Resize { .. } => over(Kernel::Resize, output),
         Op::Convert(_) => over(Kernel::Convert, output),
+        Op::Opaque { steps: Some(steps), .. } if *steps > output.elements() => {
+            Work::per_element(Kernel::Unknown, dtype, [*steps, 1, 1])
+        }
         Op::Opaque { .. } => over(Kernel::Unknown, output),
     }
 }

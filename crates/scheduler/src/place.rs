@@ -31,7 +31,10 @@ pub(crate) fn place(context: &Context<'_>, id: NodeId, operator: Option<Operator
 
 fn place_by_support(context: &Context<'_>, node: &Node, operator: Option<Operator>) -> Place {
     let Some(operator) = operator else {
-        return Place::Host(format!("npusim does not know {}; timed as one pass over its output", node.op.name()));
+        return Place::Host(match node.op.is_uncounted() {
+            true => format!("npusim does not know {}; timed as one pass over its output", node.op.name()),
+            false => format!("the accelerator has no {}", node.op.name()),
+        });
     };
     let Some(array) = &context.chip.array else {
         return gate_of(operator)

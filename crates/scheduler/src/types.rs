@@ -8,6 +8,8 @@ pub(crate) struct Types {
     tensors: Vec<DType>,
     /// Whether weights keep a type of their own, as in a float model with 8-bit weights.
     keeps_weight_types: bool,
+    /// Whether the user chose the type. Otherwise weights of a few bits stay packed in any case.
+    is_forced: bool,
     pub main: DType,
     pub converted_from: Option<DType>,
 }
@@ -27,7 +29,7 @@ impl Types {
         let target = forced.or(compiled).or((!available(own)).then_some(default));
         let convert_rest = chip.compiler.float_layers == FloatLayers::Convert;
         let choose = |dtype| match target {
-            _ if dtype == DType::Int32 => dtype,
+            _ if dtype == DType::Int32 || dtype == DType::Int4 && forced.is_none() => dtype,
             Some(target) => target,
             None if convert_rest && !available(dtype) => default,
             None => dtype,
@@ -36,6 +38,7 @@ impl Types {
         Self {
             tensors: graph.tensors().iter().map(|tensor| choose(tensor.dtype)).collect(),
             keeps_weight_types: target.is_none(),
+            is_forced: forced.is_some(),
             main,
             converted_from: (main != own).then_some(own),
         }
@@ -62,7 +65,8 @@ impl Types {
     }
 
     pub fn of_weights(&self, node: &Node) -> DType {
-        node.weight_dtype.filter(|_| self.keeps_weight_types).unwrap_or_else(|| self.of_node(node))
+        let stays = |&dtype: &DType| self.keeps_weight_types || dtype == DType::Int4 && !self.is_forced;
+        node.weight_dtype.filter(stays).unwrap_or_else(|| self.of_node(node))
     }
 }
 

@@ -31,8 +31,9 @@ pub(crate) fn run(context: &Context<'_>, plan: &mut Plan) -> Result<(), Schedule
             stored += bytes as f64;
             fetched += if matches!(node.op, Op::Gather { .. }) { bytes.min(result_bytes) } else { bytes } as f64;
         }
+        let stored = if graph.node(step.node()).sample.is_shared { 0.0 } else { stored };
         (step.stored_weight_bytes, step.weight_bytes) = (stored as u64, fetched as u64);
-        total += stored;
+        total += stored.max(fetched);
     }
     if total > MAX_TOTAL_BYTES { Err(ScheduleError::TooLarge("weight bytes")) } else { Ok(()) }
 }

@@ -95,7 +95,7 @@ impl Work {
 /// The profile's name for a tensor type. Indices cost what 32-bit floats do.
 pub fn precision_of(dtype: DType) -> Precision {
     match dtype {
-        DType::Int8 => Precision::Int8,
+        DType::Int4 | DType::Int8 => Precision::Int8,
         DType::Int16 => Precision::Int16,
         DType::Bf16 => Precision::Bf16,
         DType::Fp16 => Precision::Fp16,

@@ -74,6 +74,7 @@ impl Sweep {
         }
         self.fill_settings();
         self.results.judge();
+        self.results.warnings.extend(self.warnings.into_inner().expect("nothing panics while it is locked"));
         self.results
     }
 
@@ -152,7 +153,7 @@ impl Sweep {
                 .as_ref()
                 .map_err(Clone::clone)
                 .and_then(|lowered| Scheduler::new(graph, chip, &options[model], lowered));
-            Compiler::new(scheduler, chip, is_shared.then_some(&programs[model]))
+            Compiler::new(scheduler, chip, is_shared.then_some(&programs[model]), self.unproven(graph))
         });
         let compilers: Vec<_> = compilers.collect();
         let chunks = members.clone().into_par_iter().step_by(CHUNK_DESIGNS);

@@ -1,6 +1,8 @@
 //! From a request to a sweep that can run. Everything that is refused is refused here, before any work.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
+use std::sync::Mutex;
 
 use npusim_hw::{Profile, RateKey};
 use npusim_ir::Graph;
@@ -64,6 +66,8 @@ impl Digit {
     }
 }
 
+const MAX_WARNINGS: usize = 10;
+
 #[derive(Debug)]
 pub struct Sweep {
     pub(super) models: Vec<Model>,
@@ -75,6 +79,8 @@ pub struct Sweep {
     pub(super) space: Space,
     /// The columns and the goals, with no rows yet.
     pub(super) results: Results,
+    /// What the readers have said, at any size.
+    pub(super) warnings: Mutex<BTreeSet<String>>,
 }
 
 impl Sweep {
@@ -88,7 +94,7 @@ impl Sweep {
         let space = Space::new(grid, samples, seed, shard, models.len())?;
         let mut results = columns(axes, &profiles, &models, aggregate);
         results.aim(objectives, constraints, |metric| profiles.iter().all(|profile| has(profile, metric)))?;
-        let sweep = Self { models, profiles, options, aggregate, digits, space, results };
+        let sweep = Self { models, profiles, options, aggregate, digits, space, results, warnings: Mutex::default() };
         (0..sweep.profiles.len()).try_for_each(|profile| sweep.check_values(profile))?;
         sweep.check_models()?;
         Ok(sweep)
@@ -97,6 +103,15 @@ impl Sweep {
     /// The rows that this process will make.
     pub fn rows(&self) -> usize {
         self.space.len() * self.rows_per_design()
+    }
+
+    /// Why a graph can meet none of the bounds on its time, if there are any.
+    pub(super) fn unproven(&self, graph: &Graph) -> Option<String> {
+        let times = [Metric::LatencyMs, Metric::Fps, Metric::EnergyMj].map(Metric::name);
+        self.results.constraints.iter().find(|bound| times.contains(&bound.column.as_str())).and_then(|bound| {
+            let node = graph.nodes().iter().find(|node| node.op.is_uncounted())?;
+            Some(format!("cannot show {bound}: the arithmetic of node '{}' is not counted", node.name))
+        })
     }
 
     pub(super) fn rows_per_design(&self) -> usize {
@@ -129,7 +144,16 @@ impl Sweep {
                 options.input_shapes.push((name, shape));
             }
         }
-        let (graph, placement) = model.placed_graph()?;
+        let mut document = model.read()?;
+        let (graph, placement) = model.take_placed_graph(&mut document)?;
+        let mut warnings = self.warnings.lock().expect("nothing panics while it is locked");
+        for warning in document.warnings {
+            warnings.insert(format!("{}: {warning}", model.source.name));
+            // The first in order stay, whichever thread comes first.
+            if warnings.len() > MAX_WARNINGS {
+                warnings.pop_last();
+            }
+        }
         Ok((graph, Options { placement, ..self.options.clone() }))
     }
 

@@ -37,6 +37,8 @@ pub(super) struct Compiler<'a> {
     chip: &'a Chip,
     /// `None` where only one design has this structure.
     programs: Option<&'a Programs>,
+    /// Why no design is feasible, even one that the model fits.
+    obstacle: Option<String>,
 }
 
 impl<'a> Compiler<'a> {
@@ -44,8 +46,9 @@ impl<'a> Compiler<'a> {
         scheduler: Result<Scheduler<'a>, ScheduleError>,
         chip: &'a Chip,
         programs: Option<&'a Programs>,
+        obstacle: Option<String>,
     ) -> Result<Self, Arc<str>> {
-        Ok(Self { scheduler: scheduler.map_err(unscheduled)?, chip, programs })
+        Ok(Self { scheduler: scheduler.map_err(unscheduled)?, chip, programs, obstacle })
     }
 
     /// `latest` is the caller's last answer, which the next design often shares.
@@ -85,7 +88,7 @@ impl<'a> Compiler<'a> {
 
     fn emit(&self, mapping: &Mapping) -> Compiled {
         let program = self.scheduler.emit(mapping).map_err(unscheduled)?;
-        let misfit = program.overflows.first().map(misfit);
+        let misfit = program.overflows.first().map(misfit).or_else(|| self.obstacle.as_deref().map(Into::into));
         Ok(Arc::new(Scheduled { footprint: Footprint::of(self.chip, &program), misfit, program }))
     }
 }

@@ -22,6 +22,8 @@ pub(super) const MISSES: &str = "misses ";
 
 #[derive(Clone, Debug, Default)]
 pub struct Results {
+    /// What the readers said of the models.
+    pub warnings: Vec<String>,
     /// The varied keys, then [`PROFILE`] and [`MODEL`].
     pub settings: Vec<Setting>,
     /// The metrics that some profile has.

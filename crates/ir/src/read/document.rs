@@ -1,6 +1,6 @@
 //! What a file can hold: a graph, a placement, a vendor's figures, or several of these.
 
-use crate::{DType, Graph, Shape};
+use crate::{DType, Graph, Shape, Tensor};
 
 #[derive(Clone, Debug, Default)]
 pub struct Document {
@@ -9,6 +9,8 @@ pub struct Document {
     /// Whose tools wrote it; `None` for a model.
     pub toolchain: Option<Toolchain>,
     pub graph: Option<Graph>,
+    /// Outputs that are known before the model runs, and so are not in the graph, each with its place among them all.
+    pub constant_outputs: Vec<(usize, Tensor)>,
     pub placement: Option<Placement>,
     pub figures: Option<VendorFigures>,
     /// The chip or family that the file names, in lower case: "kdp720", "stm32", "stx".
@@ -17,6 +19,20 @@ pub struct Document {
     pub facts: Vec<(String, String)>,
     /// What the reader had to assume.
     pub warnings: Vec<String>,
+}
+
+impl Document {
+    /// The graph's outputs and the constant ones, in the file's order.
+    pub fn outputs(&self) -> Vec<&Tensor> {
+        let mut computed = self.graph.iter().flat_map(|graph| graph.outputs().iter().map(|&id| graph.tensor(id)));
+        let mut all = Vec::new();
+        for (place, constant) in &self.constant_outputs {
+            all.extend(computed.by_ref().take(place.saturating_sub(all.len())));
+            all.push(constant);
+        }
+        all.extend(computed);
+        all
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

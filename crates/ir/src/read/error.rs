@@ -1,5 +1,6 @@
 //! The one error of all readers: the file, the place in it, the cause and the remedy.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use crate::ShapeError;
@@ -10,13 +11,14 @@ pub struct ReadError {
     places: Vec<String>,
     cause: String,
     remedy: Option<String>,
+    is_in_options: bool,
 }
 
 pub type ReadResult<T> = Result<T, ReadError>;
 
 impl ReadError {
     pub fn new(cause: impl fmt::Display) -> Self {
-        Self { places: Vec::new(), cause: cause.to_string(), remedy: None }
+        Self { places: Vec::new(), cause: cause.to_string(), remedy: None, is_in_options: false }
     }
 
     /// Says what to do about it, unless a more specific remedy is already there.
@@ -47,15 +49,58 @@ impl ReadError {
 
     /// The place and the cause, without the file and the remedy.
     pub fn within_file(&self) -> String {
-        Self { places: self.places.iter().skip(1).cloned().collect(), cause: self.cause.clone(), remedy: None }
-            .to_string()
+        Self { remedy: None, ..self.clone() }.without_file().to_string()
     }
 
-    /// An operator that we do not know, and whose output shape the file does not give.
-    pub fn unknown_operator(inputs: &[&str]) -> Self {
-        let cut = if inputs.is_empty() { "TENSOR".into() } else { inputs.join(",") };
+    pub(super) fn without_file(mut self) -> Self {
+        self.places.drain(..self.places.len().min(1));
+        self
+    }
+
+    /// Marks a fault of the user's options, which no other way of reading the file can mend.
+    pub(super) fn in_options(self) -> Self {
+        Self { is_in_options: true, ..self }
+    }
+
+    pub(super) fn is_in_options(&self) -> bool {
+        self.is_in_options
+    }
+
+    /// A model with nothing to simulate.
+    pub fn no_work() -> Self {
+        Self::new("no output of the graph is computed from an input")
+            .remedy("check that the file is whole, or name other tensors with --outputs")
+    }
+
+    /// A file whose layers are gone, since a tool turned them into its own code. `how` says which, and what it did.
+    pub(super) fn compiled(how: &str) -> Self {
+        Self::new(format!("this is a model that {how}, so its layers cannot be counted"))
+            .remedy("give the original file, from before that step")
+    }
+
+    /// An operator that we do not know, and whose output shape the file does not give. `cut` names those of its inputs
+    /// that take work to compute.
+    pub(super) fn unknown_operator(cut: &[&str]) -> Self {
         Self::new("npusim does not know this operator, and the file does not give its output shape")
-            .remedy(format!("cut the graph before it with --outputs {cut}; if it comes first, replace it with standard operators, or export the model with its shapes"))
+            .remedy(cut_or("export the model with its shapes, or with standard operators in its place", cut))
+    }
+}
+
+/// A remedy, after the cut of the graph at these tensors if there are any.
+pub(super) fn cut_or(other: &str, cut: &[&str]) -> String {
+    match cut {
+        [] => other.into(),
+        names => format!("cut the graph before it with --outputs {} or {other}", shell_word(&names.join(","))),
+    }
+}
+
+/// A word as a shell reads it back.
+pub fn shell_word(word: &str) -> Cow<'_, str> {
+    let is_plain = |c: char| c.is_alphanumeric() || "_-+=.,:/@%".contains(c);
+    if !word.is_empty() && word.chars().all(is_plain) {
+        word.into()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''")).into()
     }
 }
 

@@ -7,9 +7,12 @@ mod keras;
 mod kneron_report;
 mod ncnn;
 mod onnx;
+mod open_sizes;
 mod options;
 pub mod order;
+mod other_size;
 mod scalesim;
+mod spell;
 mod st_report;
 pub mod table;
 mod tflite;
@@ -24,7 +27,7 @@ use std::path::Path;
 use bytes::Bytes;
 
 pub use document::{Document, Partition, Placement, Toolchain, VendorCommand, VendorFigures};
-pub use error::{ReadError, ReadResult, nearest};
+pub use error::{ReadError, ReadResult, nearest, shell_word};
 pub use options::{DeclaredInput, Dim, ReadOptions};
 pub use toml_graph::to_toml;
 
@@ -112,40 +115,29 @@ impl Source {
     }
 
     pub fn read(&self, options: &ReadOptions) -> ReadResult<Document> {
-        let document = self.read_as_written(options).or_else(|error| self.read_in_proportion(options, error))?;
+        let mut document = self.read_as_written(options);
+        if !options.input_shapes.is_empty()
+            && !document.as_ref().is_err_and(ReadError::is_in_options)
+            && let Ok(own) = self.read_as_written(&ReadOptions { input_shapes: Vec::new(), ..options.clone() })
+        {
+            document = other_size::reconcile(document, own, options);
+        }
+        let document = document.map_err(|error| error.at(&self.name))?;
         Ok(Document { graph: document.graph.map(canonicalise), ..document })
-    }
-
-    /// A model that refuses the given input shapes, read at its own and then resized.
-    fn read_in_proportion(&self, options: &ReadOptions, refusal: ReadError) -> ReadResult<Document> {
-        let own_size = ReadOptions { input_shapes: Vec::new(), ..options.clone() };
-        let Some(mut document) = (*options != own_size).then(|| self.read_as_written(&own_size).ok()).flatten() else {
-            return Err(refusal);
-        };
-        let resized = document.graph.and_then(|graph| graph.resized(&options.input_shapes));
-        let remedy = "the model reads at its own size; another must suit its strides, often as a multiple of 32";
-        document.graph = Some(resized.ok_or_else(|| refusal.remedy(remedy))?);
-        document.warnings.push(
-            "the file is fixed to another input size, so its reshapes, resizes and constant grids were scaled in \
-             proportion; to deploy this size, export the model again"
-                .into(),
-        );
-        Ok(document)
     }
 
     fn read_as_written(&self, options: &ReadOptions) -> ReadResult<Document> {
         let stem = Path::new(&self.name).file_stem().unwrap_or_default().to_string_lossy();
-        let document = match BINARY_FORMATS.iter().find(|format| (format.recognises)(&self.bytes)) {
+        match BINARY_FORMATS.iter().find(|format| (format.recognises)(&self.bytes)) {
             Some(format) => (format.read)(&self.bytes, &stem, options),
             None => {
-                let text = self.text()?;
+                let text = self.text().map_err(ReadError::without_file)?;
                 match TEXT_FORMATS.iter().find(|format| (format.recognises)(&text)) {
                     Some(format) => (format.read)(&text, &stem, options).map_err(|error| blame_encoding(error, &text)),
                     None => Err(unrecognised(&text)),
                 }
             }
-        };
-        document.map_err(|error| error.at(&self.name))
+        }
     }
 }
 
@@ -163,6 +155,13 @@ fn blame_encoding(error: ReadError, text: &str) -> ReadError {
 }
 
 fn unrecognised(text: &str) -> ReadError {
+    if text.trim_start().starts_with("version https://git-lfs") {
+        return ReadError::new("this is a Git LFS pointer, not the file that it stands for")
+            .remedy("run `git lfs pull` in its repository, or download the file itself");
+    }
+    if text.chars().take(8).collect::<String>().contains("ORTM") {
+        return ReadError::compiled("ONNX Runtime optimised and saved in its own format");
+    }
     ReadError::new(if text.trim().is_empty() { "the file is empty" } else { "this is no format that npusim reads" })
         .remedy(
             "give a model (ONNX, TFLite, Keras, ncnn .param, npusim TOML, SCALE-Sim CSV) \

@@ -1,6 +1,7 @@
 //! What the user may change while a model is read: input sizes, symbolic dimensions and outputs.
 
-use super::{ReadError, ReadResult};
+use super::open_sizes::OpenSizes;
+use super::{ReadError, ReadResult, shell_word};
 use crate::Shape;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -30,12 +31,20 @@ pub struct DeclaredInput {
 impl ReadOptions {
     /// The shape of each input, in the file's axis order. An option that names nothing in the file is an error.
     pub fn resolve_inputs(&self, declared: &[DeclaredInput]) -> ReadResult<Vec<Shape>> {
-        let given = self.given_shapes(declared)?;
-        let symbols = self.symbols(declared, &given)?;
-        let resolve = |(input, given): (&DeclaredInput, Option<&Shape>)| {
-            given.map_or_else(|| declared_shape(input, &symbols), |shape| Ok(shape.clone()))
-        };
-        declared.iter().zip(given).map(resolve).collect()
+        OpenSizes::new(self, declared).finish()?;
+        self.size_inputs(declared, declared.len())
+    }
+
+    /// The same for a reader that checks `dims` itself, with [`OpenSizes`]. Only the first `needed` inputs get a shape.
+    pub(super) fn size_inputs(&self, declared: &[DeclaredInput], needed: usize) -> ReadResult<Vec<Shape>> {
+        let given = self.given_shapes(declared).map_err(ReadError::in_options)?;
+        let symbols = self.symbols(declared, &given);
+        let inputs = || declared.iter().zip(&given).take(needed);
+        let shapes = inputs().map(|(input, given)| given.cloned().or_else(|| declared_shape(input, &symbols)));
+        shapes.collect::<Option<_>>().ok_or_else(|| {
+            let open = inputs().filter(|(input, given)| given.is_none() && declared_shape(input, &symbols).is_none());
+            missing_sizes(&Vec::from_iter(open.map(|(input, _)| input)), &symbols)
+        })
     }
 
     fn given_shapes(&self, declared: &[DeclaredInput]) -> ReadResult<Vec<Option<&Shape>>> {
@@ -67,36 +76,24 @@ impl ReadOptions {
         Ok(given)
     }
 
-    /// Values of symbolic dimensions: from `--dim`, then from the inputs whose whole shape was given.
-    fn symbols<'a>(
-        &'a self,
-        declared: &'a [DeclaredInput],
-        given: &[Option<&Shape>],
-    ) -> ReadResult<Vec<(&'a str, u64)>> {
-        let mut symbols: Vec<(&str, u64)> = self.dims.iter().rev().map(|(name, size)| (name.as_str(), *size)).collect();
-        let mut known = Vec::new();
-        for (input, given) in declared.iter().zip(given) {
-            for (axis, dim) in input.dims.iter().flatten().enumerate() {
-                if let Dim::Named(name) = dim {
-                    known.push(name.as_str());
-                    symbols.extend(given.map(|shape| (name.as_str(), shape[axis])));
-                }
-            }
-        }
-        known.sort_unstable();
-        known.dedup();
-        match self.dims.iter().find(|(name, _)| !known.contains(&name.as_str())) {
-            None => Ok(symbols),
-            Some((name, _)) => {
-                Err(ReadError::new(format!("there is no symbolic dimension '{name}'")).remedy(if known.is_empty() {
-                    "this model's sizes are fixed; change them with --input-shape".into()
-                } else {
-                    format!("--dim takes one of: {}", known.join(", "))
-                }))
-            }
-        }
+    /// Values of symbolic dimensions: from `--dim`, then from the inputs whose whole shape was given. One that leads any
+    /// input is otherwise a batch of 1.
+    fn symbols<'a>(&'a self, declared: &'a [DeclaredInput], given: &[Option<&Shape>]) -> Symbols<'a> {
+        let named = || {
+            let dims = declared.iter().zip(given).flat_map(|(input, given)| {
+                input.dims.iter().flatten().enumerate().map(move |(axis, dim)| (dim, axis, given))
+            });
+            dims.filter_map(
+                |(dim, axis, given)| if let Dim::Named(name) = dim { Some((&**name, axis, given)) } else { None },
+            )
+        };
+        let batches = named().filter(|&(_, axis, _)| axis == 0).map(|(name, ..)| (name, 1));
+        let from_shapes = named().filter_map(|(name, axis, given)| Some((name, given.as_ref()?[axis])));
+        batches.chain(from_shapes).chain(self.dims.iter().map(|(name, size)| (name.as_str(), *size))).collect()
     }
 }
+
+type Symbols<'a> = foldhash::HashMap<&'a str, u64>;
 
 /// The file's axis order, if `given` moves an image's few channels to the other end.
 fn order_mistaken_in(given: &Shape, declared: &[Dim]) -> Option<&'static str> {
@@ -111,23 +108,56 @@ fn order_mistaken_in(given: &Shape, declared: &[Dim]) -> Option<&'static str> {
     orders.into_iter().find(|&(from, to, _)| declared.len() == 4 && moved(from, to)).map(|(.., order)| order)
 }
 
-fn declared_shape(input: &DeclaredInput, symbols: &[(&str, u64)]) -> ReadResult<Shape> {
-    let name = &input.name;
-    let missing = |what: String| {
-        ReadError::new(format!("the file does not give {what} of input '{name}'"))
-            .remedy(format!("give the whole shape, such as --input-shape {name}=1x3x224x224"))
-    };
-    let dims = input.dims.as_ref().ok_or_else(|| missing("the size".into()))?;
-    let size = |(axis, dim): (usize, &Dim)| match dim {
-        Dim::Fixed(size) => Ok(*size),
-        Dim::Named(symbol) => match symbols.iter().find(|(known, _)| known == symbol) {
-            Some(&(_, size)) => Ok(size),
-            None if axis == 0 => Ok(1),
-            None => Err(ReadError::new(format!("dimension '{symbol}' of input '{name}' has no size"))
-                .remedy(format!("set it with --dim {symbol}=N"))),
-        },
-        Dim::Unknown if axis == 0 => Ok(1),
-        Dim::Unknown => Err(missing(format!("axis {axis}"))),
-    };
-    dims.iter().enumerate().map(size).collect::<ReadResult<_>>().map(Shape)
+fn size_of(dim: &Dim, axis: usize, symbols: &Symbols<'_>) -> Option<u64> {
+    match dim {
+        Dim::Fixed(size) => Some(*size),
+        Dim::Named(symbol) => symbols.get(symbol.as_str()).copied(),
+        Dim::Unknown => (axis == 0).then_some(1),
+    }
+}
+
+fn declared_shape(input: &DeclaredInput, symbols: &Symbols<'_>) -> Option<Shape> {
+    let sizes = input.dims.as_ref()?.iter().enumerate().map(|(axis, dim)| size_of(dim, axis, symbols));
+    sizes.collect::<Option<_>>().map(Shape)
+}
+
+/// Names the first size that is missing. The remedy has an example for each, so that following it is enough.
+fn missing_sizes(inputs: &[&DeclaredInput], symbols: &Symbols<'_>) -> ReadError {
+    let (mut causes, mut options, mut symbols) = (Vec::new(), Vec::new(), symbols.clone());
+    for DeclaredInput { name, dims } in inputs {
+        let whole_shape = |shape: Shape| format!("--input-shape {}", shell_word(&format!("{name}={shape}")));
+        let Some(dims) = dims else {
+            causes.push(format!("the file does not give the size of input '{name}'"));
+            options.push(whole_shape([1, 3, IMAGE_SIDE, IMAGE_SIDE].into()));
+            continue;
+        };
+        let mut needs_whole_shape = false;
+        let sizes = Vec::from_iter(dims.iter().enumerate().map(|(axis, dim)| {
+            size_of(dim, axis, &symbols).unwrap_or_else(|| {
+                let size = example_size(dims, axis);
+                if let Dim::Named(symbol) = dim {
+                    causes.push(format!("dimension '{symbol}' of input '{name}' has no size"));
+                    options.push(OpenSizes::option(symbol, size));
+                    symbols.insert(symbol, size);
+                } else {
+                    causes.push(format!("the file does not give axis {axis} of input '{name}'"));
+                    needs_whole_shape = true;
+                }
+                size
+            })
+        }));
+        options.extend(needs_whole_shape.then(|| whole_shape(Shape(sizes))));
+    }
+    ReadError::new(causes.swap_remove(0)).remedy(format!("give your own sizes, as in {}", options.join(" ")))
+}
+
+const IMAGE_SIDE: u64 = 224;
+
+fn example_size(dims: &[Dim], axis: usize) -> u64 {
+    const LENGTH: u64 = 128;
+    match dims {
+        [_, .., Dim::Fixed(..=4)] | [_, Dim::Fixed(..=4), ..] if dims.len() == 4 => IMAGE_SIDE,
+        [_, _, Dim::Named(_) | Dim::Unknown, Dim::Named(_) | Dim::Unknown] => [1, 3, IMAGE_SIDE, IMAGE_SIDE][axis],
+        _ => LENGTH,
+    }
 }

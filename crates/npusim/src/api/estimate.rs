@@ -30,6 +30,8 @@ pub struct Estimate {
     pub overflows: Vec<Overflow>,
     /// The nodes that the accelerator leaves to its CPU.
     pub host_nodes: Vec<HostNode>,
+    /// The nodes whose arithmetic is not known. With any, the times are only lower bounds.
+    pub uncounted_nodes: Vec<HostNode>,
     /// The fused backend nodes, in execution order.
     pub commands: Vec<Command>,
 }
@@ -113,6 +115,7 @@ impl Estimate {
             fits: summary.fits,
             overflows: overflows.collect(),
             host_nodes: summary.host_nodes.into_iter().map(host_node).collect(),
+            uncounted_nodes: summary.uncounted_nodes.into_iter().map(host_node).collect(),
             commands: commands.into_iter().map(command).collect(),
         }
     }

@@ -12,13 +12,14 @@ use npusim_hw::Profile;
 use npusim_ir::read::Source;
 use npusim_report::provenance::{self, Settings};
 use npusim_report::sweep::SweepReport;
+use npusim_report::text::safe;
 use npusim_report::text::shell_word;
 
 use crate::failure::{Failure, Result};
 use crate::front::{Format, GoalArgs, write};
 use crate::options::{ModelArgs, ProfileArgs, SetArgs};
 use crate::output::OutputArgs;
-use crate::{simulation, stderr};
+use crate::stderr;
 
 /// Simulate many designs, and mark those that no other beats
 #[derive(clap::Args)]
@@ -82,11 +83,10 @@ pub fn execute(args: Args) -> Result {
     let mut report = describe(&request, &changes);
     crate::threads::start(args.jobs)?;
 
-    // Read only for its warnings. A model that needs a varied size is the sweep's to accept or refuse.
-    request.models.iter().for_each(|model| drop(simulation::read(model)));
     let sweep = Sweep::new(request).map_err(|error| explained(error.into()))?;
     let planned = sweep.rows();
     report.results = run(sweep);
+    report.results.warnings.iter().for_each(|warning| stderr::warning(safe(warning)));
     report.rows_judged = report.results.len();
     report.interrupted = report.rows_judged < planned;
     let front: Vec<usize> = report.results.front().collect();

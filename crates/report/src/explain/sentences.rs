@@ -24,8 +24,8 @@ const NOTABLE_SPEEDUP: f64 = 1.1;
 /// The answer, in a few sentences: the time, its main part, a cliff, and the best change of each kind.
 pub fn headline(run: &Run, explanation: &Explanation) -> Vec<String> {
     let summary = &run.outcome.summary;
-    let (time, fps) = (ms(summary.latency_ms), significant(summary.fps, 4));
-    let mut lines = vec![format!("{} takes {time} on {} ({fps} FPS).", run.graph.name(), run.profile.name())];
+    let (time, fps) = (run.frame_time(), run.frame_rate());
+    let mut lines = vec![format!("{} takes {time} on {} ({fps}).", run.graph.name(), run.profile.name())];
     if let Some(&(part, part_ms)) = time_parts(run).first() {
         let part_share = percent(run.frame_share(part_ms));
         lines[0] += &format!(" The largest part, {part_share}, is {part}: {}.", part_meaning(run, part));

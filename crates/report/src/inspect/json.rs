@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use npusim_ir::read::{Partition, Placement, VendorCommand, VendorFigures};
-use npusim_ir::{Graph, Node, Shape, TensorId};
+use npusim_ir::{Graph, Node, Shape, Tensor, TensorId};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -22,7 +22,7 @@ pub fn write(inspection: &Inspection, out: &mut dyn Write) -> io::Result<()> {
     }));
     let whole = InspectionJson {
         about,
-        graph: document.graph.as_ref().map(graph),
+        graph: document.graph.as_ref().map(|own| graph(own, &document.outputs())),
         placement: document.placement.as_ref().map(placement),
         reported: document.figures.as_ref().map(reported),
     };
@@ -44,6 +44,7 @@ struct InspectionJson<'a> {
 #[derive(Serialize)]
 struct GraphJson<'a> {
     macs: u64,
+    uncounted_nodes: Vec<&'a str>,
     parameters: u64,
     inputs: Value,
     outputs: Value,
@@ -62,16 +63,17 @@ struct NodeJson<'a> {
     parameters: u64,
 }
 
-fn graph(graph: &Graph) -> GraphJson<'_> {
-    let tensor = |&id: &TensorId| {
-        let tensor = graph.tensor(id);
-        json!({"name": tensor.name, "shape": tensor.file_shape().0, "dtype": tensor.dtype.to_string()})
+fn graph<'a>(graph: &'a Graph, outputs: &[&Tensor]) -> GraphJson<'a> {
+    let tensor = |tensor: &Tensor| {
+        let (shape, dtype) = (tensor.file_shape().0, tensor.dtype.to_string());
+        json!({"name": tensor.name, "shape": shape, "dtype": dtype, "constant": tensor.is_constant()})
     };
     GraphJson {
         macs: graph.macs(),
+        uncounted_nodes: graph.nodes().iter().filter(|node| node.op.is_uncounted()).map(|node| &*node.name).collect(),
         parameters: graph.parameters(),
-        inputs: graph.inputs().iter().map(tensor).collect(),
-        outputs: graph.outputs().iter().map(tensor).collect(),
+        inputs: graph.inputs().iter().map(|&id| tensor(graph.tensor(id))).collect(),
+        outputs: outputs.iter().copied().map(tensor).collect(),
         operators: operator_totals(graph).into_iter().map(|(op, total)| (op, total.nodes)).collect(),
         nodes: graph.nodes().iter().map(|each| node(graph, each)).collect(),
     }

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use npusim_ir::read::{Partition, Placement, VendorFigures};
-use npusim_ir::{Graph, Node, Shape, TensorId};
+use npusim_ir::{Graph, Node, Shape, Tensor};
 
 use super::{Inspection, node_parameters, operator_totals};
 use crate::number::{bytes, count, duration, ms, percent, scaled, share, significant};
@@ -17,7 +17,7 @@ pub fn write(inspection: &Inspection, out: &mut dyn Write) -> io::Result<()> {
     let Inspection { file, document, settings } = *inspection;
     let mut about = vec![("File", file.to_owned()), ("Format", document.format.into())];
     about.extend(document.chip.clone().map(|chip| ("Chip", chip)));
-    about.extend(document.graph.iter().flat_map(graph_totals));
+    about.extend(document.graph.iter().flat_map(|graph| graph_totals(graph, document.outputs())));
     about.extend(document.facts.iter().map(|(label, value)| (label.as_str(), value.clone())));
     fields(out, &about)?;
     if let Some(figures) = &document.figures {
@@ -33,19 +33,20 @@ pub fn write(inspection: &Inspection, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "\n{}", safe(&made_by(file, &settings.arguments([]))))
 }
 
-fn graph_totals(graph: &Graph) -> Fields<'_> {
-    let tensor = |&id: &TensorId| {
-        let tensor = graph.tensor(id);
-        format!("{}  {} {}", tensor.name, tensor.file_shape(), tensor.dtype)
+fn graph_totals<'a>(graph: &Graph, outputs: Vec<&Tensor>) -> Fields<'a> {
+    let tensor = |tensor: &Tensor| {
+        let note = if tensor.is_constant() { ", constant" } else { "" };
+        format!("{}  {} {}{note}", tensor.name, tensor.file_shape(), tensor.dtype)
     };
+    let bound = if graph.nodes().iter().any(|node| node.op.is_uncounted()) { "at least " } else { "" };
     let exact = |total: u64| if total < 1000 { count(total) } else { format!("{} ({})", count(total), scaled(total)) };
     let totals = [
-        ("MACs", exact(graph.macs())),
+        ("MACs", format!("{bound}{}", exact(graph.macs()))),
         ("Parameters", exact(graph.parameters())),
         ("Nodes", count(graph.nodes().len() as u64)),
     ];
-    let inputs = labelled("Inputs", graph.inputs().iter().map(tensor));
-    inputs.chain(labelled("Outputs", graph.outputs().iter().map(tensor))).chain(totals).collect()
+    let inputs = labelled("Inputs", graph.inputs().iter().map(|&id| tensor(graph.tensor(id))));
+    inputs.chain(labelled("Outputs", outputs.into_iter().map(tensor))).chain(totals).collect()
 }
 
 fn operators(graph: &Graph) -> Table {

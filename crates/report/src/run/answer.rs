@@ -14,7 +14,8 @@ const REASONS_SHOWN: usize = 8;
 
 pub(super) fn lines(run: &Run) -> Vec<(&'static str, String)> {
     let Outcome { summary, program, .. } = run.outcome;
-    let mut lines = vec![("Speed", speed(summary))];
+    let mut lines = vec![("Speed", speed(run))];
+    lines.extend(run.uncounted().map(|why| ("Incomplete", why)));
     lines.extend(super::likely::sentence(run).map(|range| ("Likely", range)));
     if let (Some(utilisation), Some(tops)) = (summary.utilisation, summary.peak_tops) {
         let (utilisation, tops) = (percent(utilisation), significant(tops, 3));
@@ -60,9 +61,9 @@ pub(super) fn lines(run: &Run) -> Vec<(&'static str, String)> {
     lines
 }
 
-pub(super) fn speed(summary: &Summary) -> String {
-    let condition = if summary.fits { "" } else { ", if it fitted" };
-    format!("{} FPS, {} a frame{condition}", significant(summary.fps, 4), ms(summary.latency_ms))
+pub(super) fn speed(run: &Run) -> String {
+    let condition = if run.outcome.summary.fits { "" } else { ", if it fitted" };
+    format!("{}, {} a frame{condition}", run.frame_rate(), run.frame_time())
 }
 
 /// The parts that round to 1% or more, largest first.

@@ -104,6 +104,9 @@ fn summary(run: &Run) -> Value {
             "needed_bytes": overflow.needed_bytes,
             "capacity_bytes": overflow.capacity_bytes,
         }))),
+        "uncounted_nodes": Value::from_iter(
+            summary.uncounted_nodes.iter().map(|node| json!({"name": node.name, "op": node.op}))
+        ),
         "host_nodes": Value::from_iter(
             host_nodes.map(|node| json!({"name": node.name, "op": node.op, "reason": node.reason}))
         ),

@@ -14,7 +14,8 @@ pub(crate) fn span(range_ms: [f64; 2]) -> String {
 /// The range of the frame's time, and why it is wide if it is.
 pub(crate) fn sentence(run: &Run) -> Option<String> {
     let likely = run.outcome.summary.likely?;
-    Some(with_reason(likely.latency_ms, reason(likely)))
+    let scope = if run.outcome.summary.uncounted_nodes.is_empty() { "" } else { ", for the counted work alone" };
+    Some(with_reason(likely.latency_ms, reason(likely)) + scope)
 }
 
 /// The same without host nodes. The reason is the frame's, so it holds only where there are none.

@@ -20,8 +20,9 @@ use npusim_ir::read::Document;
 use npusim_timing::Overflow;
 use npusim_timing::precision_of;
 
-use crate::number::{bytes, share};
+use crate::number::{bytes, ms, share, significant};
 use crate::provenance::{self, Settings};
+use crate::text::{plural, shorten, shorten_node, some_of};
 
 /// One simulation, with all that went into it.
 #[derive(Clone, Copy)]
@@ -49,7 +50,37 @@ impl Run<'_> {
 
     /// Everything to say beside this estimate: its likely range, and what that rests on.
     pub(crate) fn trust(&self) -> Vec<String> {
-        likely::sentence(self).map(|range| format!("Likely {range}.")).into_iter().chain(self.grounds()).collect()
+        let range = likely::sentence(self).map(|range| format!("Likely {range}."));
+        self.lower_bound().into_iter().chain(range).chain(self.grounds()).collect()
+    }
+
+    /// What the times leave out, if anything.
+    pub fn uncounted(&self) -> Option<String> {
+        let nodes = &self.outcome.summary.uncounted_nodes;
+        let names: Vec<String> =
+            nodes.iter().map(|node| format!("{} ({})", shorten_node(&node.name, 32), shorten(&node.op, 32))).collect();
+        (!nodes.is_empty()).then(|| {
+            format!("the arithmetic of {} is not counted: {}", plural(nodes.len(), "node"), some_of(&names, 3))
+        })
+    }
+
+    pub(crate) fn lower_bound(&self) -> Option<String> {
+        self.uncounted().map(|why| format!("A frame takes at least this long, since {why}."))
+    }
+
+    /// The frame's time, as "at least" that where work is not counted.
+    pub(crate) fn frame_time(&self) -> String {
+        let summary = &self.outcome.summary;
+        format!("{}{}", if summary.uncounted_nodes.is_empty() { "" } else { "at least " }, ms(summary.latency_ms))
+    }
+
+    pub(crate) fn frame_rate(&self) -> String {
+        let summary = &self.outcome.summary;
+        format!(
+            "{}{} FPS",
+            if summary.uncounted_nodes.is_empty() { "" } else { "at most " },
+            significant(summary.fps, 4)
+        )
     }
 
     fn grounds(&self) -> Vec<String> {

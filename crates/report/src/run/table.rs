@@ -14,7 +14,6 @@ use crate::text::{plural, safe, shorten};
 const OPERATOR_WIDTH: usize = 16;
 
 pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
-    let summary = &run.outcome.summary;
     paragraph(out, &format!("{} on {}", run.source(), run.profile.name()))?;
     writeln!(out)?;
     fields(out, &answer::lines(run))?;
@@ -22,7 +21,7 @@ pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
     super::partitions::write(run, out)?;
     write!(out, "\n{}", nodes(run))?;
     // A long table scrolls the answer away.
-    writeln!(out, "\nTotal of {}: {}", plural(run.outcome.commands.len(), "command"), answer::speed(summary))?;
+    writeln!(out, "\nTotal of {}: {}", plural(run.outcome.commands.len(), "command"), answer::speed(run))?;
     paragraph(out, &scope(run.profile))?;
     writeln!(out, "{}", safe(&run.made_by()))
 }

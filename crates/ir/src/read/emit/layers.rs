@@ -1,9 +1,9 @@
 //! Layers that several formats have, spelled in our operators.
 
 use super::{Emitter, Index, position};
-use crate::read::{ReadError, ReadResult};
+use crate::read::{ReadError, ReadResult, spell};
 use crate::tensor::product;
-use crate::{AxisOrder, Binary, Conv, DType, Op, Padding, Shape, TensorId, Unary, Window};
+use crate::{AxisOrder, Binary, Conv, DType, Norm, Op, Padding, Shape, TensorId, Unary, Window};
 
 /// Multi-head attention with its four projections.
 pub(in crate::read) struct Attention {
@@ -80,32 +80,19 @@ impl Emitter {
         self.subscript(sequence, &[Index::between(0, None), Index::At(-1)])
     }
 
-    /// Query, key and value are `[batch, tokens, features]`.
-    pub fn attention(&mut self, layer: &Attention, [query, key, value]: [TensorId; 3]) -> ReadResult<TensorId> {
-        let query = self.project_heads(layer, query, layer.key_width, [0, 2, 1, 3])?;
-        let key = self.project_heads(layer, key, layer.key_width, [0, 2, 3, 1])?;
-        let value = self.project_heads(layer, value, layer.value_width, [0, 2, 1, 3])?;
-        let scores = self.add(Op::MatMul, &[query, key])?;
-        let shares = self.add(Op::Softmax { axis: 3 }, &[scores])?;
-        let mixed = self.add(Op::MatMul, &[shares, value])?;
-        let by_token = self.add(Op::Transpose(vec![0, 2, 1, 3]), &[mixed])?;
-        let joined = self.add(Op::Reshape(vec![0, 0, -1]), &[by_token])?;
-        self.dense(joined, layer.out_features, layer.bias, layer.weights)
+    pub fn norm(&mut self, kind: Norm, id: TensorId, parameters: u64) -> ReadResult<TensorId> {
+        Ok(spell::norm(self, kind, (id, &[]), parameters)?[0])
     }
 
-    fn project_heads(
-        &mut self,
-        layer: &Attention,
-        id: TensorId,
-        width: u64,
-        order: [usize; 4],
-    ) -> ReadResult<TensorId> {
-        let [batch, tokens, _] = self.dims(id)[..] else {
-            let dims = Shape(self.dims(id));
-            return Err(ReadError::new(format!("attention needs batch x tokens x features, not {dims}")));
-        };
-        let projected = self.dense(id, layer.heads.saturating_mul(width), layer.bias, layer.weights)?;
-        let by_head = self.view(projected, &[batch, tokens, layer.heads, width])?;
-        self.add(Op::Transpose(order.to_vec()), &[by_head])
+    /// Query, key and value are `[batch, tokens, features]`.
+    pub fn attention(&mut self, layer: &Attention, operands: [TensorId; 3]) -> ReadResult<TensorId> {
+        let mut heads = operands;
+        for (id, width) in heads.iter_mut().zip([layer.key_width, layer.key_width, layer.value_width]) {
+            let projected = self.dense(*id, layer.heads.saturating_mul(width), layer.bias, layer.weights)?;
+            *id = spell::split_heads(self, projected, layer.heads)?;
+        }
+        let [mixed, _] = spell::attention(self, heads, None)?;
+        let joined = spell::join_heads(self, mixed)?;
+        self.dense(joined, layer.out_features, layer.bias, layer.weights)
     }
 }

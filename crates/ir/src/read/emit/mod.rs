@@ -2,6 +2,7 @@
 
 mod layers;
 mod notation;
+mod speller;
 #[cfg(test)]
 pub(super) mod testing;
 
@@ -12,22 +13,29 @@ use std::collections::hash_map::Entry;
 
 use foldhash::{HashMap, HashSet};
 
-use super::{Document, ReadError, ReadResult};
+use super::error::cut_or;
+use super::open_sizes::OpenSizes;
+use super::{DeclaredInput, Document, ReadError, ReadOptions, ReadResult};
 use crate::infer::output_shapes;
+use crate::tensor::product;
 use crate::{AxisOrder, DType, GraphBuilder, NodeSpec, Op, Origin, Role, Shape, Tensor, TensorId, WeightSample};
 
 /// Every node of a layer repeats the layer's name, so its length is bounded.
 const MAX_NAME_BYTES: usize = 2048;
 
 pub(super) struct Emitter {
-    builder: GraphBuilder,
+    pub builder: GraphBuilder,
+    pub open_sizes: OpenSizes,
     /// How the file writes four-axis tensors.
     order: AxisOrder,
     /// The layer being read.
     layer: Origin,
     /// Whether a node already bears the layer's own name.
     layer_named: bool,
+    /// Of the layer's weights, for the next node that has any.
     sample: WeightSample,
+    weight_dtype: Option<DType>,
+    is_repeat: bool,
     /// Tensors from this index on belong to the layer being read.
     first_tensor: usize,
     /// For each view that only serves notation, the tensor that it shows.
@@ -42,10 +50,13 @@ impl Emitter {
     pub fn new(name: &str, order: AxisOrder) -> Self {
         Self {
             builder: GraphBuilder::new(name),
+            open_sizes: OpenSizes::default(),
             order,
             layer: Origin { name: String::new(), op: String::new(), output: String::new() },
             layer_named: false,
             sample: WeightSample::default(),
+            weight_dtype: None,
+            is_repeat: false,
             first_tensor: 0,
             viewed: HashMap::default(),
             node_names: Names::default(),
@@ -57,6 +68,17 @@ impl Emitter {
 
     pub fn tensor(&self, id: TensorId) -> &Tensor {
         self.builder.graph().tensor(id)
+    }
+
+    /// The shape of each input, in the file's axis order.
+    pub fn size_inputs(&mut self, declared: &[DeclaredInput], options: &ReadOptions) -> ReadResult<Vec<Shape>> {
+        self.open_sizes = OpenSizes::new(options, declared);
+        options.size_inputs(declared, declared.len())
+    }
+
+    /// A size of the layer's result that depends on the data. `--dim` sets it by the layer's name.
+    pub fn run_time_size(&mut self, bound: Option<u64>) -> u64 {
+        self.open_sizes.at_run_time(&self.layer.name, &self.layer.name, bound)
     }
 
     pub fn input(&mut self, name: &str, dims: &[u64], dtype: DType) -> ReadResult<TensorId> {
@@ -78,8 +100,13 @@ impl Emitter {
     /// Starts a layer of the file: the nodes added from now on come from it.
     pub fn begin(&mut self, name: &str, op: &str, output: &str) {
         self.layer = Origin { name: clipped(name).into(), op: clipped(op).into(), output: clipped(output).into() };
-        self.layer_named = false;
+        (self.layer_named, self.is_repeat, self.sample, self.weight_dtype) = Default::default();
         self.first_tensor = self.builder.graph().tensors().len();
+    }
+
+    /// Says that the layer has been read before, so that its weights are stored already.
+    pub fn repeats_layer(&mut self) {
+        self.is_repeat = true;
     }
 
     /// Gives a result of the layer the file's name and type, unless the layer only passed it on.
@@ -92,27 +119,31 @@ impl Emitter {
 
     /// Adds an operator whose attributes are already canonical.
     pub fn add(&mut self, op: Op, inputs: &[TensorId]) -> ReadResult<TensorId> {
-        self.add_weighted(op, inputs, None)
+        Ok(self.add_many(op, inputs)?[0])
     }
 
     pub fn add_weighted(&mut self, op: Op, inputs: &[TensorId], weights: Option<DType>) -> ReadResult<TensorId> {
-        Ok(self.add_many(op, inputs, weights)?[0])
+        self.type_weights(weights);
+        self.add(op, inputs)
     }
 
-    /// Says what the file shows of the weights of the next layer that is added.
+    /// Says what the file shows of the weights of the next product that is added.
     pub fn sample_weights(&mut self, sample: WeightSample) {
         self.sample = sample;
     }
 
-    fn add_many(&mut self, op: Op, inputs: &[TensorId], weights: Option<DType>) -> ReadResult<Vec<TensorId>> {
-        let sample = std::mem::take(&mut self.sample);
+    pub fn type_weights(&mut self, dtype: Option<DType>) {
+        self.weight_dtype = dtype;
+    }
+
+    fn add_many(&mut self, op: Op, inputs: &[TensorId]) -> ReadResult<Vec<TensorId>> {
         if self.all_constant(inputs) {
             return self.fold(&op, inputs);
         }
         let mut spec = self.spec(op, inputs, !self.layer_named);
         self.layer_named = true;
-        spec.weight_dtype = weights.filter(|&dtype| dtype != self.tensor(inputs[0]).dtype);
-        spec.sample = sample;
+        spec.weight_dtype = self.weight_dtype.take().filter(|&dtype| dtype != self.tensor(inputs[0]).dtype);
+        spec.sample = WeightSample { is_shared: self.is_repeat, ..std::mem::take(&mut self.sample) };
         spec.origins.push(self.layer.clone());
         Ok(self.builder.add_many(spec)?)
     }
@@ -132,14 +163,44 @@ impl Emitter {
         Ok(view)
     }
 
-    /// An operator outside our set, with output sizes as the file writes them.
-    pub fn opaque(&mut self, inputs: &[TensorId], outputs: &[Vec<u64>]) -> ReadResult<Vec<TensorId>> {
-        let op = self.layer.op.clone();
+    /// An operator that we do not know, with output sizes as the file writes them.
+    pub fn unknown(&mut self, inputs: &[TensorId], outputs: &[Vec<u64>]) -> ReadResult<Vec<TensorId>> {
         if !self.all_constant(inputs) {
-            self.warn(format!("{op} is not modelled: it runs on the host, and its arithmetic is not counted"));
+            self.warn(format!("npusim does not know the operator {}, so its arithmetic is not counted", self.layer.op));
         }
+        self.opaque(inputs, outputs, None)
+    }
+
+    /// One that only the host can run, in this many steps for each value of its largest result or first input.
+    pub fn on_host(&mut self, inputs: &[TensorId], outputs: &[Vec<u64>], each: u64) -> ReadResult<Vec<TensorId>> {
+        let read = inputs.first().map(|&id| self.tensor(id).shape.elements());
+        let values = outputs.iter().map(|dims| product(dims)).chain(read).max().unwrap_or(1);
+        self.opaque(inputs, outputs, Some(values.saturating_mul(each)))
+    }
+
+    pub fn opaque(
+        &mut self,
+        inputs: &[TensorId],
+        outputs: &[Vec<u64>],
+        steps: Option<u64>,
+    ) -> ReadResult<Vec<TensorId>> {
         let shapes = outputs.iter().map(|dims| Shape(self.canonical(dims))).collect();
-        self.add_many(Op::Opaque { op, shapes }, inputs, None)
+        self.add_many(Op::Opaque { op: self.layer.op.clone(), shapes, steps }, inputs)
+    }
+
+    /// A stored value as one that changes, so that work on it is not done ahead of time.
+    pub fn state(&mut self, id: TensorId) -> ReadResult<TensorId> {
+        let Tensor { shape, dtype, role: Role::Constant, .. } = self.tensor(id).clone() else { return Ok(id) };
+        let spec = self.spec(Op::state(shape), &[], false);
+        let state = self.builder.add(spec)?;
+        self.builder.set_dtype(state, dtype);
+        Ok(state)
+    }
+
+    /// Those of some named tensors at which the graph could end and still do some work.
+    pub fn cut<'n>(&self, tensors: impl IntoIterator<Item = (&'n str, TensorId)>) -> Vec<&'n str> {
+        let is_worked = self.builder.graph().worked_tensors();
+        tensors.into_iter().filter(|(_, id)| is_worked[id.index()]).map(|(name, _)| name).collect()
     }
 
     /// Warns at the layer being read, once for each message.
@@ -157,8 +218,9 @@ impl Emitter {
             return Err(ReadError::new("no operator lies between its inputs and its outputs")
                 .remedy("check that the file is whole, or name other tensors with --outputs"));
         }
-        let graph = Some(self.builder.finish(&computed)?);
-        Ok(Document { format, graph, warnings: self.warnings, ..Document::default() })
+        let graph = Some(self.builder.finish_with_all_work(&computed)?);
+        let warnings = [self.warnings, self.open_sizes.finish()?].concat();
+        Ok(Document { format, graph, warnings, ..Document::default() })
     }
 
     fn behind_view(&self, id: TensorId) -> TensorId {
@@ -225,9 +287,9 @@ pub(super) fn sizes(values: &[i64]) -> ReadResult<Vec<u64>> {
 }
 
 /// An operator that we do not know, whose output shape the file gives only for its own input size.
-pub(super) fn unknown_after_resize(inputs: &[&str]) -> ReadError {
+pub(super) fn unknown_after_resize(cut: &[&str]) -> ReadError {
     ReadError::new(
         "npusim does not know this operator, and the file gives its output shape only for another input size",
     )
-    .remedy(format!("leave out --input-shape, or cut the graph before it with --outputs {}", inputs.join(",")))
+    .remedy(cut_or("leave out --input-shape", cut))
 }

@@ -3,7 +3,7 @@
 
 use super::Emitter;
 use crate::infer::{broadcast, reshape};
-use crate::read::{ReadError, ReadResult};
+use crate::read::{ReadError, ReadResult, spell};
 use crate::tensor::product;
 use crate::{AxisOrder, Binary, Op, Reduce, Shape, SliceAxis, TensorId};
 
@@ -146,6 +146,34 @@ impl Emitter {
         self.add(Op::Softmax { axis: self.axis(id, axis)? }, &[id])
     }
 
+    pub fn log_softmax(&mut self, id: TensorId, axis: i64) -> ReadResult<TensorId> {
+        spell::log_softmax(self, id, self.axis(id, axis)?)
+    }
+
+    pub fn einsum(&mut self, equation: &str, operands: &[TensorId]) -> ReadResult<TensorId> {
+        let operands = operands.iter().map(|&id| self.view(id, &self.dims(id))).collect::<ReadResult<Vec<_>>>()?;
+        let result = spell::einsum(self, equation, &operands)?;
+        self.view_as(result, &self.tensor(result).shape.clone())
+    }
+
+    /// Applies `layer`, which takes and gives `[batch, channels, depth, height, width]`.
+    pub fn on_volume(
+        &mut self,
+        id: TensorId,
+        layer: impl FnOnce(&mut Self, TensorId) -> ReadResult<TensorId>,
+    ) -> ReadResult<TensorId> {
+        if self.order == AxisOrder::ChannelsFirst || self.rank(id) != 5 {
+            return layer(self, id);
+        }
+        let mut dims = self.dims(id);
+        dims[1..].rotate_right(1);
+        let volume = self.view(id, &dims)?;
+        let result = layer(self, volume)?;
+        let mut dims = self.dims(result);
+        dims[1..].rotate_left(1);
+        self.view(result, &dims)
+    }
+
     pub fn reduce(&mut self, kind: Reduce, id: TensorId, axes: &[i64], keep_dims: bool) -> ReadResult<TensorId> {
         let mut dims = self.dims(id);
         let mut canonical = Vec::new();
@@ -173,7 +201,7 @@ impl Emitter {
     }
 
     pub fn split(&mut self, id: TensorId, axis: i64, sizes: Vec<u64>) -> ReadResult<Vec<TensorId>> {
-        self.add_many(Op::Split { axis: self.axis(id, axis)?, sizes }, &[id], None)
+        self.add_many(Op::Split { axis: self.axis(id, axis)?, sizes }, &[id])
     }
 
     /// `[before, after]` for each of the file's axes.

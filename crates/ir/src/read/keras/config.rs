@@ -60,6 +60,19 @@ impl<'a> Layer<'a> {
         dtype(self.get("dtype"))
     }
 
+    /// The type of the weights of a layer that Keras 3's `quantize` was called on.
+    pub fn quantised(self) -> Option<DType> {
+        let policy = self.get("dtype");
+        let name =
+            [&policy["config"]["mode"], &policy["config"]["name"], policy].into_iter().find_map(Value::as_str)?;
+        let is_quantised = policy["config"]["mode"].is_string() || name.contains("_from_");
+        match name.split(['_', '/']).next().filter(|_| is_quantised)? {
+            "int8" => Some(DType::Int8),
+            "int4" | "gptq" | "awq" => Some(DType::Int4),
+            _ => None,
+        }
+    }
+
     pub fn unusable(self, key: &str) -> ReadError {
         cannot_size(&format!("its '{key}' is {:.80}", self.get(key).to_string()))
     }
@@ -72,8 +85,9 @@ pub(super) fn cannot_size(why: &str) -> ReadError {
 
 /// From a name, or a policy that holds one.
 pub(super) fn dtype(dtype: &Value) -> Option<DType> {
-    let name = dtype.as_str().or_else(|| dtype["config"]["name"].as_str())?;
-    Some(match name.trim_start_matches("mixed_") {
+    let name =
+        [dtype, &dtype["config"]["name"], &dtype["config"]["source_name"]].into_iter().find_map(Value::as_str)?;
+    Some(match name.rsplit("_from_").next()?.trim_start_matches("mixed_") {
         "float32" | "float64" => DType::Fp32,
         "float16" => DType::Fp16,
         "bfloat16" => DType::Bf16,
@@ -110,7 +124,26 @@ pub(super) struct Reference<'a> {
     pub shape: Option<&'a [Value]>,
 }
 
-/// The tensors that some arguments refer to, in order. Each is `[layer, call, output]`, perhaps with keywords after.
+/// Keywords in the order of the parameters that they name. A call may give them in any.
+const KEYWORDS: [&str; 15] = [
+    "args",
+    "inputs",
+    "sequences",
+    "images",
+    "condition",
+    "query",
+    "x",
+    "x1",
+    "a",
+    "value",
+    "y",
+    "x2",
+    "b",
+    "key",
+    "kwargs",
+];
+
+/// The tensors that some arguments refer to, in the parameters' order. Each is `[layer, call, output]`, perhaps with keywords after.
 pub(super) fn references(arguments: &Value) -> Vec<Reference<'_>> {
     let mut found = Vec::new();
     collect_references(arguments, None, &mut found);
@@ -127,10 +160,32 @@ fn collect_references<'a>(value: &'a Value, shape: Option<&'a [Value]>, found: &
         }
         Value::Object(fields) => {
             let shape = plain(&value["shape"]).as_array().map(Vec::as_slice);
-            fields.values().for_each(|field| collect_references(field, shape, found));
+            let others = fields.iter().filter(|(keyword, _)| !KEYWORDS.contains(&keyword.as_str()));
+            let fields =
+                KEYWORDS.iter().filter_map(|&keyword| fields.get(keyword)).chain(others.map(|(_, field)| field));
+            fields.for_each(|field| collect_references(field, shape, found));
         }
         _ => {}
     }
+}
+
+/// The shapes of the arrays of numbers among a call's operands.
+pub(super) fn constants(arguments: &Value) -> Vec<Vec<u64>> {
+    let shape = |array: &Value| {
+        let levels = std::iter::successors(array.as_array(), |items| items.first()?.as_array());
+        Vec::from_iter(levels.map(|items| items.len() as u64))
+    };
+    let tagged = |value: &Value| match value["class_name"].as_str() {
+        Some("__tensor__" | "__numpy__") => Some(shape(&value["config"]["value"])),
+        _ => (value[0] == "_CONSTANT_VALUE").then(|| shape(&value[2])),
+    };
+    let is_plain = |value: &&Value| value.is_array() && references(value).is_empty();
+    let by_place = arguments.as_array().or(arguments["args"].as_array()).into_iter().flatten();
+    let listed = by_place.clone().filter_map(Value::as_array).flatten();
+    let by_keyword = ["x", "x1", "y", "x2", "b"].map(|keyword| argument(arguments, keyword, usize::MAX));
+    let second = [&arguments["args"][1]].into_iter().chain(by_keyword);
+    let all = [arguments].into_iter().chain(by_place).chain(listed).chain(by_keyword);
+    all.filter_map(tagged).chain(second.filter(is_plain).map(shape)).collect()
 }
 
 /// An argument of a call, by keyword or else by place.

@@ -90,6 +90,10 @@ impl<'a> FlatModel<'a> {
             let layer = Layer::new(json);
             let name =
                 scope.path(&layer.get("name").as_str().map_or_else(|| format!("layer_{place}"), String::from))?;
+            // A layer keeps the shape that it was built for, which is that of the result before it.
+            if let ([before], Some(shape)) = (&tensors[..], plain(&json["build_config"]["input_shape"]).as_array()) {
+                self.shapes.entry(before.clone()).or_insert(shape);
+            }
             let call = Call::new(name.clone(), CallKind::Layer, layer, tensors, vec![name.clone()]);
             self.call(call, scope.depth)?;
             tensors = vec![name];

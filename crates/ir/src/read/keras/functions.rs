@@ -19,7 +19,8 @@ impl Import<'_> {
         let axis = |default| list(&["axis"]).and_then(|axes| axes.first().copied()).unwrap_or(default);
         let every_axis = Vec::from_iter(0..self.emit.rank(input) as i64);
         let result = if let Some(function) = binary(&name) {
-            let other = inputs.get(1).copied().map_or_else(|| self.emit.operand(&[], input), Ok)?;
+            let other =
+                self.operands(call, inputs)?.get(1).copied().map_or_else(|| self.emit.operand(&[], input), Ok)?;
             self.emit.binary(function, input, other)
         } else if let Some(function) = unary(&name) {
             self.emit.unary(function, input)
@@ -38,11 +39,24 @@ impl Import<'_> {
                 },
                 ("square", _) => self.emit.binary(Binary::Mul, input, input),
                 ("softmax", _) => self.emit.softmax(input, axis(-1)),
-                ("concat" | "concatenate", _) => self.emit.concat(inputs, axis(0)),
+                ("logsoftmax", _) => self.emit.log_softmax(input, axis(-1)),
+                ("einsum", _) => match setting(call, &["equation", "subscripts"]).as_str() {
+                    Some(equation) => self.operands(call, inputs).and_then(|all| self.emit.einsum(equation, &all)),
+                    None => return Ok(None),
+                },
+                ("concat" | "concatenate", _) => {
+                    self.operands(call, inputs).and_then(|all| self.emit.concat(&all, axis(0)))
+                }
                 ("stack", _) => self.emit.stack(inputs, axis(0)),
                 ("squeeze", _) => self.emit.squeeze(input, &list(&["axis"]).unwrap_or(every_axis)),
                 ("expanddims", _) => self.emit.reshape_to(input, &self.emit.expanded(input, axis(0))?),
-                ("matmul", &[a, b]) => self.matmul(call, [a, b]),
+                ("matmul", _) => match self.operands(call, inputs)?[..] {
+                    [a, b] if inputs.len() == 2 || call.arguments["args"][0]["config"]["value"].is_null() => {
+                        self.matmul(call, [a, b])
+                    }
+                    [b, a] => self.matmul(call, [a, b]),
+                    _ => return Ok(None),
+                },
                 ("transpose", _) => self
                     .emit
                     .transpose(input, &list(&["perm", "axes"]).unwrap_or(every_axis.into_iter().rev().collect())),

@@ -8,8 +8,9 @@ mod layers;
 mod spatial;
 #[cfg(test)]
 mod tests;
+mod volume;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use bytes::Bytes;
 use serde_json::Value;
@@ -37,8 +38,9 @@ pub(super) fn read(bytes: &Bytes, name: &str, options: &ReadOptions) -> ReadResu
     let calls: Vec<&Call> = execution_order(&wiring, &wanted)?.into_iter().map(|index| &model.calls[index]).collect();
 
     let order = calls.iter().find_map(|call| spatial::axis_order(call.layer)).unwrap_or(AxisOrder::ChannelsLast);
+    let (emit, read) = (Emitter::new(name, order), calls.iter().flat_map(|call| as_strs(&call.inputs)).collect());
     let mut import =
-        Import { model: &model, order, emit: Emitter::new(name, order), tensors: HashMap::new(), resized: false };
+        Import { model: &model, order, emit, tensors: HashMap::new(), read, called: HashSet::new(), resized: false };
     import.add_inputs(&calls, options)?;
     for call in calls.into_iter().filter(|call| call.kind != CallKind::Input) {
         import.call(call).map_err(|error| error.at_node(&call.name, call.layer.class))?;
@@ -61,6 +63,10 @@ struct Import<'a> {
     order: AxisOrder,
     emit: Emitter,
     tensors: HashMap<&'a str, TensorId>,
+    /// The tensors that some layer reads.
+    read: HashSet<&'a str>,
+    /// The settings of the layers that have been called, by address.
+    called: HashSet<*const Value>,
     /// Whether an input's size differs from the file's, so that the shapes it stores no longer hold.
     resized: bool,
 }
@@ -74,7 +80,7 @@ impl<'a> Import<'a> {
             dims: self.model.shapes.get(&call.name).map(|shape| shape.iter().map(dim).collect()),
         };
         let declared: Vec<DeclaredInput> = inputs().map(declare).collect();
-        let shapes = options.resolve_inputs(&declared)?;
+        let shapes = self.emit.size_inputs(&declared, options)?;
         for ((call, declared), shape) in inputs().zip(declared).zip(shapes) {
             let differs = |(dim, &size): (&Dim, &u64)| matches!(*dim, Dim::Fixed(stored) if stored != size);
             self.resized |= declared.dims.iter().flatten().zip(shape.iter()).any(differs);
@@ -86,6 +92,9 @@ impl<'a> Import<'a> {
 
     fn call(&mut self, call: &'a Call) -> ReadResult<()> {
         self.emit.begin(&call.name, call.layer.class, &call.outputs[0]);
+        if call.kind == CallKind::Layer && !self.called.insert(call.layer.config) {
+            self.emit.repeats_layer();
+        }
         let find = |name: &String| {
             self.tensors.get(name.as_str()).copied().ok_or_else(|| corrupt(format!("no layer gives '{name}'")))
         };
@@ -147,17 +156,30 @@ impl<'a> Import<'a> {
             };
             std::iter::once(Some(leading)).chain(sizes.iter().map(Value::as_u64)).collect()
         };
-        let cut = as_strs(&call.inputs);
-        let Some(shapes) = call.outputs.iter().map(shape).collect::<Option<Vec<_>>>() else {
-            let function = call.layer.get("function").as_str().filter(|_| call.layer.class != "Lambda");
-            let error = ReadError::unknown_operator(&cut);
-            return Err(function
-                .into_iter()
-                .fold(error, |error, name| error.at(format_args!("function '{name:.80}'"))));
+        let cut = || self.emit.cut(as_strs(&call.inputs).into_iter().zip(inputs.iter().copied()));
+        let is_last = !call.outputs.iter().any(|name| self.read.contains(name.as_str()));
+        let shapes = match call.outputs.iter().map(shape).collect::<Option<Vec<_>>>() {
+            Some(_) if self.resized && !is_last => return Err(unknown_after_resize(&cut())),
+            Some(shapes) => shapes,
+            // No work depends on the last layer's size, and most Lambdas only scale their input.
+            None if is_last || call.layer.class == "Lambda" => {
+                let class = call.layer.class;
+                self.emit
+                    .warn(format!("the file does not give the shape of a {class}'s result, so its input's is assumed"));
+                vec![self.emit.dims(inputs[0]); call.outputs.len()]
+            }
+            None => {
+                let function = call.layer.get("function").as_str().into_iter();
+                let at_function = |error: ReadError, name| error.at(format_args!("function '{name:.80}'"));
+                return Err(function.fold(ReadError::unknown_operator(&cut()), at_function));
+            }
         };
-        if self.resized {
-            return Err(unknown_after_resize(&cut));
-        }
-        self.emit.opaque(inputs, &shapes)
+        self.emit.unknown(inputs, &shapes)
+    }
+
+    /// A call's tensors, and then its arrays of numbers.
+    fn operands(&mut self, call: &Call, inputs: &[TensorId]) -> ReadResult<Vec<TensorId>> {
+        let stored = config::constants(call.arguments).into_iter().map(|dims| self.emit.operand(&dims, inputs[0]));
+        inputs.iter().copied().map(Ok).chain(stored).collect()
     }
 }

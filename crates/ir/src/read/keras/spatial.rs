@@ -8,7 +8,11 @@ use crate::{AxisOrder, Conv, Op, Padding, PoolKind, ResizeMode, ResizeTo, Shape,
 
 /// The order that a spatial layer declares.
 pub(super) fn axis_order(layer: Layer) -> Option<AxisOrder> {
-    match layer.get("data_format").as_str().filter(|_| layer.class.contains("1D") || layer.class.contains("2D"))? {
+    match layer
+        .get("data_format")
+        .as_str()
+        .filter(|_| ["1D", "2D", "3D"].iter().any(|axes| layer.class.contains(axes)))?
+    {
         "channels_first" => Some(AxisOrder::ChannelsFirst),
         _ => Some(AxisOrder::ChannelsLast),
     }
@@ -25,7 +29,7 @@ impl Import<'_> {
     pub(super) fn spatial(&mut self, layer: Layer, input: TensorId) -> ReadResult<Option<TensorId>> {
         let is_1d = layer.class.contains("1D");
         if !is_1d && !layer.class.contains("2D") {
-            return Ok(None);
+            return if layer.class.contains("3D") { self.volume(layer, input) } else { Ok(None) };
         }
         if axis_order(layer).is_some_and(|order| order != self.order) {
             return Err(cannot_size("the model mixes channels_first and channels_last"));

@@ -2,7 +2,7 @@
 
 use super::parse::Layer;
 use super::{Import, UNSET, second};
-use crate::read::{ReadError, ReadResult};
+use crate::read::{ReadError, ReadResult, spell};
 use crate::{Binary, DType, Norm, Op, Reduce, TensorId, Unary};
 
 impl Import<'_> {
@@ -11,8 +11,8 @@ impl Import<'_> {
         if let Some(function) = unary(layer) {
             return self.emit.unary(function, input).map(Some);
         }
-        if let Some(op) = norm(layer)? {
-            return self.emit.add(op, &[input]).map(Some);
+        if let Some((kind, parameters)) = norm(layer)? {
+            return self.emit.norm(kind, input, parameters).map(Some);
         }
         match layer.kind {
             "UnaryOp" if layer.int(0, 0) == 4 => self.emit.binary(Binary::Mul, input, input),
@@ -38,8 +38,7 @@ impl Import<'_> {
             "Reduction" => self.reduction(layer, input),
             "GLU" => {
                 let halves = self.emit.split(input, self.axis(input, layer.int(0, 0))? as i64, vec![1, 1])?;
-                let gate = self.emit.unary(Unary::Sigmoid, halves[1])?;
-                self.emit.binary(Binary::Mul, halves[0], gate)
+                spell::gated(&mut self.emit, Unary::Sigmoid, halves[1], halves[0])
             }
             "Quantize" | "Requantize" => self.emit.add(Op::Convert(DType::Int8), &[input]),
             "Dequantize" => self.emit.add(Op::Convert(DType::Fp32), &[input]),
@@ -131,13 +130,14 @@ fn unary(layer: &Layer) -> Option<Unary> {
             2 | 3 | 18 | 19 => Unary::Round,
             5 => Unary::Sqrt,
             6 => Unary::Rsqrt,
-            7 => Unary::Exp,
-            8 | 17 => Unary::Log,
+            7 | 21 => Unary::Exp,
+            8 | 17 | 27 => Unary::Log,
             // The tangent and the inverse functions cost about as much as a sine.
             9 | 11..=14 => Unary::Sin,
             10 => Unary::Cos,
             15 => Unary::Reciprocal,
-            16 => Unary::Tanh,
+            16 | 22..=26 => Unary::Tanh,
+            20 => Unary::Sign,
             _ => return None,
         },
         _ => return None,
@@ -153,15 +153,16 @@ fn binary(code: i64) -> Option<Binary> {
         3 | 8 => Binary::Div,
         4 => Binary::Max,
         5 => Binary::Min,
-        6 | 9 => Binary::Pow,
+        // The arc tangents, remainders and their kin cost about as much as a power.
+        6 | 9..=18 => Binary::Pow,
         _ => return None,
     })
 }
 
-fn norm(layer: &Layer) -> ReadResult<Option<Op>> {
+fn norm(layer: &Layer) -> ReadResult<Option<(Norm, u64)>> {
     let affine =
         |size_id, switch_id| Ok::<_, ReadError>(layer.size(size_id, 0)? * u64::from(layer.int(switch_id, 1) != 0));
-    let (kind, parameters) = match layer.kind {
+    Ok(Some(match layer.kind {
         "LayerNorm" => (Norm::Layer, 2 * affine(0, 2)?),
         "RMSNorm" => (Norm::Rms, affine(0, 2)?),
         "InstanceNorm" => (Norm::Instance, 2 * affine(0, 2)?),
@@ -170,8 +171,7 @@ fn norm(layer: &Layer) -> ReadResult<Option<Op>> {
         "Normalize" => (Norm::L2, layer.size(3, 0)?),
         "LRN" => (Norm::LocalResponse, 0),
         _ => return Ok(None),
-    };
-    Ok(Some(Op::Norm { kind, parameters }))
+    }))
 }
 
 fn cast_type(code: i64) -> DType {

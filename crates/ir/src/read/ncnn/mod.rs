@@ -2,10 +2,12 @@
 
 mod arithmetic;
 mod expression;
+mod host;
 mod movement;
 mod parse;
 #[cfg(test)]
 mod tests;
+mod volume;
 mod weighted;
 
 use std::collections::{HashMap, HashSet};
@@ -96,7 +98,7 @@ impl Layer<'_> {
     /// The sizes in parameters 0, 1, 11 and 2, outermost first, of which `absent` ones do not count as axes.
     fn blob_sizes(&self, absent: i64) -> Option<Vec<i64>> {
         let [w, h, d, c] = [0, 1, 11, 2].map(|id| self.int(id, absent));
-        let rank = [w, h, c, d].iter().rposition(|&size| size != absent)? + 1;
+        let rank = [w, h, c, d].iter().rposition(|&size| size != absent && size != UNSET)? + 1;
         Some(outermost_first([w, h, d, c], rank))
     }
 
@@ -137,7 +139,7 @@ impl<'a> Import<'a> {
             dims: sizes.as_ref().map(|sizes| [1].iter().chain(sizes).map(dim).collect()),
         };
         let declared: Vec<DeclaredInput> = inputs.iter().map(declare).collect();
-        for ((blobs, stored), shape) in inputs.into_iter().zip(options.resolve_inputs(&declared)?) {
+        for ((blobs, stored), shape) in inputs.into_iter().zip(self.emit.size_inputs(&declared, options)?) {
             if !(2..=5).contains(&shape.len()) {
                 return Err(ReadError::new(format!("input '{}' cannot have the shape {shape}", blobs[0]))
                     .remedy("give --input-shape a batch and then one to four sizes, such as 1x3x224x224"));
@@ -178,6 +180,7 @@ impl<'a> Import<'a> {
             return Ok(Some(vec![self.emit.constant(layer.outputs[0], &dims, DType::Fp32)?]));
         }
         let Some(&input) = inputs.first() else { return Ok(None) };
+        let pool = if layer.flag(0) { PoolKind::Average } else { PoolKind::Max };
         let result = match layer.kind {
             "Split" | "Noop" | "Dropout" | "Packing" | "DeepCopy" => {
                 return Ok(Some(inputs.iter().copied().cycle().take(layer.outputs.len()).collect()));
@@ -190,37 +193,43 @@ impl<'a> Import<'a> {
             "Deconvolution" | "DeconvolutionDepthWise" | "Deconvolution1D" | "DeconvolutionDepthWise1D" => {
                 self.convolution(layer, inputs)?
             }
-            "Pooling" | "Pooling1D" => {
-                self.pooling(layer, input, if layer.flag(0) { PoolKind::Average } else { PoolKind::Max })?
+            "Pooling" | "Pooling1D" => self.pooling(layer, input, pool)?,
+            "Pooling3D" => self.pooling_3d(layer, input, pool)?,
+            "Convolution3D" | "ConvolutionDepthWise3D" | "Deconvolution3D" | "DeconvolutionDepthWise3D" => {
+                self.convolution_3d(layer, input)?
             }
+            "DeformableConv2D" => {
+                // The host samples the input at each offset, from four neighbours.
+                let steps_each = layer.pair(1, 11, 1)?.into_iter().fold(4, u64::saturating_mul);
+                let sampled = self.emit.on_host(inputs, &[self.emit.dims(input)], steps_each)?;
+                self.convolution(layer, &sampled)?
+            }
+            "SDPA" => return self.scaled_attention(layer, inputs).map(Some),
+            "Einsum" => self.einsum(layer, inputs)?,
             "InnerProduct" => self.inner_product(layer, input)?,
             "Gemm" => self.gemm(layer, inputs)?,
             "MatMul" => self.matmul(layer, input, second(inputs)?)?,
             "MultiHeadAttention" => self.attention(layer, inputs)?,
             "Embed" => self.embed(layer, input)?,
             "PriorBox" => self.prior_box(layer, input)?,
-            "DetectionOutput" | "YoloDetectionOutput" | "Yolov3DetectionOutput" => {
-                // How many are found depends on the image. Each is a label, a score and a box.
-                let detections = if layer.kind == "DetectionOutput" { layer.int(3, 100).max(1) as u64 } else { 100 };
-                self.emit.opaque(inputs, &[vec![self.emit.dims(input)[0], detections, 6]])?[0]
-            }
             _ => {
                 let result =
                     self.arithmetic(layer, inputs).transpose().or_else(|| self.movement(layer, inputs).transpose());
-                return Ok(result.transpose()?.map(|id| vec![id]));
+                return result.transpose()?.map_or_else(|| self.hosted(layer, inputs), |id| Ok(Some(vec![id])));
             }
         };
         Ok(Some(vec![result]))
     }
 
     fn opaque(&mut self, layer: &Layer, inputs: &[TensorId]) -> ReadResult<Vec<TensorId>> {
-        let hints = layer.hints().ok_or_else(|| ReadError::unknown_operator(&layer.inputs))?;
+        let cut = || self.emit.cut(layer.inputs.iter().copied().zip(inputs.iter().copied()));
+        let hints = layer.hints().ok_or_else(|| ReadError::unknown_operator(&cut()))?;
         if self.resized {
-            return Err(unknown_after_resize(&layer.inputs));
+            return Err(unknown_after_resize(&cut()));
         }
         let batch = inputs.first().map_or(1, |&id| self.emit.dims(id)[0]);
         let shapes = hints.iter().map(|hint| Ok([vec![batch], sizes(hint)?].concat()));
-        self.emit.opaque(inputs, &shapes.collect::<ReadResult<Vec<_>>>()?)
+        self.emit.unknown(inputs, &shapes.collect::<ReadResult<Vec<_>>>()?)
     }
 
     /// Anchors depend on sizes alone, so they are a constant: a row of boxes and a row of variances.

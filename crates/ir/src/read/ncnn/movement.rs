@@ -19,7 +19,8 @@ impl Import<'_> {
             "Permute" => self.emit.transpose(input, &permutation(layer.int(0, 0), self.emit.rank(input) - 1)?),
             "ShuffleChannel" => self.shuffle_channels(layer, input),
             "PixelShuffle" => self.emit.add(Op::DepthToSpace { block: layer.size(0, 1)? }, &[input]),
-            "Reorg" => self.emit.add(Op::SpaceToDepth { block: layer.size(0, 1)? }, &[input]),
+            "Reorg" => self.reorg(layer.size(0, 1)?, input),
+            "Flip" => self.flip(layer, input),
             "Crop" => self.crop(layer, inputs),
             "Padding" => self.pad(layer, input),
             "Interp" => self.interp(layer, inputs),
@@ -105,6 +106,24 @@ impl Import<'_> {
             dims.insert(axis as usize + 1, 1);
         }
         self.emit.reshape_to(input, &dims)
+    }
+
+    /// Rows and columns that fill no block are dropped.
+    fn reorg(&mut self, block: u64, mut input: TensorId) -> ReadResult<TensorId> {
+        let dims = self.emit.dims(input);
+        if block > 0 && dims[2..].iter().any(|size| size % block != 0) {
+            let whole = dims[2..].iter().map(|size| Index::between(0, Some((size - size % block) as i64)));
+            input = self.emit.subscript(input, &Vec::from_iter([Index::Ellipsis].into_iter().chain(whole)))?;
+        }
+        self.emit.add(Op::SpaceToDepth { block }, &[input])
+    }
+
+    fn flip(&mut self, layer: &Layer, input: TensorId) -> ReadResult<TensorId> {
+        let mut items = vec![Index::between(0, None); self.emit.rank(input)];
+        for axis in layer.ints(0) {
+            items[self.axis(input, axis)?] = Index::Range { start: None, end: None, step: -1 };
+        }
+        self.emit.subscript(input, &items)
     }
 
     fn shuffle_channels(&mut self, layer: &Layer, input: TensorId) -> ReadResult<TensorId> {
@@ -203,7 +222,7 @@ impl Import<'_> {
         // A 1-D blob is spread over a map, and a 2-D blob is resized along its width alone.
         let by_row = dims.len() == 3;
         let to = match target {
-            [_, width @ (1..)] if by_row => ResizeTo::Size([1, width]),
+            [(1..), width @ (1..)] if by_row => ResizeTo::Size([1, width]),
             [(1..), (1..)] => ResizeTo::Size(target),
             _ => ResizeTo::Scale([if by_row { 1.0 } else { layer.float(1, 1.0) }, layer.float(2, 1.0)]),
         };
@@ -218,7 +237,11 @@ impl Import<'_> {
 
     fn tile(&mut self, layer: &Layer, input: TensorId) -> ReadResult<TensorId> {
         let listed = sizes(&layer.ints(2))?;
-        let input = self.align_inner(input, listed.len() + 1)?;
+        // The axis that a map gains is its depth, inside the channels.
+        let input = match (self.emit.rank(input), listed.len()) {
+            (4, 4) => self.emit.view(input, &self.emit.expanded(input, 2)?)?,
+            _ => self.align_inner(input, listed.len() + 1)?,
+        };
         let mut repeats = [vec![1; self.emit.rank(input) - listed.len()], listed].concat();
         if layer.numbers(2).is_empty() {
             repeats[self.axis(input, layer.int(0, 0))?] = layer.size(1, 1)?;

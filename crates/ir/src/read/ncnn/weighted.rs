@@ -3,29 +3,20 @@
 use super::parse::Layer;
 use super::{Import, UNSET, second};
 use crate::read::emit::{Attention, size};
-use crate::read::{ReadError, ReadResult};
+use crate::read::{ReadError, ReadResult, spell};
 use crate::tensor::product;
 use crate::{Binary, Cell, Conv, DType, Op, Padding, PoolKind, Shape, TensorId, Unary, Window};
 
-const SAME_LOWER: i64 = -234;
+pub(super) const SAME_LOWER: i64 = -234;
 
 impl Import<'_> {
     /// Plain, grouped and transposed convolutions in one or two dimensions.
     pub(super) fn convolution(&mut self, layer: &Layer, inputs: &[TensorId]) -> ReadResult<TensorId> {
-        let transposed = layer.kind.starts_with("De");
+        let transposed = layer.kind.starts_with("Deconv");
         let input = self.as_map(layer, inputs[0])?;
         let dims = self.emit.dims(input);
         let groups = if layer.kind.contains("DepthWise") { layer.size(7, 1)? } else { 1 };
-        let window = Window {
-            kernel: pair(layer, 1, 11, 0)?,
-            dilation: pair(layer, 2, 12, 1)?,
-            stride: pair(layer, 3, 13, 1)?,
-            padding: if [UNSET, SAME_LOWER].contains(&layer.int(4, 0)) {
-                Padding::Same
-            } else {
-                pads(layer, [4, 15, 14, 16])?
-            },
-        };
+        let window = window(layer)?;
         let mut conv = Conv { out_channels: layer.size(0, 0)?, window, groups, bias: layer.flag(5) };
         if layer.flag(if transposed { 28 } else { 19 }) {
             self.take_weights_from(second(inputs)?, &mut conv, transposed)?;
@@ -54,7 +45,7 @@ impl Import<'_> {
     }
 
     /// The file stores no input width, but its weight count implies one.
-    fn check_weights(&self, stored: u64, per_feature: u64, features: u64) -> ReadResult<()> {
+    pub(super) fn check_weights(&self, stored: u64, per_feature: u64, features: u64) -> ReadResult<()> {
         if stored == 0 || per_feature == 0 || stored == per_feature.saturating_mul(features) {
             return Ok(());
         }
@@ -171,6 +162,27 @@ impl Import<'_> {
         self.emit.attention(&attention, [0, 1, 2].map(|place| inputs[place.min(last)]))
     }
 
+    /// The result, then the keys and values with any past ones, which follow the mask among the inputs.
+    pub(super) fn scaled_attention(&mut self, layer: &Layer, inputs: &[TensorId]) -> ReadResult<Vec<TensorId>> {
+        let &[query, mut key, mut value, ref rest @ ..] = inputs else {
+            return Err(ReadError::new("it needs queries, keys and values"));
+        };
+        if let (true, &[.., past_key, past_value]) = (layer.flag(7), rest) {
+            (key, value) = (self.emit.concat(&[past_key, key], 2)?, self.emit.concat(&[past_value, value], 2)?);
+        }
+        let mask = rest.first().filter(|_| layer.flag(5)).map(|&mask| self.align_inner(mask, 4)).transpose()?;
+        let [result, _] = spell::attention(&mut self.emit, [query, key, value], mask)?;
+        Ok(vec![result, key, value])
+    }
+
+    pub(super) fn einsum(&mut self, layer: &Layer, inputs: &[TensorId]) -> ReadResult<TensorId> {
+        let equation: String = layer.ints(0).into_iter().map(|code| char::from(code as u8)).collect();
+        // Each blob has a batch axis in front.
+        let (operands, result) = equation.split_once("->").unwrap_or((&equation, ""));
+        let result = self.emit.einsum(&format!("...{}->...{result}", operands.replace(',', ",...")), inputs)?;
+        self.align_inner(result, 2)
+    }
+
     pub(super) fn embed(&mut self, layer: &Layer, indices: TensorId) -> ReadResult<TensorId> {
         let dtype = quantised(layer, 18).unwrap_or(DType::Fp32);
         let table = self.emit.constant(layer.name, &[layer.size(1, 0)?, layer.size(0, 0)?], dtype)?;
@@ -203,7 +215,7 @@ fn quantised(layer: &Layer, id: u8) -> Option<DType> {
     layer.flag(id).then_some(DType::Int8)
 }
 
-fn fused_activation(layer: &Layer) -> Option<Unary> {
+pub(super) fn fused_activation(layer: &Layer) -> Option<Unary> {
     Some(match layer.int(9, 0) {
         1 => Unary::Relu,
         2 => Unary::LeakyRelu,
@@ -213,6 +225,16 @@ fn fused_activation(layer: &Layer) -> Option<Unary> {
         5 => Unary::Mish,
         6 => Unary::HardSwish,
         _ => return None,
+    })
+}
+
+pub(super) fn window(layer: &Layer) -> ReadResult<Window> {
+    let is_same = [UNSET, SAME_LOWER].contains(&layer.int(4, 0));
+    Ok(Window {
+        kernel: pair(layer, 1, 11, 0)?,
+        dilation: pair(layer, 2, 12, 1)?,
+        stride: pair(layer, 3, 13, 1)?,
+        padding: if is_same { Padding::Same } else { pads(layer, [4, 15, 14, 16])? },
     })
 }
 
@@ -239,7 +261,11 @@ fn transposed_convolution(layer: &Layer, mut conv: Conv, map: [u64; 2]) -> ReadR
     if layer.kind.ends_with("1D") {
         (output_pad[0], target[0]) = (0, 1);
     }
-    if matches!(conv.window.padding, Padding::Same | Padding::NONE) && !target.contains(&0) {
+    // "Same" padding only says which side is cropped to an output size, if there is one.
+    if conv.window.padding == Padding::Same {
+        conv.window.padding = Padding::NONE;
+    }
+    if conv.window.padding == Padding::NONE && !target.contains(&0) {
         let Window { kernel, stride, dilation, .. } = conv.window;
         conv.window.padding = Padding::Explicit([0, 1].map(|axis| {
             let extent =

@@ -100,7 +100,7 @@ fn half(bits: u16) -> f64 {
 /// The results of `op` on constants. `op_type` is the ONNX name, which tells apart what `op` lumps together.
 pub fn fold(op: &Op, op_type: &str, inputs: &[&Constant]) -> Result<Vec<Constant>, ShapeError> {
     let shapes: Vec<&Shape> = inputs.iter().map(|input| &input.shape).collect();
-    if shapes.iter().any(|shape| shape.len() > 2 && shape.contains(&0)) {
+    if shapes.iter().any(|shape| shape.contains(&0)) && op.window().is_some() {
         return Err(ShapeError("it computes with an empty constant".into()));
     }
     let dtype = match op {
@@ -205,6 +205,7 @@ fn binary(op_type: &str, a: f64, b: f64) -> Option<f64> {
         "Add" | "Sum" => a + b,
         "Sub" => a - b,
         "Mul" | "And" => a * b,
+        "Xor" => f64::from(a != b),
         "Div" => a / b,
         "Mod" => a - (a / b).floor() * b,
         "Pow" => a.powf(b),

@@ -8,15 +8,28 @@ use foldhash::{HashMap, HashSet};
 use super::constant::Constant;
 use super::lowering::{Failure, Lowering};
 use super::{proto, subgraphs};
+use crate::read::open_sizes::OpenSizes;
 use crate::read::order::{Wiring, execution_order};
-use crate::read::{DeclaredInput, Dim, ReadError, ReadOptions, ReadResult};
-use crate::{AxisOrder, DType, Graph, GraphBuilder, Origin, Shape, ShapeError, TensorId};
+use crate::read::{DeclaredInput, Dim, Document, ReadError, ReadOptions, ReadResult};
+use crate::{AxisOrder, DType, Graph, GraphBuilder, Origin, Role, Shape, ShapeError, Tensor, TensorId};
 
 #[derive(Clone, Debug)]
 pub enum Value<'a> {
     Tensor(TensorId),
     /// With its name in the file.
     Constant(&'a str, Rc<Constant>),
+    /// Only the operators on sequences, and bodies, take one.
+    Sequence(Rc<[Value<'a>]>),
+}
+
+impl Value<'_> {
+    /// Those of a sequence, or else the value itself.
+    pub fn items(&self) -> &[Self] {
+        match self {
+            Self::Sequence(items) => items,
+            value => std::slice::from_ref(value),
+        }
+    }
 }
 
 pub struct Importer<'a> {
@@ -26,8 +39,13 @@ pub struct Importer<'a> {
     pub needed: HashSet<&'a str>,
     /// Origins of a constant's quantisation, waiting for the node that reads the constant.
     pub orphans: HashMap<&'a str, Vec<Origin>>,
-    /// For each reason why nodes were left opaque: the first such node, and how many there are.
-    pub opaque: BTreeMap<String, (&'a str, usize)>,
+    /// For each warning: the first node that it is of, and how many there are.
+    pub warnings: BTreeMap<String, (&'a str, usize)>,
+    pub open_sizes: OpenSizes,
+    /// The nodes of bodies that have been read.
+    pub unrolled: usize,
+    /// How often each of those has been, by its address.
+    visits: HashMap<*const proto::Node, usize>,
     /// Whether an input differs from the size for which the file's inner shapes were written.
     pub resized: bool,
     values: HashMap<&'a str, Value<'a>>,
@@ -38,12 +56,7 @@ pub struct Importer<'a> {
     operands: HashMap<(&'a str, Shape), TensorId>,
 }
 
-pub fn import(
-    source: &proto::Graph,
-    opset: i64,
-    name: &str,
-    options: &ReadOptions,
-) -> ReadResult<(Graph, Vec<String>)> {
+pub fn import(source: &proto::Graph, opset: i64, name: &str, options: &ReadOptions) -> ReadResult<Document> {
     fn names(list: &[String]) -> Vec<&str> {
         list.iter().map(String::as_str).collect()
     }
@@ -60,7 +73,10 @@ pub fn import(
         opset,
         needed: wanted.iter().copied().collect(),
         orphans: HashMap::default(),
-        opaque: BTreeMap::new(),
+        warnings: BTreeMap::new(),
+        open_sizes: OpenSizes::default(),
+        unrolled: 0,
+        visits: HashMap::default(),
         resized: false,
         values: HashMap::default(),
         initializers: source.initializers.iter().map(|tensor| (tensor.name.as_str(), tensor)).collect(),
@@ -83,7 +99,7 @@ pub fn import(
 impl<'a> Importer<'a> {
     fn add_inputs(&mut self, source: &'a proto::Graph, options: &ReadOptions) -> ReadResult<()> {
         let weights = weight_names(source);
-        let mut inputs = Vec::new();
+        let (mut inputs, mut unused) = (Vec::new(), Vec::new());
         for input in source.inputs.iter().filter(|input| !self.initializers.contains_key(input.name.as_str())) {
             match self.sizes(input).filter(|_| weights.contains(input.name.as_str())) {
                 Some(shape) => {
@@ -91,44 +107,53 @@ impl<'a> Importer<'a> {
                     self.values.insert(&input.name, Value::Constant(&input.name, Rc::new(weight)));
                 }
                 None if self.needed.contains(input.name.as_str()) => inputs.push(input),
-                None => {}
+                None => unused.push(input),
             }
         }
-        let declared: Vec<DeclaredInput> = inputs.iter().map(|input| declare(input)).collect();
-        for (input, shape) in inputs.into_iter().zip(options.resolve_inputs(&declared)?) {
+        let declared: Vec<DeclaredInput> = inputs.iter().chain(&unused).map(|input| declare(input)).collect();
+        self.open_sizes = OpenSizes::new(options, &declared);
+        for (input, shape) in inputs.iter().zip(options.size_inputs(&declared, inputs.len())?) {
             for (dim, &size) in input.dims().unwrap_or_default().iter().zip(shape.iter()) {
-                self.resized |= dim.size > 0 && dim.size as u64 != size;
+                self.resized |= dim.size.is_some_and(|own| own > 0 && own as u64 != size);
                 if !dim.symbol.is_empty() {
                     self.symbols.insert(&dim.symbol, size);
                 }
             }
-            let id = self.builder.input(&input.name, shape, input.dtype(), AxisOrder::ChannelsFirst)?;
-            self.values.insert(&input.name, Value::Tensor(id));
+            if input.dims().and_then(<[_]>::first).is_some_and(|dim| dim.size == Some(0))
+                && options.input_shapes.is_empty()
+            {
+                let warning = "an input's first size is 0, which is taken for a batch of 1 given at run time";
+                self.warnings.entry(warning.into()).or_insert((&input.name, 0)).1 += 1;
+            }
+            // An empty input, such as the cache before the first token, holds no data.
+            let value = match shape.contains(&0) {
+                true => Value::Constant(&input.name, Rc::new(Constant::new(shape, input.dtype(), |_| None)?)),
+                false => {
+                    Value::Tensor(self.builder.input(&input.name, shape, input.dtype(), AxisOrder::ChannelsFirst)?)
+                }
+            };
+            self.values.insert(&input.name, value);
         }
         Ok(())
     }
 
-    fn add_node(&mut self, node: &'a proto::Node) -> ReadResult<()> {
+    pub fn add_node(&mut self, node: &'a proto::Node) -> ReadResult<()> {
         let operands = node.inputs.iter().map(|name| self.look_up(name)).collect::<ReadResult<Vec<_>>>()?;
-        if let ("If", Some(Some(Value::Constant(_, condition)))) = (node.op_type.as_str(), operands.first())
-            && let Some(value) = condition.scalar()
-            && let Some(branch) = node.attribute(if value == 0.0 { "else_branch" } else { "then_branch" })
-            && let Some(body) = &branch.graph
-        {
-            return self.inline(body, &node.outputs);
-        }
         let known_tensors = self.builder.graph().tensors().len();
-        let mut lowering = Lowering::new(self, node, operands.clone());
-        let results = match lowering.lower() {
+        let turn =
+            self.visits.get_mut(&std::ptr::from_ref(node)).map_or(0, |visits| std::mem::replace(visits, *visits + 1));
+        let results = match Lowering::new(self, node, operands.clone(), turn).lower() {
             Ok(results) => results,
             Err(Failure::Invalid(error)) => return Err(error),
-            Err(Failure::Unsupported(reason)) => Lowering::new(self, node, operands).opaque(reason)?,
+            Err(Failure::Unsupported(reason)) => Lowering::new(self, node, operands, turn).unknown(reason)?,
         };
         let mut named = HashSet::default();
         for (name, mut value) in node.outputs.iter().zip(results).filter(|(name, _)| !name.is_empty()) {
             match &mut value {
-                Value::Tensor(id) if id.index() >= known_tensors && named.insert(*id) => self.builder.rename(*id, name),
-                Value::Tensor(_) => {}
+                Value::Tensor(id) if id.index() >= known_tensors && named.insert(*id) => {
+                    self.builder.rename(*id, &in_turn(name, turn));
+                }
+                Value::Tensor(_) | Value::Sequence(_) => {}
                 Value::Constant(label, _) => *label = name,
             }
             self.values.insert(name, value);
@@ -136,22 +161,26 @@ impl<'a> Importer<'a> {
         Ok(())
     }
 
-    /// Adds the branch that a constant condition chooses, whose results are then known as `outputs`.
-    fn inline(&mut self, body: &'a proto::Graph, outputs: &'a [String]) -> ReadResult<()> {
-        self.initializers.extend(body.initializers.iter().map(|tensor| (tensor.name.as_str(), tensor)));
+    /// Makes a body's own names known, in place of those of any earlier body or turn.
+    pub fn enter(&mut self, body: &'a proto::Graph, arguments: &[Value<'a>]) {
+        let shaped = body.value_info.iter().chain(&body.outputs).filter(|info| info.dims().is_some());
+        self.declared.extend(shaped.map(|info| (info.name.as_str(), info)));
+        for tensor in &body.initializers {
+            self.values.remove(tensor.name.as_str());
+            self.initializers.insert(&tensor.name, tensor);
+        }
+        self.values.extend(body.inputs.iter().map(|input| input.name.as_str()).zip(arguments.iter().cloned()));
         self.needed.extend(subgraphs::reads(body));
-        for node in &body.nodes {
-            self.add_node(node).map_err(|error| error.at_node(&node.name, &node.op_type))?;
-        }
-        for (name, result) in outputs.iter().zip(&body.outputs) {
-            let value = self.look_up(&result.name)?;
-            self.values.extend(value.map(|value| (name.as_str(), value)));
-        }
-        Ok(())
+        body.nodes.iter().for_each(|node| _ = self.visits.entry(node).or_default());
+        self.unrolled += 1 + body.nodes.len() + body.inputs.len() + body.initializers.len() + body.value_info.len() / 8;
+    }
+
+    pub fn is_in_body(&self, node: &proto::Node) -> bool {
+        self.visits.contains_key(&std::ptr::from_ref(node))
     }
 
     /// `None` is an optional operand that was left out.
-    fn look_up(&mut self, name: &'a str) -> ReadResult<Option<Value<'a>>> {
+    pub fn look_up(&mut self, name: &'a str) -> ReadResult<Option<Value<'a>>> {
         if name.is_empty() || self.values.contains_key(name) {
             return Ok(self.values.get(name).cloned());
         }
@@ -168,6 +197,7 @@ impl<'a> Importer<'a> {
     pub fn tensor(&mut self, value: &Value<'a>) -> Result<TensorId, ShapeError> {
         match value {
             Value::Tensor(id) => Ok(*id),
+            Value::Sequence(_) => Err(ShapeError("it needs a tensor, but is given a sequence".into())),
             Value::Constant(name, constant) => {
                 let key = (*name, constant.shape.clone());
                 if let Some(&id) = self.operands.get(&key) {
@@ -186,40 +216,64 @@ impl<'a> Importer<'a> {
         Some((self.sizes(info)?, info.dtype()))
     }
 
-    fn sizes(&self, info: &proto::ValueInfo) -> Option<Shape> {
-        let size = |dim: &proto::Dimension| match dim.size {
-            1.. => Some(dim.size as u64),
-            _ => self.symbols.get(dim.symbol.as_str()).copied(),
-        };
-        info.dims()?.iter().map(size).collect::<Option<_>>().map(Shape)
+    /// What the file says of one axis of a tensor: its size, or else a name for that.
+    pub fn declared_axis(&self, name: &str, axis: usize) -> (Option<u64>, Option<&'a str>) {
+        let dim = self.declared.get(name).and_then(|info| info.dims()?.get(axis));
+        let symbol = dim.map(|dim| dim.symbol.as_str()).filter(|symbol| !symbol.is_empty());
+        (dim.filter(|_| !self.resized).and_then(|dim| self.size(dim)), symbol)
     }
 
-    fn finish(mut self, wanted: &[&'a str]) -> ReadResult<(Graph, Vec<String>)> {
-        let mut outputs = Vec::new();
-        for name in wanted {
-            if let Some(Value::Tensor(id)) = self.look_up(name)? {
-                outputs.push(id);
+    fn size(&self, dim: &proto::Dimension) -> Option<u64> {
+        dim.size.filter(|&size| size > 0).map(|size| size as u64).or_else(|| self.symbols.get(&*dim.symbol).copied())
+    }
+
+    fn sizes(&self, info: &proto::ValueInfo) -> Option<Shape> {
+        info.dims()?.iter().map(|dim| self.size(dim)).collect::<Option<_>>().map(Shape)
+    }
+
+    fn finish(mut self, wanted: &[&'a str]) -> ReadResult<Document> {
+        let (mut outputs, mut constant_outputs) = (Vec::new(), Vec::new());
+        for &name in wanted {
+            for value in self.look_up(name)?.iter().flat_map(Value::items) {
+                match value {
+                    Value::Tensor(id) => outputs.push(*id),
+                    Value::Constant(_, constant) => {
+                        let (shape, dtype) = (constant.shape.clone(), constant.dtype);
+                        let tensor = Tensor { name: name.into(), shape, dtype, role: Role::Constant };
+                        constant_outputs.push((outputs.len() + constant_outputs.len(), tensor));
+                    }
+                    Value::Sequence(_) => {}
+                }
             }
         }
-        let Some(graph) = self.builder.finish(&outputs).ok().filter(|graph| !graph.inputs().is_empty()) else {
-            return Err(ReadError::new("no output of the graph is computed from an input")
-                .remedy("check that the file is whole, or name other tensors with --outputs"));
+        let graph = match self.builder.finish_with_all_work(&outputs) {
+            Ok(graph) => graph,
+            Err(_) if !constant_outputs.is_empty() => Graph::default(),
+            Err(_) => return Err(ReadError::no_work()),
         };
-        let warning = |(reason, (first, count)): (String, (&str, usize))| {
+        let warning = |(warning, (first, count)): (String, (&str, usize))| {
             let others = if count > 1 { format!(" and {} more", count - 1) } else { String::new() };
-            format!("{reason}; it runs on the host, with the output shape from the file (node '{first}'{others})")
+            format!("{warning} ('{first}'{others})")
         };
-        Ok((graph, self.opaque.into_iter().map(warning).collect()))
+        let warnings = self.warnings.into_iter().map(warning).chain(self.open_sizes.finish()?).collect();
+        Ok(Document { format: "ONNX", graph: Some(graph), constant_outputs, warnings, ..Document::default() })
     }
 }
 
+/// A name from a loop's body, for one of its turns.
+pub fn in_turn(name: &str, turn: usize) -> String {
+    if turn == 0 { name.into() } else { format!("{name}@{turn}") }
+}
+
 fn declare(input: &proto::ValueInfo) -> DeclaredInput {
-    let dim = |dim: &proto::Dimension| match dim.size {
-        1.. => Dim::Fixed(dim.size as u64),
+    // Some converters write an open batch as 0.
+    let dim = |(axis, dim): (usize, &proto::Dimension)| match dim.size {
+        Some(size) if size >= i64::from(axis == 0) && dim.symbol.is_empty() || size > 0 => Dim::Fixed(size as u64),
         _ if dim.symbol.is_empty() => Dim::Unknown,
         _ => Dim::Named(dim.symbol.clone()),
     };
-    DeclaredInput { name: input.name.clone(), dims: input.dims().map(|dims| dims.iter().map(dim).collect()) }
+    let dims = input.dims().map(|dims| dims.iter().enumerate().map(dim).collect());
+    DeclaredInput { name: input.name.clone(), dims }
 }
 
 /// Names read where only weights make sense. An export without parameters lists those as inputs.

@@ -3,8 +3,9 @@
 use std::rc::Rc;
 
 use super::constant::{Constant, fold};
-use super::import::{Importer, Value};
+use super::import::{Importer, Value, in_turn};
 use super::proto;
+use crate::infer::output_shapes;
 use crate::limits::MAX_RANK;
 use crate::read::{ReadError, ReadResult};
 use crate::{DType, NodeSpec, Op, Origin, Shape, ShapeError, WeightSample};
@@ -20,6 +21,12 @@ pub type Lowered<T> = Result<T, Failure>;
 impl From<ShapeError> for Failure {
     fn from(error: ShapeError) -> Self {
         Self::Invalid(error.into())
+    }
+}
+
+impl From<ReadError> for Failure {
+    fn from(error: ReadError) -> Self {
+        Self::Invalid(error)
     }
 }
 
@@ -43,10 +50,17 @@ pub struct Lowering<'i, 'a> {
     /// Nodes emitted so far under names of their own.
     extras: usize,
     name_taken: bool,
+    /// How often the node has been lowered before, in a loop.
+    turn: usize,
 }
 
 impl<'i, 'a> Lowering<'i, 'a> {
-    pub fn new(importer: &'i mut Importer<'a>, node: &'a proto::Node, operands: Vec<Option<Value<'a>>>) -> Self {
+    pub fn new(
+        importer: &'i mut Importer<'a>,
+        node: &'a proto::Node,
+        operands: Vec<Option<Value<'a>>>,
+        turn: usize,
+    ) -> Self {
         Self {
             importer,
             node,
@@ -56,6 +70,7 @@ impl<'i, 'a> Lowering<'i, 'a> {
             sample: WeightSample::default(),
             extras: 0,
             name_taken: false,
+            turn,
         }
     }
 
@@ -82,6 +97,7 @@ impl<'i, 'a> Lowering<'i, 'a> {
         match value {
             Value::Tensor(id) => self.importer.builder.shape(*id).clone(),
             Value::Constant(_, constant) => constant.shape.clone(),
+            Value::Sequence(_) => Shape::default(),
         }
     }
 
@@ -89,14 +105,52 @@ impl<'i, 'a> Lowering<'i, 'a> {
         match value {
             Value::Tensor(id) => self.importer.builder.graph().tensor(*id).dtype,
             Value::Constant(_, constant) => constant.dtype,
+            Value::Sequence(_) => DType::Fp32,
         }
     }
 
-    /// The shape of a layer's stored weights. Their type goes to the next node that is emitted.
-    pub fn weights(&mut self, value: &Value<'a>) -> Lowered<Shape> {
-        let Value::Constant(_, constant) = value else { return unsupported("its weights are computed at run time") };
-        (self.weight_dtype, self.sample) = (Some(constant.dtype), constant.sample);
-        Ok(constant.shape.clone())
+    /// The shape of the weights at `position`. Their type goes to the next node that is emitted.
+    pub fn weights(&mut self, position: usize) -> Lowered<Shape> {
+        let weights = self.operand(position)?;
+        self.take_weights(&weights);
+        Ok(self.shape(&weights))
+    }
+
+    pub fn take_weights(&mut self, weights: &Value<'a>) {
+        self.weight_dtype = Some(self.dtype(weights));
+        match weights {
+            Value::Constant(_, constant) => self.sample = constant.sample,
+            _ => self.warn("weights that are not in the file are counted as stored".into()),
+        }
+    }
+
+    pub fn warn(&mut self, warning: String) {
+        self.importer.warnings.entry(warning).or_insert((&self.node.name, 0)).1 += usize::from(self.turn == 0);
+    }
+
+    /// Whether anything reads the output at `place`.
+    pub fn is_needed(&self, place: usize) -> bool {
+        self.node
+            .outputs
+            .get(place)
+            .is_some_and(|name| !name.is_empty() && self.importer.needed.contains(name.as_str()))
+    }
+
+    /// The size of an axis of the first output, where it depends on the data. `--dim` sets it by the file's name for
+    /// that axis, or else by the node's.
+    pub fn run_time_size(&mut self, axis: usize, bound: Option<u64>) -> u64 {
+        let (size, symbol) = self.importer.declared_axis(self.node.outputs.first().map_or("", String::as_str), axis);
+        let name = &self.node.name;
+        size.unwrap_or_else(|| self.importer.open_sizes.at_run_time(name, symbol.unwrap_or(name), bound))
+    }
+
+    /// The number in the operand at `position`, which if it is computed decides the size of an axis of the first output.
+    pub fn count(&mut self, position: usize, axis: usize, bound: Option<u64>) -> Lowered<u64> {
+        self.operand(position)?;
+        match self.constant(position).and_then(Constant::scalar) {
+            Some(count) => Ok(sizes_of("count", &[count as i64])?[0]),
+            None => Ok(self.run_time_size(axis, bound)),
+        }
     }
 
     /// Numbers that older opsets give as the attribute `name`, and newer ones as the operand at `position`.
@@ -148,11 +202,24 @@ impl<'i, 'a> Lowering<'i, 'a> {
 
     /// Emits a node that only suits an operand or a result to the canonical operator.
     pub fn adapt(&mut self, op: Op, input: Value<'a>) -> Lowered<Value<'a>> {
-        Ok(self.add(op, &[input], false)?.swap_remove(0))
+        self.adapt_many(op, &[input])
+    }
+
+    pub fn adapt_many(&mut self, op: Op, inputs: &[Value<'a>]) -> Lowered<Value<'a>> {
+        Ok(self.add(op, inputs, false)?.swap_remove(0))
+    }
+
+    /// A value without elements takes no work, so it is a constant.
+    pub fn empty(&self, shape: &[u64], like: &Value<'a>) -> Lowered<Value<'a>> {
+        Ok(self.stored(Constant::new(shape.into(), self.dtype(like), |_| None)?))
     }
 
     pub fn view(&mut self, input: Value<'a>, shape: &[u64]) -> Lowered<Value<'a>> {
-        if self.shape(&input)[..] == *shape { Ok(input) } else { self.adapt(Op::reshape_to(shape), input) }
+        match shape {
+            _ if self.shape(&input)[..] == *shape => Ok(input),
+            _ if shape.contains(&0) => self.empty(shape, &input),
+            _ => self.adapt(Op::reshape_to(shape), input),
+        }
     }
 
     pub fn transposed(&mut self, input: Value<'a>, order: &[usize]) -> Lowered<Value<'a>> {
@@ -170,16 +237,19 @@ impl<'i, 'a> Lowering<'i, 'a> {
     fn add(&mut self, op: Op, inputs: &[Value<'a>], is_work: bool) -> Lowered<Vec<Value<'a>>> {
         let constants = inputs.iter().map(|input| match input {
             Value::Constant(_, constant) => Some(&**constant),
-            Value::Tensor(_) => None,
+            Value::Tensor(_) | Value::Sequence(_) => None,
         });
         if let Some(constants) = constants.collect::<Option<Vec<_>>>().filter(|_| !matches!(op, Op::Opaque { .. })) {
             let results = fold(&op, self.op_type, &constants)?.into_iter();
             return Ok(results.map(|constant| self.stored(constant)).collect());
         }
+        if let Some(shape) = self.empty_result(&op, inputs) {
+            return Ok(vec![self.empty(&shape, &inputs[0])?]);
+        }
         let inputs = inputs.iter().map(|input| self.importer.tensor(input)).collect::<Result<Vec<_>, _>>()?;
-        let mut spec = NodeSpec::new(&self.node.name, op, &inputs);
+        let mut spec = NodeSpec::new(in_turn(&self.node.name, self.turn), op, &inputs);
         self.extras += 1;
-        spec.output_names.push(format!("{}/{}", self.origin().output, self.extras));
+        spec.output_names.push(format!("{}/{}", in_turn(&self.origin().output, self.turn), self.extras));
         let is_first_work = is_work && !std::mem::replace(&mut self.name_taken, true);
         if !is_first_work {
             spec.name = format!("{}/{}_{}", spec.name, spec.op.name(), self.extras);
@@ -188,10 +258,19 @@ impl<'i, 'a> Lowering<'i, 'a> {
             (spec.weight_dtype, spec.sample) = (self.weight_dtype.take(), std::mem::take(&mut self.sample));
             spec.origins.push(self.origin());
         }
+        spec.sample.is_shared = self.turn > 0;
         if is_first_work {
             spec.origins.extend(self.take_orphans());
         }
         Ok(self.importer.builder.add_many(spec)?.into_iter().map(Value::Tensor).collect())
+    }
+
+    fn empty_result(&self, op: &Op, inputs: &[Value<'a>]) -> Option<Shape> {
+        if !matches!(op, Op::Slice(_) | Op::Binary(_) | Op::Gather { .. } | Op::MatMul | Op::Tile(_) | Op::Select) {
+            return None;
+        }
+        let shapes: Vec<Shape> = inputs.iter().map(|input| self.shape(input)).collect();
+        output_shapes(op, &Vec::from_iter(&shapes)).ok()?.pop().filter(|shape| shape.contains(&0))
     }
 
     pub fn take_orphans(&mut self) -> Vec<Origin> {
@@ -202,40 +281,62 @@ impl<'i, 'a> Lowering<'i, 'a> {
     }
 
     /// Keeps a node that has no canonical form, if the file gives the shapes of the outputs that matter.
-    pub fn opaque(mut self, reason: Option<String>) -> ReadResult<Vec<Value<'a>>> {
+    pub fn unknown(mut self, reason: Option<String>) -> ReadResult<Vec<Value<'a>>> {
         let node = self.node;
-        let needed = node.outputs.iter().rposition(|name| self.importer.needed.contains(name.as_str())).unwrap_or(0);
-        let declared = node.outputs.iter().take(needed + 1).map(|name| {
-            let unread = !self.importer.needed.contains(name.as_str());
-            self.importer.declared(name).or_else(|| unread.then(|| (Shape::default(), DType::Fp32)))
+        let needed = (0..node.outputs.len()).rfind(|&place| self.is_needed(place)).unwrap_or(0);
+        let declared = node.outputs.iter().enumerate().take(needed + 1).map(|(place, name)| {
+            self.importer.declared(name).or_else(|| (!self.is_needed(place)).then(|| (Shape::default(), DType::Fp32)))
         });
         let Some(declared) = declared.collect::<Option<Vec<_>>>() else { return Err(self.refusal(reason)) };
-        let (shapes, dtypes): (Vec<Shape>, Vec<DType>) = declared.into_iter().unzip();
-        let results = match self.on_host(shapes) {
-            Ok(results) => results,
-            Err(Failure::Invalid(error)) => return Err(error),
-            Err(Failure::Unsupported(reason)) => return Err(self.refusal(reason)),
-        };
-        let reason = match reason {
-            Some(reason) => format!("npusim cannot model a {} where {reason}", node.op_type),
-            None => format!("npusim does not know the operator {}", node.op_type),
-        };
-        self.importer.opaque.entry(reason).or_insert((&node.name, 0)).1 += 1;
-        Ok(results.into_iter().zip(dtypes).map(|(value, dtype)| self.typed(value, dtype)).collect())
+        let only_moves = reason.is_some() && matches!(self.op_type, "Pad" | "Tile" | "Split" | "CenterCropPad");
+        let steps =
+            only_moves.then(|| declared.iter().fold(0, |sum: u64, (shape, _)| sum.saturating_add(shape.elements())));
+        let inputs: Vec<Value<'a>> = self.present().iter().flat_map(Value::items).cloned().collect();
+        let results = self.opaque(&inputs, declared, steps).map_err(|failure| match failure {
+            Failure::Invalid(error) => error,
+            Failure::Unsupported(reason) => self.refusal(reason),
+        })?;
+        if !only_moves {
+            let what = match reason {
+                Some(reason) => format!("cannot model a {} where {reason}", node.op_type),
+                None => format!("does not know the operator {}", node.op_type),
+            };
+            self.warn(format!("npusim {what}, so its arithmetic is not counted"));
+        }
+        Ok(results)
     }
 
-    /// Emits the source node as it is, with these output shapes.
-    pub fn on_host(&mut self, shapes: Vec<Shape>) -> Lowered<Vec<Value<'a>>> {
-        let mut inputs = self.present();
-        inputs.retain(|input| !self.shape(input).contains(&0));
-        self.emit_many(Op::Opaque { op: self.node.op_type.clone(), shapes }, &inputs)
+    /// Emits the source node as it is, with those of these results that it has. With known `steps`, work on constants
+    /// is done ahead of time.
+    pub fn opaque(
+        &mut self,
+        inputs: &[Value<'a>],
+        mut results: Vec<(Shape, DType)>,
+        steps: Option<u64>,
+    ) -> Lowered<Vec<Value<'a>>> {
+        results.truncate(self.node.outputs.len());
+        let inputs: Vec<Value<'a>> = inputs.iter().filter(|input| !self.shape(input).contains(&0)).cloned().collect();
+        let is_fixed = steps.is_some()
+            && !self.op_type.starts_with("Random")
+            && inputs.iter().all(|input| matches!(input, Value::Constant(..)));
+        let is_computed = |shape: &Shape| !is_fixed && !shape.contains(&0);
+        let shapes: Vec<Shape> = results.iter().map(|(shape, _)| shape.clone()).filter(is_computed).collect();
+        let op = (!shapes.is_empty()).then(|| Op::Opaque { op: self.node.op_type.clone(), shapes, steps });
+        let mut computed = op.map(|op| self.emit_many(op, &inputs)).transpose()?.into_iter().flatten();
+        let result = |(shape, dtype): (Shape, DType)| match is_computed(&shape).then(|| computed.next()).flatten() {
+            Some(value) => Ok(self.typed(value, dtype)),
+            None => Ok(self.stored(Constant::new(shape, dtype, |_| None)?)),
+        };
+        results.into_iter().map(result).collect()
     }
 
     fn refusal(&self, reason: Option<String>) -> ReadError {
-        let computed = self.node.inputs.iter().zip(&self.operands);
-        let computed = computed.filter(|(_, value)| matches!(value, Some(Value::Tensor(_))));
-        let inputs: Vec<&str> = computed.map(|(name, _)| name.as_str()).collect();
-        let error = ReadError::unknown_operator(&inputs);
+        let is_worked = self.importer.builder.graph().worked_tensors();
+        let has_work = |value: &Option<Value<'a>>| matches!(value, Some(Value::Tensor(id)) if is_worked[id.index()]);
+        // The names inside a body mean nothing to `--outputs`.
+        let inputs = self.node.inputs.iter().zip(&self.operands).filter(|_| !self.importer.is_in_body(self.node));
+        let error =
+            ReadError::unknown_operator(&Vec::from_iter(inputs.filter(|it| has_work(it.1)).map(|it| it.0.as_str())));
         let error = match reason {
             Some(reason) => error.because(format!("{reason}, and the file does not give its output shape")),
             None => error,

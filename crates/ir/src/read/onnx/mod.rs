@@ -1,7 +1,11 @@
 //! ONNX models. Nodes are lowered one by one, with constants folded; two passes then take out notation.
 
+mod attention;
 mod channels_last;
 mod constant;
+mod control;
+mod functions;
+mod host;
 mod import;
 mod layers;
 mod lowering;
@@ -10,6 +14,8 @@ mod operators;
 mod products;
 pub(super) mod proto;
 mod quantised;
+mod sequences;
+mod speller;
 mod subgraphs;
 #[cfg(test)]
 mod tests;
@@ -19,7 +25,6 @@ use prost::Message;
 
 use super::order::check_node_count;
 use super::{Document, ReadError, ReadOptions, ReadResult};
-use crate::Graph;
 
 /// ONNX has no signature, but writers start with the IR version (field 1, a small number) or the graph (field 7).
 pub(super) fn recognises(bytes: &Bytes) -> bool {
@@ -36,28 +41,35 @@ pub(super) fn read(bytes: &Bytes, name: &str, options: &ReadOptions) -> ReadResu
     };
     let outline = proto::Outline::decode(bytes.clone()).map_err(|error| damaged(error.to_string()))?;
     check_node_count(outline.graph.map_or(0, |graph| graph.nodes.len()))?;
+    let outline = proto::NodesOutline::decode(bytes.clone()).map_err(|error| damaged(error.to_string()))?;
+    let counts = outline.graph.into_iter().flat_map(|graph| graph.nodes).map(|node| node.attributes.len());
+    counts.enumerate().try_for_each(|(index, count)| subgraphs::check_attributes(index, count))?;
     let model = proto::Model::decode(bytes.clone()).map_err(|error| damaged(error.to_string()))?;
-    let source = model.graph.ok_or_else(|| damaged("it holds no graph".into()))?;
+    let mut source = model.graph.ok_or_else(|| damaged("it holds no graph".into()))?;
+    functions::inline(&mut source, &model.functions)?;
     let opset = model.opsets.iter().find(|opset| matches!(opset.domain.as_str(), "" | "ai.onnx"));
     let opset = opset.map(|opset| opset.version);
-    let (graph, warnings) = convert(source, opset, name, options)?;
+    let document = convert(source, opset, name, options)?;
     let producer = format!("{} {}", model.producer_name, model.producer_version);
     let facts = [("opset", opset.map(|version| version.to_string()).unwrap_or_default()), ("producer", producer)];
     let facts = facts.iter().map(|(label, value)| (label.to_string(), value.trim().to_string()));
     let facts = facts.filter(|(_, value)| !value.is_empty()).collect();
-    Ok(Document { format: "ONNX", graph: Some(graph), facts, warnings, ..Document::default() })
+    Ok(Document { facts, ..document })
 }
 
-/// The graph, and warnings about it. Without an opset, operators have their newest meaning.
+/// Without an opset, operators have their newest meaning.
 pub(super) fn convert(
     mut source: proto::Graph,
     opset: Option<i64>,
     name: &str,
     options: &ReadOptions,
-) -> ReadResult<(Graph, Vec<String>)> {
-    subgraphs::complete_nodes(&mut source);
-    let (mut graph, warnings) = import::import(&source, opset.unwrap_or(i64::MAX), name, options)?;
+) -> ReadResult<Document> {
+    subgraphs::complete_nodes(&mut source)?;
+    let mut document = import::import(&source, opset.unwrap_or(i64::MAX), name, options)?;
     drop(source);
-    graph = quantised::read_as_types(&graph)?;
-    Ok((channels_last::unwrap(graph)?, warnings))
+    if let Some(graph) = document.graph.as_mut().filter(|graph| !graph.outputs().is_empty()) {
+        *graph = quantised::read_as_types(graph)?;
+        *graph = channels_last::unwrap(std::mem::take(graph))?;
+    }
+    Ok(document)
 }

@@ -1,20 +1,22 @@
 //! Operators that move or view data without computing.
 
+use super::constant::Constant;
 use super::import::Value;
-use super::lowering::{Failure, Lowered, Lowering, axes_of, axis_of, invalid, sizes_of, unsupported};
+use super::lowering::{Failure, Lowered, Lowering, axes_of, axis_of, invalid, sizes_of};
 use crate::canonicalise::views::{TO_NCHW, TO_NHWC};
 use crate::infer::broadcast;
+use crate::read::spell;
 use crate::tensor::product;
 use crate::{Op, ResizeMode, ResizeTo, SliceAxis};
 
 impl<'a> Lowering<'_, 'a> {
     /// The first operand's attribute `axis`.
-    fn axis(&self, default: i64) -> Lowered<usize> {
+    pub fn axis(&self, default: i64) -> Lowered<usize> {
         axis_of(self.node.int("axis", default), self.shape(&self.operand(0)?).len())
     }
 
     /// The axes listed in an attribute or operand, or else the first `count`.
-    fn listed_axes(&self, position: usize, count: usize) -> Lowered<Vec<usize>> {
+    pub fn listed_axes(&self, position: usize, count: usize) -> Lowered<Vec<usize>> {
         let axes = self.integers("axes", position)?.unwrap_or_else(|| (0..count as i64).collect());
         axes_of(&axes, self.shape(&self.operand(0)?).len())
     }
@@ -29,8 +31,18 @@ impl<'a> Lowering<'_, 'a> {
 
     pub fn reshape(&mut self) -> Lowered<Value<'a>> {
         let input = self.operand(0)?;
-        let op = self.or_declared(self.reshape_op(&self.shape(&input)), Op::reshape_to)?;
-        self.emit(op, &[input])
+        let shape = self.shape(&input);
+        match self.or_declared(self.reshape_op(&shape), Op::reshape_to)? {
+            Op::Reshape(target) if shape.contains(&0) => {
+                let copies = self.op_type == "Reshape" && !self.node.flag("allowzero");
+                let size = |(axis, &size): (usize, &i64)| match size {
+                    0 if copies => shape.get(axis).copied().unwrap_or(0),
+                    _ => size.max(0) as u64,
+                };
+                self.empty(&Vec::from_iter(target.iter().enumerate().map(size)), &input)
+            }
+            op => self.emit(op, &[input]),
+        }
     }
 
     fn reshape_op(&self, shape: &[u64]) -> Lowered<Op> {
@@ -84,7 +96,18 @@ impl<'a> Lowering<'_, 'a> {
                 (0..count).map(|index| part.min(size.saturating_sub(index * part))).collect()
             }
         };
-        self.emit_many(Op::Split { axis, sizes }, &[input])
+        self.split_into(input, axis, sizes)
+    }
+
+    pub fn split_into(&mut self, input: Value<'a>, axis: usize, sizes: Vec<u64>) -> Lowered<Vec<Value<'a>>> {
+        let filled: Vec<u64> = sizes.iter().copied().filter(|&size| size > 0).collect();
+        let op = (!filled.is_empty()).then_some(Op::Split { axis, sizes: filled });
+        let mut parts =
+            op.map(|op| self.emit_many(op, std::slice::from_ref(&input))).transpose()?.into_iter().flatten();
+        let mut dims = self.shape(&input).0;
+        dims[axis] = 0;
+        let part = |size| (size > 0).then(|| parts.next()).flatten().map_or_else(|| self.empty(&dims, &input), Ok);
+        sizes.into_iter().map(part).collect()
     }
 
     pub fn slice(&mut self) -> Lowered<Value<'a>> {
@@ -99,7 +122,7 @@ impl<'a> Lowering<'_, 'a> {
     }
 
     pub fn pad(&mut self) -> Lowered<Value<'a>> {
-        let mut input = self.operand(0)?;
+        let input = self.operand(0)?;
         let rank = self.shape(&input).len();
         let (amounts, axes) = (self.required("pads", 1)?, self.listed_axes(3, rank)?);
         if amounts.len() != 2 * axes.len() {
@@ -114,13 +137,11 @@ impl<'a> Lowering<'_, 'a> {
                 crops.push(SliceAxis { axis, start: before.min(0).saturating_neg(), end, step: 1 });
             }
         }
-        if !crops.is_empty() {
-            input = self.emit(Op::Slice(crops), &[input])?;
-        }
         // A quantised fill value is unread, and is nearly always the zero point.
         let fill = self.numbers("value", 2).ok().flatten().unwrap_or_default();
         let zeros = matches!(self.node.text("mode"), "" | "constant") && fill.iter().all(|&value| value == 0.0);
-        self.emit(Op::Pad { pads, zeros }, &[input])
+        let padded = self.emit(Op::Pad { pads, zeros }, &[input])?;
+        if crops.is_empty() { Ok(padded) } else { self.emit(Op::Slice(crops), &[padded]) }
     }
 
     pub fn resize(&mut self) -> Lowered<Value<'a>> {
@@ -147,7 +168,10 @@ impl<'a> Lowering<'_, 'a> {
                 let result = self.emit(op([height, width]), &[map])?;
                 self.transposed(result, &TO_NHWC)
             }
-            _ => unsupported("it resizes other axes than height and width"),
+            _ => {
+                let size = |(&own, &value): (&u64, &f64)| if is_scale { own as f64 * value * (1.0 + 1e-7) } else { value } as u64;
+                spell::resize_axes(self, input, mode, &Vec::from_iter(shape.iter().zip(&target).map(size)))
+            }
         }
     }
 
@@ -185,6 +209,17 @@ impl<'a> Lowering<'_, 'a> {
 
     pub fn gather(&mut self) -> Lowered<Value<'a>> {
         self.emit(Op::Gather { axis: self.axis(0)? }, &[self.operand(0)?, self.operand(1)?])
+    }
+
+    /// Rows of a table of a few bits, which is stored two to a byte unless its type says so itself.
+    pub fn gather_packed(&mut self) -> Lowered<Value<'a>> {
+        let table = self.operand(0)?;
+        let (mut shape, dtype) = (self.shape(&table), self.packed_type());
+        let axis = axis_of(self.node.int("quantize_axis", 1), shape.len())?;
+        shape.0[axis] *= self.dtype(&table).bits().div_ceil(dtype.bits());
+        let op = Op::Gather { axis: axis_of(self.node.int("gather_axis", 0), shape.len())? };
+        let rows = self.emit(op, &[self.stored(Constant::new(shape, dtype, |_| None)?), self.operand(1)?])?;
+        self.emit(Op::Convert(self.dtype(&self.operand(2)?)), &[rows])
     }
 
     pub fn tile(&mut self) -> Lowered<Value<'a>> {

@@ -6,32 +6,46 @@ use super::constant::Constant;
 use super::import::Value;
 use super::lowering::{Failure, Lowered, Lowering, axis_of, invalid, sizes_of, unsupported};
 use super::proto;
+use crate::read::spell::{self, Speller};
 use crate::{Binary, Cell, DType, Norm, Op, PoolKind, Reduce, Shape, Unary};
 
 impl<'a> Lowering<'_, 'a> {
     /// The values of the node's outputs, in order.
     pub fn lower(&mut self) -> Lowered<Vec<Value<'a>>> {
-        if !matches!(self.node.domain.as_str(), "" | "ai.onnx" | "com.microsoft") {
+        let is_runtimes = self.node.domain == "com.microsoft";
+        if !(is_runtimes || self.node.domain.is_empty() || self.node.domain.starts_with("ai.onnx")) {
             return Err(Failure::Unsupported(None));
         }
-        self.drop_quantisation_operands()?;
+        self.drop_quantisation_operands();
         let results = match self.op_type {
+            "If" => self.branch()?,
+            "Loop" => self.repeat()?,
+            "Scan" => self.scan()?,
             "Split" => self.split()?,
             "LSTM" | "DynamicQuantizeLSTM" => self.recurrent(Cell::Lstm)?,
             "GRU" => self.recurrent(Cell::Gru)?,
             "RNN" => self.recurrent(Cell::Rnn)?,
-            "TopK" => self.top_k()?,
+            "Attention" | "QAttention" if is_runtimes => self.projected_attention()?,
+            "Attention" | "FlexAttention" => self.attention()?,
+            "GroupQueryAttention" => self.grouped_attention()?,
+            "MultiHeadAttention" => self.multi_head_attention()?,
+            "LinearAttention" => self.linear_attention()?,
+            "CausalConvWithState" => self.causal_conv()?,
+            "EmbedLayerNormalization" => self.embed_and_norm()?,
             "SkipLayerNormalization" => self.skip_norm(Norm::Layer)?,
             "SkipSimplifiedLayerNormalization" => self.skip_norm(Norm::Rms)?,
             "DynamicQuantizeLinear" => {
-                let scalar = |dtype| Constant::new(Shape::default(), dtype, |_| None);
                 let quantised = self.emit(Op::Convert(DType::Int8), &[self.operand(0)?])?;
-                vec![quantised, self.stored(scalar(DType::Fp32)?), self.stored(scalar(DType::Int8)?)]
+                vec![quantised, self.stored_operand(&[], DType::Fp32)?, self.stored_operand(&[], DType::Int8)?]
             }
-            _ => {
-                let result = self.lower_single()?;
-                vec![self.fused_activation(result)?]
-            }
+            _ => match self.lower_single() {
+                Ok(result) => self.with_by_products(result)?,
+                Err(Failure::Unsupported(reason)) => self.hosted().map_err(|failure| match failure {
+                    Failure::Unsupported(None) => Failure::Unsupported(reason),
+                    failure => failure,
+                })?,
+                Err(invalid) => return Err(invalid),
+            },
         };
         if let (Some(Value::Constant(..)), Some(output)) = (results.first(), self.node.outputs.first()) {
             let mut origins = self.take_orphans();
@@ -41,30 +55,59 @@ impl<'a> Lowering<'_, 'a> {
         Ok(results)
     }
 
+    /// The main result after any fused activation, then the masks, indices and statistics that are asked for.
+    fn with_by_products(&mut self, result: Value<'a>) -> Lowered<Vec<Value<'a>>> {
+        let mut results = vec![self.fused_activation(result)?];
+        for place in 1..=(1..self.node.outputs.len()).rfind(|&place| self.is_needed(place)).unwrap_or(0).min(4) {
+            let (input, mut shape) = (self.operand(0)?, self.shape(&results[0]));
+            let dtype = match self.op_type {
+                "Dropout" => DType::Int8,
+                "MaxPool" => DType::Int32,
+                "BatchNormalization" => {
+                    shape = self.shape(&self.operand(place)?);
+                    self.dtype(&input)
+                }
+                "LayerNormalization" | "SimplifiedLayerNormalization" => {
+                    shape.0[self.axis(-1)?..].fill(1);
+                    DType::Fp32
+                }
+                _ => break,
+            };
+            let steps = Some(self.shape(&input).elements());
+            results.extend(self.opaque(&[input], vec![(shape, dtype)], steps)?);
+        }
+        Ok(results)
+    }
+
     fn lower_single(&mut self) -> Lowered<Value<'a>> {
+        if let Some(result) = self.on_sequences()? {
+            return Ok(result);
+        }
         match self.op_type {
             "Constant" => self.literal(),
             "ConstantOfShape" => self.filled(),
             "Range" => self.range(),
-            "Shape" | "Size" => self.shape_of(),
+            "Shape" | "Size" => self.read_shape(),
             "Cast" | "CastLike" | "QuantizeLinear" | "DequantizeLinear" => self.convert(),
-            "Conv" | "FusedConv" | "ConvTranspose" => self.conv(),
-            "ConvInteger" => self.conv().map(|sums| self.typed(sums, DType::Int32)),
+            // The 32-bit sums of an integer product are at once made float, so they keep the type of its arithmetic.
+            "Conv" | "FusedConv" | "ConvTranspose" | "ConvInteger" => self.conv(),
+            "DeformConv" => self.deformed_conv(),
             "MaxPool" => self.pool(PoolKind::Max),
             "AveragePool" | "LpPool" => self.pool(PoolKind::Average),
             "GlobalMaxPool" => self.global_pool(PoolKind::Max),
             "GlobalAveragePool" | "GlobalLpPool" => self.global_pool(PoolKind::Average),
             "Gemm" | "FusedGemm" => self.gemm(),
-            "MatMul" | "FusedMatMul" | "DynamicQuantizeMatMul" => self.matmul(),
-            "MatMulInteger" => self.matmul().map(|sums| self.typed(sums, DType::Int32)),
-            "MatMulIntegerToFloat" => self.matmul().map(|sums| self.typed(sums, DType::Fp32)),
-            "MatMulNBits" => self.packed_matmul(),
-            "Einsum" => self.einsum(),
+            "MatMul" | "FusedMatMul" | "TransposeMatMul" | "MatMulInteger" => self.matmul(),
+            "MatMulIntegerToFloat" | "DynamicQuantizeMatMul" => self.matmul_to_float(),
+            "MatMulNBits" | "MatMulBnb4" => self.packed_matmul(),
+            "GroupedMatMul" => self.grouped_matmul(),
+            "GemmFastGelu" => self.matmul().and_then(|sums| self.emit(Op::Unary(Unary::Gelu), &[sums])),
+            "Einsum" => spell::einsum(self, self.node.text("equation"), &self.present()),
             "BatchNormalization" => self.batch_norm(),
-            "LayerNormalization" | "MeanVarianceNormalization" => self.norm(Norm::Layer),
+            "LayerNormalization" => self.norm(Norm::Layer),
             "RMSNormalization" | "SimplifiedLayerNormalization" => self.norm(Norm::Rms),
-            "InstanceNormalization" => self.norm(Norm::Instance),
-            "GroupNormalization" => self.norm(Norm::Group),
+            "InstanceNormalization" | "MeanVarianceNormalization" => self.norm(Norm::Instance),
+            "GroupNormalization" | "GroupNorm" => self.norm(Norm::Group),
             "LpNormalization" => self.norm(Norm::L2),
             "LRN" => self.norm(Norm::LocalResponse),
             "Softmax" | "LogSoftmax" => self.softmax(),
@@ -75,7 +118,7 @@ impl<'a> Lowering<'_, 'a> {
             "ReduceProd" => self.reduce(Reduce::Prod),
             "ReduceL2" | "ReduceSumSquare" => self.reduce(Reduce::L2),
             "ArgMax" | "ArgMin" => self.reduce(Reduce::ArgMax),
-            "Identity" | "Dropout" => self.identity(),
+            "Identity" | "Dropout" | "ZipMap" | "CastMap" => self.identity(),
             "Reshape" | "Flatten" | "Squeeze" | "Unsqueeze" => self.reshape(),
             "Transpose" => self.transpose(),
             "Concat" => self.concat(),
@@ -84,6 +127,7 @@ impl<'a> Lowering<'_, 'a> {
             "Resize" | "Upsample" => self.resize(),
             "DepthToSpace" | "SpaceToDepth" => self.rearrange_blocks(),
             "Gather" => self.gather(),
+            "GatherBlockQuantized" => self.gather_packed(),
             "Expand" | "Tile" => self.tile(),
             "Clip" => self.clip(),
             "Where" => self.emit(Op::Select, &self.present()),
@@ -91,8 +135,14 @@ impl<'a> Lowering<'_, 'a> {
                 let sum = if self.present().len() > 1 { self.chain(Binary::Add)? } else { self.operand(0)? };
                 self.emit(Op::Unary(Unary::Gelu), &[sum])
             }
-            "CumSum" | "Trilu" | "ScatterND" | "ScatterElements" | "Hardmax" | "RotaryEmbedding" => self.shaped_like(0),
-            "GatherElements" => self.shaped_like(1),
+            "SwiGLU" => spell::gated(self, Unary::Silu, self.operand(0)?, self.operand(1)?),
+            "GeGLU" => spell::gated(self, Unary::Gelu, self.operand(0)?, self.operand(1)?),
+            "BiasSplitGelu" => {
+                let sum = self.chain(Binary::Add)?;
+                let axis = axis_of(-1, self.shape(&sum).len())?;
+                let halves = self.emit_many(Op::Split { axis, sizes: vec![1, 1] }, &[sum])?;
+                spell::gated(self, Unary::Gelu, halves[1].clone(), halves[0].clone())
+            }
             other => match (unary_function(other), binary_function(other)) {
                 (Some(function), _) => self.emit(Op::Unary(function), &[self.operand(0)?]),
                 (_, Some(function)) => self.chain(function),
@@ -102,7 +152,7 @@ impl<'a> Lowering<'_, 'a> {
     }
 
     /// Leaves a QOperator node with the name and the operands of its float form.
-    fn drop_quantisation_operands(&mut self) -> Lowered<()> {
+    fn drop_quantisation_operands(&mut self) {
         let kept: Vec<usize> = match self.op_type {
             "QLinearConv" => vec![0, 3, 8],
             "QGemm" => vec![0, 3, 6],
@@ -113,19 +163,16 @@ impl<'a> Lowering<'_, 'a> {
             "DynamicQuantizeMatMul" => vec![0, 1, 4],
             "MatMulIntegerToFloat" => vec![0, 1, 6],
             other if other.starts_with("QLinear") => vec![0],
-            _ => return Ok(()),
+            _ => return,
         };
-        if self.node.flag("channels_last") {
-            return unsupported("its channels come last");
-        }
         self.operands = kept.into_iter().map(|position| self.optional(position)).collect();
         self.op_type = self.op_type.strip_prefix("QLinear").or(self.op_type.strip_prefix('Q')).unwrap_or(self.op_type);
-        Ok(())
     }
 
     fn fused_activation(&mut self, result: Value<'a>) -> Lowered<Value<'a>> {
         let function = match self.node.text("activation") {
             "Clip" => Some(Unary::Relu6),
+            _ if self.op_type == "GroupNorm" && self.node.flag("activation") => Some(Unary::Silu),
             name => unary_function(name),
         };
         match function {
@@ -135,9 +182,9 @@ impl<'a> Lowering<'_, 'a> {
     }
 
     /// A reshape to the same shape, which carries the node's origin until `canonicalise` drops it.
-    fn identity(&mut self) -> Lowered<Value<'a>> {
+    pub fn identity(&mut self) -> Lowered<Value<'a>> {
         match self.operand(0)? {
-            constant @ Value::Constant(..) => Ok(constant),
+            free @ (Value::Constant(..) | Value::Sequence(_)) => Ok(free),
             input => self.emit(Op::reshape_to(&self.shape(&input)), &[input]),
         }
     }
@@ -195,26 +242,12 @@ impl<'a> Lowering<'_, 'a> {
         let input = self.operand(0)?;
         let rank = self.shape(&input).len();
         let default = if self.importer.opset < 13 && rank > 1 { 1 } else { -1 };
-        self.emit(Op::Softmax { axis: axis_of(self.node.int("axis", default), rank)? }, &[input])
-    }
-
-    /// An operator outside the canonical set whose output has the shape of one operand.
-    fn shaped_like(&mut self, position: usize) -> Lowered<Value<'a>> {
-        let (shape, dtype) = (self.shape(&self.operand(position)?), self.dtype(&self.operand(0)?));
-        if self.present().iter().all(|value| matches!(value, Value::Constant(..))) {
-            return Ok(self.stored(Constant::new(shape, dtype, |_| None)?));
+        let axis = axis_of(self.node.int("axis", default), rank)?;
+        if self.op_type == "LogSoftmax" {
+            spell::log_softmax(self, input, axis)
+        } else {
+            self.emit(Op::Softmax { axis }, &[input])
         }
-        Ok(self.on_host(vec![shape])?.swap_remove(0))
-    }
-
-    fn top_k(&mut self) -> Lowered<Vec<Value<'a>>> {
-        let mut shape = self.shape(&self.operand(0)?);
-        let axis = axis_of(self.node.int("axis", -1), shape.len())?;
-        let count = self.integers("k", 1)?.and_then(|values| values.first().copied());
-        shape.0[axis] = sizes_of("k", &[count.unwrap_or(self.node.int("k", 0))])?[0];
-        let results = self.on_host(vec![shape; 2])?;
-        self.typed(results[1].clone(), DType::Int32);
-        Ok(results)
     }
 
     fn literal(&mut self) -> Lowered<Value<'a>> {
@@ -248,7 +281,7 @@ impl<'a> Lowering<'_, 'a> {
         Ok(self.stored(Constant::new(shape, dtype, |index| Some(start + step * index as f64))?))
     }
 
-    fn shape_of(&mut self) -> Lowered<Value<'a>> {
+    fn read_shape(&mut self) -> Lowered<Value<'a>> {
         let shape = self.shape(&self.operand(0)?);
         if self.op_type == "Size" {
             return Ok(self.stored(Constant::new(Shape::default(), DType::Int32, |_| Some(shape.elements() as f64))?));
@@ -271,6 +304,9 @@ fn unary_function(op_type: &str) -> Option<Unary> {
         "Floor" | "Ceil" => Some(Unary::Round),
         "Selu" | "Celu" => Some(Unary::Elu),
         "Swish" | "QuickGelu" => Some(Unary::Silu),
+        "Log1p" => Some(Unary::Log),
+        "Expm1" => Some(Unary::Exp),
+        "Shrink" => Some(Unary::Clip),
         "ThresholdedRelu" => Some(Unary::Relu),
         "Tan" | "Asin" | "Acos" | "Atan" => Some(Unary::Sin),
         "Sinh" | "Cosh" | "Asinh" | "Acosh" | "Atanh" => Some(Unary::Tanh),
@@ -281,7 +317,7 @@ fn unary_function(op_type: &str) -> Option<Unary> {
 
 fn binary_function(op_type: &str) -> Option<Binary> {
     match op_type {
-        "Sum" | "Mean" => Some(Binary::Add),
+        "Sum" | "Mean" | "BiasAdd" => Some(Binary::Add),
         "Equal" | "Less" | "LessOrEqual" | "Greater" | "GreaterOrEqual" => Some(Binary::Compare),
         "And" | "Or" | "Xor" | "BitwiseAnd" | "BitwiseOr" | "BitwiseXor" | "BitShift" => Some(Binary::Logical),
         _ => Binary::iter().find(|function| function.onnx_name() == op_type),

@@ -1,9 +1,8 @@
-//! Matrix products: Gemm, MatMul and Einsum.
+//! Matrix products: Gemm, MatMul and their packed and grouped forms.
 
 use super::constant::Constant;
 use super::import::Value;
-use super::lowering::{Lowered, Lowering, invalid, sizes_of, unsupported};
-use crate::tensor::product;
+use super::lowering::{Lowered, Lowering, invalid, sizes_of};
 use crate::{Binary, DType, Op};
 
 impl<'a> Lowering<'_, 'a> {
@@ -19,7 +18,35 @@ impl<'a> Lowering<'_, 'a> {
 
     pub fn gemm(&mut self) -> Lowered<Value<'a>> {
         let (left, right) = (self.factor(0, "transA")?, self.factor(1, "transB")?);
-        self.multiply(left, right, self.optional(2))
+        let [length] = self.shape(&left)[..] else { return self.multiply(left, right, self.optional(2)) };
+        let row = self.view(left, &[1, length])?;
+        let result = self.multiply(row, right, self.optional(2))?;
+        self.adapt(Op::Reshape(vec![-1]), result)
+    }
+
+    /// A product in 8 bits with a float result. A float input is quantised first.
+    pub fn matmul_to_float(&mut self) -> Lowered<Value<'a>> {
+        let input = self.operand(0)?;
+        let own = Some(self.dtype(&input)).filter(|dtype| dtype.is_float());
+        if own.is_some() {
+            self.operands[0] = Some(self.adapt(Op::Convert(DType::Int8), input)?);
+        }
+        let sums = self.matmul()?;
+        self.emit(Op::Convert(own.unwrap_or(DType::Fp32)), &[sums])
+    }
+
+    /// Each row is multiplied by the matrices that its indices choose.
+    pub fn grouped_matmul(&mut self) -> Lowered<Value<'a>> {
+        let (input, matrices, indices) = (self.operand(0)?, self.factor(1, "transB")?, self.operand(2)?);
+        let (&[rows, depth], &[_, _, width], &[_, chosen]) =
+            (&self.shape(&input)[..], &self.shape(&matrices)[..], &self.shape(&indices)[..])
+        else {
+            return invalid("its input, weights and indices need 2, 3 and 2 axes");
+        };
+        let matrices = self.adapt_many(Op::Gather { axis: 0 }, &[matrices, indices])?;
+        let vectors = self.view(input, &[rows, 1, 1, depth])?;
+        let result = self.emit(Op::MatMul, &[vectors, matrices])?;
+        self.view(result, &[rows, chosen, width])
     }
 
     pub fn matmul(&mut self) -> Lowered<Value<'a>> {
@@ -43,15 +70,19 @@ impl<'a> Lowering<'_, 'a> {
         self.view(result, &dims)
     }
 
-    /// A product with weights packed in blocks of a few bits, which count as bytes.
+    /// A product with weights packed in blocks of a few bits.
     pub fn packed_matmul(&mut self) -> Lowered<Value<'a>> {
         let shape = sizes_of("K and N", &[self.node.int("K", 0), self.node.int("N", 0)])?;
-        let weights = self.stored(Constant::new(shape.into(), DType::Int8, |_| None)?);
+        let weights = self.stored(Constant::new(shape.into(), self.packed_type(), |_| None)?);
         self.multiply(self.operand(0)?, weights, self.optional(5))
     }
 
+    pub fn packed_type(&self) -> DType {
+        if self.node.int("bits", 4) <= 4 { DType::Int4 } else { DType::Int8 }
+    }
+
     /// `left x right + addend`: a dense layer where the right side is a stored matrix.
-    fn multiply(&mut self, left: Value<'a>, right: Value<'a>, mut addend: Option<Value<'a>>) -> Lowered<Value<'a>> {
+    pub fn multiply(&mut self, left: Value<'a>, right: Value<'a>, mut addend: Option<Value<'a>>) -> Lowered<Value<'a>> {
         let (left_shape, right_shape) = (self.shape(&left), self.shape(&right));
         let result = match (&right, &right_shape[..]) {
             (Value::Constant(..), &[in_features, out_features]) => {
@@ -60,7 +91,7 @@ impl<'a> Lowering<'_, 'a> {
                         "its weights are for {in_features} input features, but it gets {left_shape}"
                     ));
                 }
-                self.weights(&right)?;
+                self.take_weights(&right);
                 let bias = addend.take_if(|addend| matches!(addend, Value::Constant(..))).is_some();
                 self.emit(Op::Dense { out_features, bias }, &[left])?
             }
@@ -71,73 +102,4 @@ impl<'a> Lowering<'_, 'a> {
             None => Ok(result),
         }
     }
-
-    /// Equations that are one transpose, or one batched matrix product between transposes.
-    pub fn einsum(&mut self) -> Lowered<Value<'a>> {
-        let operands = self.present();
-        let ranks: Vec<usize> = operands.iter().map(|operand| self.shape(operand).len()).collect();
-        let too_hard = || unsupported("the equation is more than a transpose or a matrix product");
-        let Some((terms, output)) = parse_equation(self.node.text("equation"), &ranks) else { return too_hard() };
-        let (a, b) = match &terms[..] {
-            [only] if only.len() == output.len() => {
-                return self.emit(Op::Transpose(positions(only, &output)), &operands);
-            }
-            [a, b] => (a, b),
-            _ => return too_hard(),
-        };
-        let select = |from: &[u8], other: &[u8], shared: bool, kept: bool| -> Vec<u8> {
-            from.iter().copied().filter(|c| other.contains(c) == shared && output.contains(c) == kept).collect()
-        };
-        let (batch, summed) = (select(a, b, true, true), select(a, b, true, false));
-        let (rows, columns) = (select(a, b, false, true), select(b, a, false, true));
-        if batch.len() + summed.len() + rows.len() != a.len() || batch.len() + summed.len() + columns.len() != b.len() {
-            return too_hard();
-        }
-        let (left, [mut dims, row_sizes, _]) = self.as_matrices(operands[0].clone(), a, [&batch, &rows, &summed])?;
-        let (right, [_, _, column_sizes]) = self.as_matrices(operands[1].clone(), b, [&batch, &summed, &columns])?;
-        let result = self.multiply(left, right, None)?;
-        dims.extend(row_sizes.into_iter().chain(column_sizes));
-        let result = self.view(result, &dims)?;
-        self.transposed(result, &positions(&[batch, rows, columns].concat(), &output))
-    }
-
-    /// Arranges the axes named `labels` as batch axes, rows and columns. Also returns the sizes in each group.
-    fn as_matrices(
-        &mut self,
-        value: Value<'a>,
-        labels: &[u8],
-        groups: [&[u8]; 3],
-    ) -> Lowered<(Value<'a>, [Vec<u64>; 3])> {
-        let shape = self.shape(&value);
-        let sizes =
-            groups.map(|group| positions(labels, group).into_iter().map(|axis| shape[axis]).collect::<Vec<_>>());
-        let arranged = self.transposed(value, &positions(labels, &groups.concat()))?;
-        let dims = [&sizes[0][..], &[product(&sizes[1]), product(&sizes[2])]].concat();
-        Ok((self.view(arranged, &dims)?, sizes))
-    }
-}
-
-/// Where each of `wanted` stands in `labels`.
-fn positions(labels: &[u8], wanted: &[u8]) -> Vec<usize> {
-    wanted.iter().filter_map(|label| labels.iter().position(|other| other == label)).collect()
-}
-
-/// A label per axis for each operand and for the result, with digits for the axes under an ellipsis.
-fn parse_equation(equation: &str, ranks: &[usize]) -> Option<(Vec<Vec<u8>>, Vec<u8>)> {
-    let equation = equation.replace(' ', "");
-    let (inputs, output) = equation.split_once("->")?;
-    let hidden = |term: &str, rank: usize| (rank + 3).saturating_sub(term.len());
-    let spell = |term: &str, count: usize| {
-        let labels = term.replace("...", "9876543210".get(10usize.checked_sub(count)?..)?).into_bytes();
-        (0..labels.len()).all(|i| !labels[..i].contains(&labels[i])).then_some(labels)
-    };
-    let terms = inputs.split(',').zip(ranks);
-    let most_hidden =
-        terms.clone().filter(|(term, _)| term.contains("...")).map(|(term, &rank)| hidden(term, rank)).max();
-    let terms = terms.map(|(term, &rank)| spell(term, hidden(term, rank)).filter(|labels| labels.len() == rank));
-    let terms: Vec<Vec<u8>> = terms.collect::<Option<_>>()?;
-    let output = spell(output, most_hidden.unwrap_or(0))?;
-    let complete =
-        terms.len() == ranks.len() && output.iter().all(|label| terms.iter().any(|term| term.contains(label)));
-    complete.then_some((terms, output))
 }

@@ -15,6 +15,26 @@ pub struct Model {
     pub graph: Option<Graph>,
     #[prost(message, repeated, tag = "8")]
     pub opsets: Vec<Opset>,
+    #[prost(message, repeated, tag = "25")]
+    pub functions: Vec<Function>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct Function {
+    #[prost(string, tag = "1")]
+    pub name: String,
+    #[prost(string, repeated, tag = "4")]
+    pub inputs: Vec<String>,
+    #[prost(string, repeated, tag = "5")]
+    pub outputs: Vec<String>,
+    #[prost(message, repeated, tag = "7")]
+    pub nodes: Vec<Node>,
+    #[prost(string, tag = "10")]
+    pub domain: String,
+    #[prost(message, repeated, tag = "11")]
+    pub defaults: Vec<Attribute>,
+    #[prost(string, tag = "13")]
+    pub overload: String,
 }
 
 /// A model with nothing kept of its nodes but their number, which takes no memory to decode.
@@ -28,6 +48,25 @@ pub struct Outline {
 pub struct GraphOutline {
     #[prost(message, repeated, tag = "1")]
     pub nodes: Vec<()>,
+}
+
+/// The same with the number of each node's attributes.
+#[derive(Clone, PartialEq, Message)]
+pub struct NodesOutline {
+    #[prost(message, optional, tag = "7")]
+    pub graph: Option<GraphNodesOutline>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct GraphNodesOutline {
+    #[prost(message, repeated, tag = "1")]
+    pub nodes: Vec<NodeOutline>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct NodeOutline {
+    #[prost(message, repeated, tag = "5")]
+    pub attributes: Vec<()>,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -66,6 +105,8 @@ pub struct Node {
     pub attributes: Vec<Attribute>,
     #[prost(string, tag = "7")]
     pub domain: String,
+    #[prost(string, tag = "8")]
+    pub overload: String,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -86,6 +127,11 @@ pub struct Attribute {
     pub floats: Vec<f32>,
     #[prost(int64, repeated, tag = "8")]
     pub ints: Vec<i64>,
+    #[prost(bytes = "bytes", repeated, tag = "9")]
+    pub texts: Vec<Bytes>,
+    /// In a function, the call's attribute whose value this one takes.
+    #[prost(string, tag = "21")]
+    pub refers_to: String,
 }
 
 /// The typed data fields are packed arrays, declared as bytes so that decoding copies no weights.
@@ -139,8 +185,8 @@ pub struct TensorShape {
 
 #[derive(Clone, PartialEq, Message)]
 pub struct Dimension {
-    #[prost(int64, tag = "1")]
-    pub size: i64,
+    #[prost(int64, optional, tag = "1")]
+    pub size: Option<i64>,
     #[prost(string, tag = "2")]
     pub symbol: String,
 }
@@ -154,10 +200,11 @@ pub const BOOL: i32 = 9;
 pub const FLOAT16: i32 = 10;
 pub const DOUBLE: i32 = 11;
 
-/// The type that an ONNX element type costs as. Types narrower than a byte count as one.
+/// The type that an ONNX element type costs as.
 pub fn dtype(data_type: i32) -> DType {
     match data_type {
-        UINT8 | INT8 | BOOL | 17..=26 => DType::Int8,
+        21..=23 | 25 | 26 => DType::Int4,
+        UINT8 | INT8 | BOOL | 17..=28 => DType::Int8,
         4 | 5 => DType::Int16,
         INT32 | INT64 | 12 | 13 => DType::Int32,
         FLOAT16 => DType::Fp16,
@@ -168,7 +215,7 @@ pub fn dtype(data_type: i32) -> DType {
 
 impl ValueInfo {
     pub fn new(name: &str, data_type: i32, sizes: &[i64]) -> Self {
-        let dims = sizes.iter().map(|&size| Dimension { size, symbol: String::new() }).collect();
+        let dims = sizes.iter().map(|&size| Dimension { size: Some(size), symbol: String::new() }).collect();
         let tensor = TensorType { data_type, shape: Some(TensorShape { dims }) };
         Self { name: name.into(), kind: Some(Type { tensor: Some(tensor) }) }
     }
@@ -204,6 +251,19 @@ impl Node {
     pub fn int(&self, name: &str, default: i64) -> i64 {
         // Writers that follow proto3 leave a zero out.
         self.attribute(name).map_or(default, |attribute| attribute.int.unwrap_or(0))
+    }
+
+    pub fn ints(&self, name: &str) -> &[i64] {
+        self.attribute(name).map_or(&[], |attribute| &attribute.ints)
+    }
+
+    /// How many there are.
+    pub fn texts(&self, name: &str) -> usize {
+        self.attribute(name).map_or(0, |attribute| attribute.texts.len())
+    }
+
+    pub fn bodies_mut(&mut self) -> impl Iterator<Item = &mut Graph> {
+        self.attributes.iter_mut().filter_map(|attribute| attribute.graph.as_deref_mut())
     }
 
     pub fn flag(&self, name: &str) -> bool {

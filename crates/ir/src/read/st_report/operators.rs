@@ -229,7 +229,14 @@ impl<'a> Lowering<'a> {
         }
         self.assumptions.note(&layer.name, format!("that {} is an unknown operator", layer.original));
         let inputs = self.operands(layer, false).map(|input| self.value(input)).collect::<ReadResult<_>>()?;
-        Ok((Op::Opaque { op: layer.original.clone(), shapes: vec![Shape::from_channels_last(&layer.dims)] }, inputs))
+        Ok((
+            Op::Opaque {
+                op: layer.original.clone(),
+                shapes: vec![Shape::from_channels_last(&layer.dims)],
+                steps: None,
+            },
+            inputs,
+        ))
     }
 }
 

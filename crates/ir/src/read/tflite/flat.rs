@@ -8,6 +8,8 @@ use crate::read::{ReadError, ReadResult};
 
 /// Weights are never copied, so this covers names, shapes and wiring alone.
 const MAX_COPIED_BYTES: usize = 64 << 20;
+/// A loop reads its options again at each turn.
+const MIN_COPIED_BYTES: usize = 8 << 20;
 
 pub(super) fn corrupt(cause: impl std::fmt::Display) -> ReadError {
     ReadError::new(format!("the TFLite file is corrupt or cut short: {cause}"))
@@ -22,7 +24,10 @@ pub(super) struct Flatbuffer<'a> {
 
 impl<'a> Flatbuffer<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
-        Self { bytes, copy_budget_bytes: Cell::new(bytes.len().saturating_mul(8).min(MAX_COPIED_BYTES)) }
+        Self {
+            bytes,
+            copy_budget_bytes: Cell::new(bytes.len().saturating_mul(8).clamp(MIN_COPIED_BYTES, MAX_COPIED_BYTES)),
+        }
     }
 
     pub fn root(&'a self) -> ReadResult<Table<'a>> {

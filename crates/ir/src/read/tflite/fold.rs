@@ -8,8 +8,11 @@ use crate::read::emit::{Index, position};
 impl Import<'_> {
     /// The values of an operator's input, if they are integers known ahead of time.
     pub(super) fn integers(&self, operator: &Operator, place: usize) -> Option<Vec<i64>> {
-        let index = operator.input(place)?;
-        self.folded[index].clone().or_else(|| self.model.tensors[index].integers())
+        self.values(operator.input(place)?)
+    }
+
+    pub(super) fn values(&self, index: usize) -> Option<Vec<i64>> {
+        self.frame.known[index].values.clone().or_else(|| self.frame.graph.tensors[index].integers())
     }
 
     /// The operator's result, if it is shape arithmetic.
@@ -24,7 +27,7 @@ impl Import<'_> {
         }
         let operands: Option<Vec<_>> = (0..operator.inputs.len()).map(|place| self.integers(operator, place)).collect();
         let Some(operands) = operands else { return Ok(None) };
-        let is_vector = |&index: &usize| self.model.tensors[index].shape.len() <= 1;
+        let is_vector = |&index: &usize| self.frame.graph.tensors[index].shape.len() <= 1;
         let vectors = operator.inputs.iter().flatten().all(is_vector);
         let values = match (operator.kind.as_str(), &operands[..]) {
             ("CAST" | "RESHAPE" | "SQUEEZE" | "EXPAND_DIMS", [values, ..]) => Some(values.clone()),
@@ -41,6 +44,8 @@ impl Import<'_> {
             ("REDUCE_PROD", [values, _]) if vectors => {
                 values.iter().try_fold(1, |total: i64, &value| total.checked_mul(value)).map(|total| vec![total])
             }
+            ("RANGE", [start, end, step]) => range([start, end, step].map(|values| values.first().copied())),
+            ("LOGICAL_NOT", [values]) if vectors => Some(values.iter().map(|&value| i64::from(value == 0)).collect()),
             (kind, [a, b]) if vectors => arithmetic(kind, a, b),
             _ => None,
         };
@@ -83,6 +88,12 @@ fn slice(values: &[i64], item: Index) -> Option<Vec<i64>> {
     (0..count as i64).map(|taken| values.get((start + taken * slice.step) as usize).copied()).collect()
 }
 
+fn range([start, end, step]: [Option<i64>; 3]) -> Option<Vec<i64>> {
+    let (end, step) = (end?, step.filter(|&step| step != 0)?);
+    let values = std::iter::successors(start, |value| value.checked_add(step));
+    Some(values.take_while(|&value| if step > 0 { value < end } else { value > end }).take(MAX_INTEGERS + 1).collect())
+}
+
 fn arithmetic(kind: &str, a: &[i64], b: &[i64]) -> Option<Vec<i64>> {
     let function: fn(i64, i64) -> Option<i64> = match kind {
         "ADD" => i64::checked_add,
@@ -91,8 +102,14 @@ fn arithmetic(kind: &str, a: &[i64], b: &[i64]) -> Option<Vec<i64>> {
         "DIV" => i64::checked_div,
         "FLOOR_DIV" => i64::checked_div_euclid,
         "FLOOR_MOD" => i64::checked_rem_euclid,
-        "MAXIMUM" => |a, b| Some(a.max(b)),
-        "MINIMUM" => |a, b| Some(a.min(b)),
+        "MAXIMUM" | "LOGICAL_OR" => |a, b| Some(a.max(b)),
+        "MINIMUM" | "LOGICAL_AND" => |a, b| Some(a.min(b)),
+        "LESS" => |a, b| Some((a < b).into()),
+        "LESS_EQUAL" => |a, b| Some((a <= b).into()),
+        "GREATER" => |a, b| Some((a > b).into()),
+        "GREATER_EQUAL" => |a, b| Some((a >= b).into()),
+        "EQUAL" => |a, b| Some((a == b).into()),
+        "NOT_EQUAL" => |a, b| Some((a != b).into()),
         _ => return None,
     };
     let pairs = a.iter().cycle().zip(b.iter().cycle()).take(a.len().max(b.len()));

@@ -4,8 +4,9 @@ use super::Import;
 use super::flat::{Table, corrupt};
 use super::model::Operator;
 use crate::read::emit::size;
+use crate::read::spell::Volume;
 use crate::read::{ReadError, ReadResult};
-use crate::{Binary, Cell, Conv, DType, Op, Padding, PoolKind, Shape, TensorId, Unary, Window};
+use crate::{Binary, Cell, Conv, DType, Op, Padding, PoolKind, Reduce, Shape, TensorId, Unary, Window};
 
 impl Import<'_> {
     /// Applies the activation that the options hold in `slot`.
@@ -65,6 +66,53 @@ impl Import<'_> {
         self.sample_weights(operator);
         let result = self.emit.add_weighted(Op::ConvTranspose { conv, output_pad }, &[input], dtype)?;
         self.fused(operator, 3, result)
+    }
+
+    pub(super) fn convolution_3d(&mut self, operator: &Operator) -> ReadResult<TensorId> {
+        let (options, is_transposed) = (operator.options, operator.kind.ends_with("TRANSPOSE"));
+        let input = self.input(operator, if is_transposed { 2 } else { 0 })?;
+        let ([kernel @ .., outer, inner], dtype) = self.weights::<5>(operator, 1)?;
+        let (in_channels, out_channels) = if is_transposed { (inner, outer) } else { (outer, inner) };
+        let channels = self.emit.dims(input).last().copied().unwrap_or(1);
+        if channels != in_channels {
+            return Err(wrong_depth(in_channels, channels));
+        }
+        let triple = |slot, default| {
+            pair(options, slot + 1, default)
+                .and_then(|[height, width]| Ok([size(options.int(slot, default)?)?, height, width]))
+        };
+        let volume = Volume::new(kernel, triple(1, 0)?, triple(5, 1)?, options.flag(0)?.then_some([[0; 2]; 3]));
+        let bias = operator.input(if is_transposed { 3 } else { 2 }).is_some();
+        let conv = Conv { out_channels, window: volume.flat, groups: 1, bias };
+        self.emit.type_weights(dtype);
+        let result = self.emit.on_volume(input, |emit, input| match is_transposed {
+            true => volume.spread(emit, input, conv, [0; 3]),
+            false => volume.convolve(emit, input, conv),
+        })?;
+        self.fused(operator, 4, result)
+    }
+
+    /// SVDF: a dense layer, a depthwise one over its last results, and a sum of each `rank` of those.
+    pub(super) fn filter_bank(&mut self, operator: &Operator) -> ReadResult<TensorId> {
+        let input = self.input(operator, 0)?;
+        let (([filters, depth], dtype), ([_, memory], time_dtype)) =
+            (self.weights(operator, 1)?, self.weights(operator, 2)?);
+        let (rank, dims) = (size(operator.options.int(0, 1)?)?.max(1), self.emit.dims(input));
+        let &[batch, features] = &dims[..] else { return Err(wrong_depth(depth, Shape(dims).elements())) };
+        if features != depth {
+            return Err(wrong_depth(depth, features));
+        }
+        let newest = self.emit.dense(input, filters, false, dtype)?;
+        let newest = self.emit.view(newest, &[batch, filters, 1, 1])?;
+        let window = Window::new([1, memory], [1, 1], Padding::Explicit([[0, 0], [memory - 1, 0]]));
+        let conv = Conv { out_channels: filters, window, groups: filters, bias: operator.input(3).is_some() };
+        let mut result = self.emit.add_weighted(Op::Conv(conv), &[newest], time_dtype)?;
+        if rank > 1 {
+            let grouped = self.emit.view(result, &[batch, filters / rank, rank])?;
+            result = self.emit.reduce(Reduce::Sum, grouped, &[2], false)?;
+        }
+        let result = self.emit.view(result, &[batch, filters / rank])?;
+        self.fused(operator, 1, result)
     }
 
     pub(super) fn pool(&mut self, operator: &Operator, kind: PoolKind) -> ReadResult<TensorId> {
@@ -153,10 +201,16 @@ impl Import<'_> {
     }
 
     fn sample_weights(&mut self, operator: &Operator) {
-        self.emit.sample_weights(operator.input(1).map(|index| self.model.tensors[index].sample()).unwrap_or_default());
+        self.emit.sample_weights(
+            operator.input(1).map(|index| self.frame.graph.tensors[index].sample()).unwrap_or_default(),
+        );
     }
 
-    fn weights<const N: usize>(&mut self, operator: &Operator, place: usize) -> ReadResult<([u64; N], Option<DType>)> {
+    pub(super) fn weights<const N: usize>(
+        &mut self,
+        operator: &Operator,
+        place: usize,
+    ) -> ReadResult<([u64; N], Option<DType>)> {
         let id = self.input(operator, place)?;
         if !self.emit.tensor(id).is_constant() {
             self.emit.warn("weights that are computed at run time are counted as stored".into());

@@ -1,8 +1,11 @@
 //! TensorFlow Lite (LiteRT) flatbuffers. Shapes are inferred from the inputs, so that a model can be resized.
 
 mod builtins;
+mod control;
+mod custom;
 mod flat;
 mod fold;
+mod host;
 mod layers;
 mod model;
 mod operators;
@@ -12,12 +15,12 @@ mod tests;
 use bytes::Bytes;
 use foldhash::HashSet;
 
-use super::emit::{Emitter, sizes, unknown_after_resize};
+use super::emit::{Emitter, sizes};
 use super::order::{Wiring, execution_order};
-use super::{DeclaredInput, Dim, Document, ReadError, ReadOptions, ReadResult};
+use super::{DeclaredInput, Dim, Document, ReadOptions, ReadResult};
 use crate::{AxisOrder, Shape, TensorId};
 use flat::{Flatbuffer, corrupt};
-use model::{FileTensor, Model, Operator};
+use model::{FileTensor, Model, Operator, Subgraph};
 
 pub(super) fn recognises(bytes: &Bytes) -> bool {
     bytes.get(4..8) == Some(b"TFL3")
@@ -26,31 +29,30 @@ pub(super) fn recognises(bytes: &Bytes) -> bool {
 pub(super) fn read(bytes: &Bytes, name: &str, options: &ReadOptions) -> ReadResult<Document> {
     let file = Flatbuffer::new(bytes);
     let model = Model::parse(&file)?;
-    let written: HashSet<&usize> = model.operators.iter().flat_map(|operator| &operator.outputs).collect();
+    let main = &model.subgraphs[0];
+    let written: HashSet<&usize> = main.operators.iter().flat_map(|operator| &operator.outputs).collect();
+    // What a streaming model keeps for its next frame is a result too.
+    let updates = main.operators.iter().filter(|operator| operator.kind == "ASSIGN_VARIABLE");
+    let kept: Vec<usize> = updates.filter_map(|operator| operator.input(1)).collect();
     let wanted = match &options.outputs[..] {
-        [] => model.names(model.outputs.iter().filter(|index| written.contains(index))),
+        [] => main.names(main.outputs.iter().chain(&kept).filter(|index| written.contains(index))),
         names => names.iter().map(String::as_str).collect(),
     };
-    let order = execution_order(&wiring(&model), &wanted)?;
+    let order = execution_order(&wiring(main), &wanted)?;
 
     let mut import = Import::new(&model, name, options)?;
-    for operator in order.into_iter().map(|index| &model.operators[index]) {
-        import.operator(operator).map_err(|error| error.at_node(&operator.name, &operator.kind))?;
-    }
+    import.run(order.into_iter().map(|index| &main.operators[index]))?;
     let outputs = match &options.outputs[..] {
-        [] => model.outputs.clone(),
-        names => names.iter().filter_map(|name| model.tensors.iter().position(|tensor| tensor.name == *name)).collect(),
+        [] => main.outputs.clone(),
+        names => names.iter().filter_map(|name| main.tensors.iter().position(|tensor| tensor.name == *name)).collect(),
     };
-    let outputs: Vec<TensorId> = outputs.into_iter().filter_map(|index| import.ids[index]).collect();
+    let outputs: Vec<TensorId> = outputs.into_iter().filter_map(|index| import.frame.known[index].id).collect();
     let mut document = import.emit.finish("TFLite", &outputs)?;
-    if model.operators.iter().any(|operator| operator.kind == "ASSIGN_VARIABLE") {
-        document.warnings.push("work that only updates variables for the next inference is left out".into());
-    }
     document.facts.extend((!model.description.is_empty()).then(|| ("description".into(), model.description.clone())));
     Ok(document)
 }
 
-fn wiring<'a>(model: &'a Model) -> Vec<Wiring<'a>> {
+fn wiring<'a>(model: &'a Subgraph) -> Vec<Wiring<'a>> {
     let wire = |operator: &'a Operator| Wiring {
         name: &operator.name,
         inputs: model.names(operator.inputs.iter().flatten()),
@@ -73,45 +75,87 @@ fn declared_input(tensor: &FileTensor) -> DeclaredInput {
 struct Import<'a> {
     model: &'a Model<'a>,
     emit: Emitter,
-    /// Our tensor for each of the file's, once it is computed or used.
-    ids: Vec<Option<TensorId>>,
-    /// The results of shape arithmetic.
-    folded: Vec<Option<Vec<i64>>>,
+    frame: Frame<'a>,
     /// Whether an input's size differs from the file's, so that the shapes it stores no longer hold.
     resized: bool,
+    /// The operators of other subgraphs that have been read.
+    unrolled: usize,
+    /// By subgraph.
+    was_called: Vec<bool>,
+}
+
+/// One run of a subgraph.
+struct Frame<'a> {
+    graph: &'a Subgraph<'a>,
+    /// By tensor.
+    known: Vec<Known>,
+    depth: usize,
+    is_repeat: bool,
+}
+
+#[derive(Clone, Default)]
+struct Known {
+    /// Our tensor, once it is computed or used.
+    id: Option<TensorId>,
+    /// The result of shape arithmetic.
+    values: Option<Vec<i64>>,
+}
+
+impl<'a> Frame<'a> {
+    fn new(graph: &'a Subgraph<'a>) -> Self {
+        Self { graph, known: vec![Known::default(); graph.tensors.len()], depth: 0, is_repeat: false }
+    }
+}
+
+impl Known {
+    fn truth(&self) -> Option<bool> {
+        Some(*self.values.as_ref()?.first()? != 0)
+    }
 }
 
 impl<'a> Import<'a> {
     fn new(model: &'a Model<'a>, name: &str, options: &ReadOptions) -> ReadResult<Self> {
-        let (emit, count) = (Emitter::new(name, AxisOrder::ChannelsLast), model.tensors.len());
-        let mut import = Self { model, emit, ids: vec![None; count], folded: vec![None; count], resized: false };
-        let declared: Vec<_> = model.inputs.iter().map(|&index| declared_input(&model.tensors[index])).collect();
-        for (&index, shape) in model.inputs.iter().zip(options.resolve_inputs(&declared)?) {
-            let tensor = &model.tensors[index];
+        let (emit, main) = (Emitter::new(name, AxisOrder::ChannelsLast), &model.subgraphs[0]);
+        let was_called = vec![false; model.subgraphs.len()];
+        let mut import = Self { model, emit, frame: Frame::new(main), resized: false, unrolled: 0, was_called };
+        let declared: Vec<_> = main.inputs.iter().map(|&index| declared_input(&main.tensors[index])).collect();
+        for (&index, shape) in main.inputs.iter().zip(import.emit.size_inputs(&declared, options)?) {
+            let tensor = &main.tensors[index];
             import.resized |= sizes(&tensor.shape).ok().as_ref() != Some(&shape.0);
-            import.ids[index] = Some(import.emit.input(&tensor.name, &shape, tensor.dtype())?);
+            import.frame.known[index].id = Some(import.emit.input(&tensor.name, &shape, tensor.dtype())?);
         }
         Ok(import)
     }
 
-    fn operator(&mut self, operator: &Operator) -> ReadResult<()> {
-        let first = operator.outputs[0];
-        self.emit.begin(&operator.name, &operator.kind, &self.model.tensors[first].name);
+    fn run(&mut self, mut operators: impl Iterator<Item = &'a Operator<'a>>) -> ReadResult<()> {
+        operators.try_for_each(|it| self.operator(it).map_err(|error| error.at_node(&it.name, &it.kind)))
+    }
+
+    fn operator(&mut self, operator: &'a Operator) -> ReadResult<()> {
+        let (first, tensors) = (operator.outputs[0], &self.frame.graph.tensors);
+        self.emit.begin(&operator.name, &operator.kind, &tensors[first].name);
+        if self.frame.is_repeat {
+            self.emit.repeats_layer();
+        }
+        if let Some(results) = self.control(operator)? {
+            operator.outputs.iter().zip(results).for_each(|(&index, result)| self.frame.known[index] = result);
+            return Ok(());
+        }
         if let Some(values) = self.fold(operator)? {
-            self.folded[first] = Some(values);
+            self.frame.known[first].values = Some(values);
             return Ok(());
         }
         let results = match self.lower(operator)? {
             Some(results) => results,
-            None => self.opaque(operator)?,
+            None => self.hosted(operator)?,
         };
         if results.len() != operator.outputs.len() {
             return Err(corrupt(format!("the operator has {} outputs, not {}", results.len(), operator.outputs.len())));
         }
         for (&index, id) in operator.outputs.iter().zip(results) {
-            let tensor = &self.model.tensors[index];
+            let tensor = &tensors[index];
             self.emit.label(id, &tensor.name, Some(tensor.dtype()));
-            self.ids[index] = Some(id);
+            self.frame.known[index].id = Some(id);
             self.compare_with_stored(id, tensor);
         }
         Ok(())
@@ -125,36 +169,26 @@ impl<'a> Import<'a> {
         }
     }
 
-    fn opaque(&mut self, operator: &Operator) -> ReadResult<Vec<TensorId>> {
-        let inputs = self.all_inputs(operator)?;
-        let outputs = || operator.outputs.iter().map(|&index| &self.model.tensors[index]);
-        let computed =
-            operator.inputs.iter().flatten().zip(&inputs).filter(|(_, id)| !self.emit.tensor(**id).is_constant());
-        let cut = self.model.names(computed.map(|(index, _)| index));
-        // Converters leave the few detections of the post-process without shapes; they count as one value each.
-        if operator.kind != "TFLite_Detection_PostProcess" {
-            if outputs().all(|tensor| tensor.shape.is_empty() && !tensor.has_rank) {
-                return Err(ReadError::unknown_operator(&cut));
-            }
-            if self.resized && !cut.is_empty() {
-                return Err(unknown_after_resize(&cut));
-            }
-        }
-        if outputs().any(|tensor| tensor.signature.iter().skip(1).any(|&size| size == -1)) {
-            self.emit.warn(format!("the size of {}'s result is open; the smallest is assumed", operator.kind));
-        }
-        let shapes = outputs().map(|tensor| tensor.shape.iter().map(|&size| size.max(1) as u64).collect());
-        self.emit.opaque(&inputs, &shapes.collect::<Vec<_>>())
-    }
-
     /// Our tensor for the file's tensor `index`. What no operator computes is a constant.
     fn tensor(&mut self, index: usize) -> ReadResult<TensorId> {
-        if let Some(id) = self.ids[index] {
+        let (known, tensor) = (&self.frame.known[index], &self.frame.graph.tensors[index]);
+        if let Some(id) = known.id {
             return Ok(id);
         }
-        let tensor = &self.model.tensors[index];
-        let id = self.emit.constant(&tensor.name, &sizes(&tensor.shape)?, tensor.dtype())?;
-        Ok(*self.ids[index].insert(id))
+        let dims = match (&known.values, &tensor.shape[..]) {
+            (Some(values), [_]) => vec![values.len() as u64],
+            (_, stored) => sizes(stored)?,
+        };
+        let id = self.emit.constant(&tensor.name, &dims, tensor.dtype())?;
+        Ok(*self.frame.known[index].id.insert(id))
+    }
+
+    /// All that is known of a tensor, to hand to another subgraph.
+    fn known(&mut self, index: usize) -> ReadResult<Known> {
+        match self.values(index) {
+            Some(values) => Ok(Known { id: None, values: Some(values) }),
+            None => Ok(Known { id: Some(self.tensor(index)?), values: None }),
+        }
     }
 
     fn input(&mut self, operator: &Operator, place: usize) -> ReadResult<TensorId> {

@@ -12,6 +12,10 @@ impl Import<'_> {
         let result = match operator.kind.as_str() {
             "CONV_2D" | "DEPTHWISE_CONV_2D" => self.convolution(operator)?,
             "TRANSPOSE_CONV" => self.transposed_convolution(operator)?,
+            "CONV_3D" | "CONV_3D_TRANSPOSE" => self.convolution_3d(operator)?,
+            "Convolution2DTransposeBias" => self.transposed_with_bias(operator)?,
+            "MaxPoolingWithArgmax2D" => return self.pool_with_indices(operator).map(Some),
+            "SVDF" => self.filter_bank(operator)?,
             "FULLY_CONNECTED" => self.fully_connected(operator)?,
             "BATCH_MATMUL" => self.batch_matmul(operator)?,
             "MAX_POOL_2D" => self.pool(operator, PoolKind::Max)?,
@@ -23,7 +27,8 @@ impl Import<'_> {
             "LSTM" | "RNN" if operator.outputs.len() == 1 => return self.recurrent(operator).map(Some),
             "SPLIT" | "SPLIT_V" | "UNPACK" => return self.split(operator),
             "VAR_HANDLE" => self.tensor(operator.outputs[0])?,
-            _ if operator.input(0).is_none() => return Ok(None),
+            "READ_VARIABLE" => self.tensor(operator.outputs[0]).and_then(|id| self.emit.state(id))?,
+            _ if !operator.is_builtin || operator.input(0).is_none() => return Ok(None),
             _ => {
                 let result = self.element_wise(operator).transpose();
                 let result = result.or_else(|| self.movement(operator).transpose());
@@ -50,10 +55,9 @@ impl Import<'_> {
             }
             .map(Some);
         }
-        let norm = |kind| Op::Norm { kind, parameters: 0 };
         match kind {
             "QUANTIZE" | "DEQUANTIZE" | "CAST" => {
-                self.emit.add(Op::Convert(self.model.tensors[operator.outputs[0]].dtype()), &[input])
+                self.emit.add(Op::Convert(self.frame.graph.tensors[operator.outputs[0]].dtype()), &[input])
             }
             "FAKE_QUANT" | "DENSIFY" => Ok(input),
             "ZEROS_LIKE" => self.emit.operand(&self.emit.dims(input), input),
@@ -62,9 +66,9 @@ impl Import<'_> {
                 self.all_inputs(operator).and_then(|ids| self.emit.broadcasting(Op::Select, &ids))
             }
             "SOFTMAX" => self.emit.softmax(input, -1),
-            "LOG_SOFTMAX" => self.emit.softmax(input, -1).and_then(|id| self.emit.unary(Unary::Log, id)),
-            "L2_NORMALIZATION" => self.emit.add(norm(Norm::L2), &[input]),
-            "LOCAL_RESPONSE_NORMALIZATION" => self.emit.add(norm(Norm::LocalResponse), &[input]),
+            "LOG_SOFTMAX" => self.emit.log_softmax(input, -1),
+            "L2_NORMALIZATION" => self.emit.norm(Norm::L2, input, 0),
+            "LOCAL_RESPONSE_NORMALIZATION" => self.emit.norm(Norm::LocalResponse, input, 0),
             _ => return Ok(None),
         }
         .map(Some)
@@ -141,8 +145,8 @@ impl Import<'_> {
 
     /// The converter stores an upsampling as its result's size. A whole multiple is read as the factor that it was.
     fn resize_target(&self, operator: &Operator, target: [u64; 2]) -> ResizeTo {
-        let stored_size = operator.input(1).is_some_and(|index| self.folded[index].is_none());
-        match operator.input(0).and_then(|index| sizes(&self.model.tensors[index].shape).ok()).as_deref() {
+        let stored_size = operator.input(1).is_some_and(|index| self.frame.known[index].values.is_none());
+        match operator.input(0).and_then(|index| sizes(&self.frame.graph.tensors[index].shape).ok()).as_deref() {
             Some(&[_, height @ (2..), width @ (2..), _])
                 if stored_size && target[0] % height + target[1] % width == 0 =>
             {
@@ -157,7 +161,7 @@ impl Import<'_> {
             Some(target) => target,
             None => Some(operator.options.ints(0)?)
                 .filter(|target| !target.is_empty())
-                .unwrap_or_else(|| self.model.tensors[operator.outputs[0]].shape.clone()),
+                .unwrap_or_else(|| self.frame.graph.tensors[operator.outputs[0]].shape.clone()),
         };
         self.emit.reshape(input, &target)
     }
@@ -174,7 +178,7 @@ impl Import<'_> {
                 _ => (shrink(dims[0]), dims[axis].saturating_mul(block).saturating_sub(before + after)),
             };
         }
-        Ok(self.emit.opaque(&[input], &[dims])?[0])
+        Ok(self.emit.on_host(&[input], &[dims], 1)?[0])
     }
 
     fn broadcast_to(&mut self, input: TensorId, target: &[u64]) -> ReadResult<TensorId> {
@@ -218,7 +222,6 @@ fn unary(kind: &str) -> Option<Unary> {
         "FLOOR" | "CEIL" => Unary::Round,
         "LOGICAL_NOT" => Unary::Not,
         // The rest have our names: TANH, HARD_SWISH, LEAKY_RELU, PRELU, RSQRT and so on.
-        _ if kind.bytes().any(|letter| letter.is_ascii_lowercase()) => return None,
         _ => return kind.parse().ok(),
     })
 }

@@ -121,7 +121,11 @@ impl Assembler {
             inputs,
             output_names: entry.outputs.clone(),
             weight_dtype: fields.choice("weight_dtype")?,
-            sample: WeightSample { sparsity_pct: read_sparsity(fields)?, bits: read_bits(fields)? },
+            sample: WeightSample {
+                sparsity_pct: read_sparsity(fields)?,
+                bits: read_bits(fields)?,
+                is_shared: fields.flag("shared_weights", false)?,
+            },
         };
         let (dtypes, activation) = (fields.choices("dtype")?, fields.choice("activation")?);
         fields.finish()?;

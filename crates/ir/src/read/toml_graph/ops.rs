@@ -79,7 +79,7 @@ fn blanks() -> Vec<Blank> {
         Op::Gather { axis: 0 },
         Op::Tile(Vec::new()),
         Op::Convert(DType::Fp32),
-        Op::Opaque { op: String::new(), shapes: Vec::new() },
+        Op::Opaque { op: String::new(), shapes: Vec::new(), steps: None },
     ];
     ops.extend(PoolKind::iter().flat_map(|kind| [Op::Pool { kind, window, ceil: false }, Op::GlobalPool(kind)]));
     ops.extend(Unary::iter().map(Op::Unary).chain(Binary::iter().map(Op::Binary)));
@@ -162,7 +162,8 @@ impl Blank {
                 *hidden = fields.require("hidden", COUNT)?;
                 (*sequences, *bidirectional) = (fields.flag("sequences", true)?, fields.flag("bidirectional", false)?);
             }
-            Op::Opaque { op, shapes } => {
+            Op::Opaque { op, shapes, steps } => {
+                *steps = fields.get("steps", "a whole number")?;
                 *op = fields.require("kind", "the operator's name in quotes")?;
                 let sizes: Vec<Vec<Size>> = fields.require("shapes", "a list with each output's shape")?;
                 let resolved = sizes.iter().map(|sizes| symbols.fixed_shape(sizes)).collect::<ReadResult<_>>();

@@ -141,7 +141,8 @@ impl Line {
                 .value("hidden", hidden)
                 .unless("sequences", *sequences, true)
                 .unless("bidirectional", *bidirectional, false),
-            Op::Opaque { op, shapes } => {
+            Op::Opaque { op, shapes, steps } => {
+                steps.iter().for_each(|steps| _ = self.raw("steps", steps.to_string()));
                 self.word("kind", op).raw("shapes", list(shapes.iter().map(|shape| list(&shape.0))))
             }
             Op::MatMul | Op::GlobalPool(_) | Op::Unary(_) | Op::Binary(_) | Op::Select | Op::BatchNorm => self,
@@ -181,6 +182,9 @@ fn node_line(graph: &Graph, names: &[String], node: &Node, previous: Option<&Ten
     }
     if node.sample.sparsity_pct > 0 {
         line.raw("sparsity_pct", node.sample.sparsity_pct.to_string());
+    }
+    if node.sample.is_shared {
+        line.raw("shared_weights", "true");
     }
     if let Some(bits) = node.sample.bits {
         line.raw("weight_entropy_bits", format!("{bits:?}"));

@@ -105,8 +105,8 @@ pub fn add_graph(document: &mut Document, stat: &Stat, name: &str, options: &Rea
     }
     source.inputs = inputs.iter().map(|name| tensors.info(name)).collect();
     source.outputs = outputs.iter().map(|name| tensors.info(name)).collect();
-    let (graph, warnings) = onnx::convert(source, None, name, options)?;
-    document.graph = Some(graph);
+    let Document { graph, warnings, .. } = onnx::convert(source, None, name, options)?;
+    document.graph = graph;
     document.warnings.push(
         "this file gives shapes but no attributes, so strides, padding, groups, axes and pooling windows were deduced \
          from the shapes; the ONNX model itself is exact"
@@ -144,7 +144,7 @@ impl NodeStat {
             inputs: self.input.iter().map(|name| if name == ABSENT { String::new() } else { name.clone() }).collect(),
             outputs: self.output.clone(),
             attributes,
-            domain: String::new(),
+            ..Default::default()
         }
     }
 }

@@ -13,8 +13,8 @@ use crate::provenance::{evidence_kind, extrapolation};
 use crate::run::{answer, likely};
 use crate::text::plural;
 
-/// Lines of the terminal's answer that the tiles and the bar show here.
-const SHOWN_OTHERWISE: [&str; 4] = ["Speed", "Utilisation", "Work", "Time"];
+/// Lines of the terminal's answer that the tiles, the alerts and the bar show here.
+const SHOWN_OTHERWISE: [&str; 5] = ["Speed", "Incomplete", "Utilisation", "Work", "Time"];
 
 /// A share of the frame on the host from which that is the first thing to know.
 const NOTABLE_HOST_SHARE: f64 = 0.1;
@@ -33,6 +33,7 @@ pub(super) fn section(run: &Run, explanation: &Explanation) -> Markup {
             @if !run.outcome.summary.fits {
                 (alert(true, "Does not fit.", &format!("{}. Times are as if it did.", run.overflows())))
             }
+            @if let Some(bound) = run.lower_bound() { (alert(true, "Incomplete.", &bound)) }
             @if let Some(notice) = &notice { (alert(false, "Not the validated chip.", notice)) }
             @if host_share >= NOTABLE_HOST_SHARE {
                 (alert(false, "Partly on the host.", &format!("CPU nodes take {} of the frame.", percent(host_share))))
@@ -53,9 +54,9 @@ fn tiles(run: &Run) -> Markup {
     };
     html! {
         div.tiles {
-            (tile("Latency", &ms(summary.latency_ms), condition))
+            (tile("Latency", &run.frame_time(), condition))
             (tile("Likely", &range, &basis))
-            (tile("Speed", &format!("{} FPS", significant(summary.fps, 4)), &plural(commands.len(), "command")))
+            (tile("Speed", &run.frame_rate(), &plural(commands.len(), "command")))
             (tile("Work", &scaled(summary.macs), &format!("MACs, in {}", program.dtype)))
             @if let (Some(utilisation), Some(tops)) = (summary.utilisation, summary.peak_tops) {
                 (tile("Utilisation", &percent(utilisation), &format!("of {} TOPS", significant(tops, 3))))

@@ -70,6 +70,7 @@ fn summary(run: &Run) -> Vec<[String; 2]> {
     let (chip, summary) = (run.profile.name(), &run.outcome.summary);
     let mut comments = vec![format!("An estimate {}.", run.made_by())];
     comments.extend((!summary.fits).then(|| format!("It does not fit: {}.", run.overflows())));
+    comments.extend(run.lower_bound());
     comments.extend(super::likely::itc_sentence(run).map(|range| format!("The ITC is likely {range}.")));
     comments.extend(trust(run.profile));
     let mut lines = vec![

@@ -45,7 +45,9 @@ def validate(npusim: str, profile: str) -> tuple[Score, list[Case]]:
 def draw(axes: Axes, title: str, cases: dict[str, list[Case]]) -> None:
     times_ms = [case["reference_ms"] for own in cases.values() for case in own]
     ends = [min(times_ms) / 2, max(times_ms) * 2]
-    axes.fill_between(ends, [ms / BAND for ms in ends], [ms * BAND for ms in ends], color="0.9", label=f"within {BAND}x")
+    axes.fill_between(
+        ends, [ms / BAND for ms in ends], [ms * BAND for ms in ends], color="0.9", label=f"within {BAND}x"
+    )
     axes.plot(ends, ends, color="0.6", linewidth=0.7)
     for (profile, own), marker in zip(cases.items(), "os^D", strict=False):
         measured, estimated = [case["reference_ms"] for case in own], [case["left_out_ms"] for case in own]

@@ -1,0 +1,65 @@
+//! Sizes that a model leaves open, and that `--dim` sets: those of its inputs, and those known only at run time.
+
+use std::collections::BTreeSet;
+
+use super::{DeclaredInput, Dim, ReadError, ReadOptions, ReadResult, shell_word};
+
+/// A size with no bound in the file is taken to be this. A bound far above it is seldom reached, and is cut down.
+const UNBOUNDED_SIZE: u64 = 100;
+const LARGEST_BOUND: u64 = 1000;
+
+#[derive(Default)]
+pub(super) struct OpenSizes {
+    given: Vec<(String, u64)>,
+    known: BTreeSet<String>,
+    warnings: Vec<String>,
+}
+
+impl OpenSizes {
+    pub fn new(options: &ReadOptions, inputs: &[DeclaredInput]) -> Self {
+        let names = inputs.iter().flat_map(|input| input.dims.iter().flatten()).filter_map(|dim| match dim {
+            Dim::Named(name) => Some(name.clone()),
+            Dim::Fixed(_) | Dim::Unknown => None,
+        });
+        Self { given: options.dims.clone(), known: names.collect(), warnings: Vec::new() }
+    }
+
+    /// What the user gave for `name`. Otherwise `None`, and the first time a warning of what is done `instead`.
+    pub fn given(&mut self, name: &str, instead: impl FnOnce() -> String) -> Option<u64> {
+        let size = self.given.iter().rev().find(|(given, _)| given == name).map(|&(_, size)| size);
+        if !self.known.contains(name) {
+            self.known.insert(name.into());
+            self.warnings.extend(size.is_none().then(instead));
+        }
+        size
+    }
+
+    /// A size of a node's result that depends on the data, and is at most `bound`.
+    pub fn at_run_time(&mut self, node: &str, name: &str, bound: Option<u64>) -> u64 {
+        let assumed = bound.map_or(UNBOUNDED_SIZE, |bound| bound.min(LARGEST_BOUND));
+        let source = if Some(assumed) == bound { "its bound" } else { "a default" };
+        let warning = || {
+            let option = Self::option(name, assumed);
+            format!(
+                "node '{node}': a size is known only at run time, so {source} of {assumed} is assumed; {option} sets it"
+            )
+        };
+        self.given(name, warning).unwrap_or(assumed)
+    }
+
+    pub fn option(name: &str, size: u64) -> String {
+        format!("--dim {}", shell_word(&format!("{name}={size}")))
+    }
+
+    /// The warnings. A `--dim` that named nothing is an error.
+    pub fn finish(self) -> ReadResult<Vec<String>> {
+        let Some((name, _)) = self.given.iter().find(|(name, _)| !self.known.contains(name)) else {
+            return Ok(self.warnings);
+        };
+        Err(ReadError::new(format!("there is no symbolic dimension '{name}'")).remedy(if self.known.is_empty() {
+            "this model's sizes are fixed; change them with --input-shape".into()
+        } else {
+            format!("--dim takes one of: {}", Vec::from_iter(self.known).join(", "))
+        }))
+    }
+}
