@@ -13,6 +13,8 @@ pub(super) struct OpenSizes {
     given: Vec<(String, u64)>,
     known: BTreeSet<String>,
     warnings: Vec<String>,
+    /// Warnings of sizes that the file bounds. They matter least and can be many, so they come last.
+    bounded: Vec<String>,
 }
 
 impl OpenSizes {
@@ -21,7 +23,7 @@ impl OpenSizes {
             Dim::Named(name) => Some(name.clone()),
             Dim::Fixed(_) | Dim::Unknown => None,
         });
-        Self { given: options.dims.clone(), known: names.collect(), warnings: Vec::new() }
+        Self { given: options.dims.clone(), known: names.collect(), ..Self::default() }
     }
 
     /// What the user gave for `name`. Otherwise `None`, and the first time a warning of what is done `instead`.
@@ -44,7 +46,12 @@ impl OpenSizes {
                 "node '{node}': a size is known only at run time, so {source} of {assumed} is assumed; {option} sets it"
             )
         };
-        self.given(name, warning).unwrap_or(assumed)
+        let earlier = self.warnings.len();
+        let size = self.given(name, warning).unwrap_or(assumed);
+        if Some(assumed) == bound {
+            self.bounded.extend(self.warnings.drain(earlier..));
+        }
+        size
     }
 
     pub fn option(name: &str, size: u64) -> String {
@@ -54,7 +61,7 @@ impl OpenSizes {
     /// The warnings. A `--dim` that named nothing is an error.
     pub fn finish(self) -> ReadResult<Vec<String>> {
         let Some((name, _)) = self.given.iter().find(|(name, _)| !self.known.contains(name)) else {
-            return Ok(self.warnings);
+            return Ok([self.warnings, self.bounded].concat());
         };
         Err(ReadError::new(format!("there is no symbolic dimension '{name}'")).remedy(if self.known.is_empty() {
             "this model's sizes are fixed; change them with --input-shape".into()

@@ -215,6 +215,16 @@ impl Emitter {
 
     /// `id[items]`, as in Python.
     pub fn subscript(&mut self, id: TensorId, items: &[Index]) -> ReadResult<TensorId> {
+        let (dims, slices) = self.subscripted(id, items)?;
+        if slices.is_empty() {
+            return self.reshape_to(id, &dims);
+        }
+        let sliced = self.add(Op::Slice(slices), &[id])?;
+        self.view_as(sliced, &dims)
+    }
+
+    /// The sizes of `id[items]`, and the slices that give it.
+    pub fn subscripted(&self, id: TensorId, items: &[Index]) -> ReadResult<(Vec<u64>, Vec<SliceAxis>)> {
         let input = self.dims(id);
         let addressed = items.iter().filter(|item| !matches!(item, Index::NewAxis | Index::Ellipsis)).count();
         let unsuitable = || ReadError::new(format!("its slice does not suit the input {}", Shape::from(&input[..])));
@@ -237,11 +247,7 @@ impl Emitter {
             }
         }
         dims.extend(&input[axis..]);
-        if slices.is_empty() {
-            return self.reshape_to(id, &dims);
-        }
-        let sliced = self.add(Op::Slice(slices), &[id])?;
-        self.view_as(sliced, &dims)
+        Ok((dims, slices))
     }
 
     pub fn gather(&mut self, data: TensorId, indices: TensorId, axis: i64) -> ReadResult<TensorId> {

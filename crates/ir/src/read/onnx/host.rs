@@ -236,7 +236,9 @@ impl<'a> Lowering<'_, 'a> {
             }
             "DFT" => self.fourier()?,
             "STFT" => {
-                let ([batch, samples, _], hop) = (self.sized(0)?, self.count(1, 1, None)?.max(1));
+                // PyTorch leaves out the last axis of a real signal.
+                let [batch, samples] = self.sized(0).or_else(|_| self.sized::<3>(0).map(|dims| [dims[0], dims[1]]))?;
+                let hop = self.count(1, 1, None)?.max(1);
                 let frame = if self.optional(3).is_some() { self.count(3, 2, None)? } else { product(&self.dims(2)?) };
                 let bins = if self.node.int("onesided", 1) != 0 { frame / 2 + 1 } else { frame };
                 one(vec![batch, samples.saturating_sub(frame) / hop + 1, bins, 2]).steps(log_steps(frame))

@@ -17,7 +17,7 @@ use foldhash::HashSet;
 
 use super::emit::{Emitter, sizes};
 use super::order::{Wiring, execution_order};
-use super::{DeclaredInput, Dim, Document, ReadOptions, ReadResult};
+use super::{DeclaredInput, Dim, Document, ReadError, ReadOptions, ReadResult};
 use crate::{AxisOrder, Shape, TensorId};
 use flat::{Flatbuffer, corrupt};
 use model::{FileTensor, Model, Operator, Subgraph};
@@ -99,6 +99,8 @@ struct Known {
     id: Option<TensorId>,
     /// The result of shape arithmetic.
     values: Option<Vec<i64>>,
+    /// A slice of nothing, which only a join can take.
+    is_empty: bool,
 }
 
 impl<'a> Frame<'a> {
@@ -145,6 +147,10 @@ impl<'a> Import<'a> {
             self.frame.known[first].values = Some(values);
             return Ok(());
         }
+        if self.slices_nothing(operator)? {
+            self.frame.known[first].is_empty = true;
+            return Ok(());
+        }
         let results = match self.lower(operator)? {
             Some(results) => results,
             None => self.hosted(operator)?,
@@ -175,6 +181,9 @@ impl<'a> Import<'a> {
         if let Some(id) = known.id {
             return Ok(id);
         }
+        if known.is_empty {
+            return Err(ReadError::new(format!("its input '{}' is an empty slice", tensor.name)));
+        }
         let dims = match (&known.values, &tensor.shape[..]) {
             (Some(values), [_]) => vec![values.len() as u64],
             (_, stored) => sizes(stored)?,
@@ -186,8 +195,8 @@ impl<'a> Import<'a> {
     /// All that is known of a tensor, to hand to another subgraph.
     fn known(&mut self, index: usize) -> ReadResult<Known> {
         match self.values(index) {
-            Some(values) => Ok(Known { id: None, values: Some(values) }),
-            None => Ok(Known { id: Some(self.tensor(index)?), values: None }),
+            Some(values) => Ok(Known { values: Some(values), ..Known::default() }),
+            None => Ok(Known { id: Some(self.tensor(index)?), ..Known::default() }),
         }
     }
 

@@ -28,6 +28,7 @@ impl Import<'_> {
             "SPLIT" | "SPLIT_V" | "UNPACK" => return self.split(operator),
             "VAR_HANDLE" => self.tensor(operator.outputs[0])?,
             "READ_VARIABLE" => self.tensor(operator.outputs[0]).and_then(|id| self.emit.state(id))?,
+            "CONCATENATION" => self.join(operator)?,
             _ if !operator.is_builtin || operator.input(0).is_none() => return Ok(None),
             _ => {
                 let result = self.element_wise(operator).transpose();
@@ -74,15 +75,26 @@ impl Import<'_> {
         .map(Some)
     }
 
+    /// A loop writes one step of a list by joining it to the slices before and after, of which one may be empty.
+    fn join(&mut self, operator: &Operator) -> ReadResult<TensorId> {
+        let mut parts = Vec::from_iter(operator.inputs.iter().flatten().copied());
+        parts.retain(|&index| !self.frame.known[index].is_empty);
+        let parts = parts.into_iter().map(|index| self.tensor(index)).collect::<ReadResult<Vec<_>>>()?;
+        let joined = self.emit.concat(&parts, operator.options.int(0, 0)?)?;
+        self.fused(operator, 1, joined)
+    }
+
+    pub(super) fn slices_nothing(&mut self, operator: &Operator) -> ReadResult<bool> {
+        let is_slice = matches!(operator.kind.as_str(), "SLICE" | "STRIDED_SLICE");
+        let Some(items) = is_slice.then(|| self.subscript(operator)).transpose()?.flatten() else { return Ok(false) };
+        let input = self.input(operator, 0)?;
+        Ok(self.emit.subscripted(input, &items)?.0.contains(&0))
+    }
+
     /// Operators that rearrange data as their options say.
     fn movement(&mut self, operator: &Operator) -> ReadResult<Option<TensorId>> {
         let (options, input) = (operator.options, self.input(operator, 0)?);
         match operator.kind.as_str() {
-            "CONCATENATION" => {
-                let parts = self.all_inputs(operator)?;
-                let joined = self.emit.concat(&parts, options.int(0, 0)?)?;
-                self.fused(operator, 1, joined)
-            }
             "PACK" => self.all_inputs(operator).and_then(|parts| self.emit.stack(&parts, options.int(1, 0)?)),
             "RESHAPE" => self.reshape(operator, input),
             "SQUEEZE" => match &options.ints(0)?[..] {
