@@ -217,7 +217,7 @@ fn scalesim_layers_round_up_and_stand_alone() {
     let text = format!("{CONV_HEADER}a,16,15,3,3,8,4,2,\n\nb_DP,6,6,3,3,5,1,1,\n");
     let graph = check(&text, &["Conv 3x3/2 1x4x8x7 int8 288+0", "Conv 3x3/1 1x5x4x4 int8 45+0"]).graph.unwrap();
     assert_eq!((graph.inputs().len(), graph.outputs().len(), &graph.nodes()[1].name[..]), (2, 2, "b_DP"));
-    check("Products\nlayer;k;m;n\ng;7;2;3", &["Gemm 2x3 int8 21+0"]);
+    check("Products\nlayer;m;n;k\ng;2;3;7", &["Gemm 2x3 int8 21+0"]);
 }
 
 #[test]

@@ -1,27 +1,13 @@
 //! SCALE-Sim's topology files: a list of independent convolutions or matrix products.
 
+mod columns;
+
 use super::order::{Wiring, execution_order};
-use super::table::{Header, Row, Table, plain};
+use super::table::{Row, Table, plain};
 use super::{DeclaredInput, Dim, Document, ReadError, ReadOptions, ReadResult};
 use crate::limits::{MAX_NODES, MAX_WINDOW};
 use crate::{AxisOrder, Conv, DType, GraphBuilder, NodeSpec, Op, Padding, Shape, Window};
-
-/// Where a topology's values are.
-enum Columns {
-    /// Input height and width, filter height and width, channels, filters, stride; then a stride across, if separate.
-    Conv([usize; 7], Option<usize>),
-    /// M, N, K.
-    Gemm([usize; 3]),
-}
-
-impl Columns {
-    fn sizes(&self) -> &[usize] {
-        match self {
-            Self::Conv(sizes, _) => sizes,
-            Self::Gemm(sizes) => sizes,
-        }
-    }
-}
+use columns::{Columns, is_numeric, topology};
 
 struct Layer {
     name: String,
@@ -36,30 +22,6 @@ pub(super) fn recognises(text: &str) -> bool {
 
 fn is_configuration(text: &str) -> bool {
     text.lines().take(200).any(|line| line.trim().eq_ignore_ascii_case("[architecture_presets]"))
-}
-
-fn topology(text: &str) -> Option<(Table<'_>, Columns)> {
-    let table = Table::find(text, |header| columns(header).is_some())?;
-    let columns = columns(table.header())?;
-    Some((table, columns))
-}
-
-fn columns(header: &Header) -> Option<Columns> {
-    if let [Some(m), Some(n), Some(k)] = ["m", "n", "k"].map(|name| header.column(name)) {
-        return Some(Columns::Gemm([m, n, k]));
-    }
-    let names: Vec<String> = header.names().iter().map(|name| plain(name)).collect();
-    let starting = |start: &str| names.iter().position(|name| name.starts_with(start));
-    let height = starting("ifmaph")?;
-    let named = ["ifmaph", "ifmapw", "filterh", "filterw", "channel", "numfilt", "stride"].map(starting);
-    // SCALE-Sim goes by position, so published topologies spell their headers freely.
-    let found: [usize; 7] = match named.into_iter().collect::<Option<Vec<_>>>() {
-        Some(found) => found.try_into().ok()?,
-        None if names.len() >= height + 7 => std::array::from_fn(|offset| height + offset),
-        None => return None,
-    };
-    let across = names.iter().rposition(|name| name.starts_with("stride")).filter(|&column| column > found[6]);
-    Some(Columns::Conv(found, across))
 }
 
 pub(super) fn read(text: &str, name: &str, options: &ReadOptions) -> ReadResult<Document> {
@@ -85,7 +47,8 @@ pub(super) fn read(text: &str, name: &str, options: &ReadOptions) -> ReadResult<
             builder.input(&inputs[index].name, shape, DType::Int8, AxisOrder::ChannelsFirst).and_then(|input| {
                 builder.add(NodeSpec::new(&layer.name, op, &[input]).from_source(&source_op, &layer.name))
             });
-        outputs.push(output.map_err(|error| ReadError::new(error).at(format_args!("row {}", layer.line)))?);
+        let explain = |error| columns.order_warning().into_iter().fold(ReadError::new(error), ReadError::remedy);
+        outputs.push(output.map_err(|error| explain(error).at(format_args!("row {}", layer.line)))?);
     }
     Ok(Document {
         format: "SCALE-Sim topology",
@@ -96,16 +59,17 @@ pub(super) fn read(text: &str, name: &str, options: &ReadOptions) -> ReadResult<
 }
 
 fn layers(table: &Table<'_>, columns: &Columns) -> ReadResult<(Vec<Layer>, Vec<String>)> {
-    let names = table.header().names();
-    let name_column = names.iter().position(|name| plain(name).starts_with("layer"));
-    let name_column = name_column.or((!columns.sizes().contains(&0)).then_some(0));
-    let sparsity = names.iter().position(|name| plain(name).starts_with("sparsity"));
     let (mut layers, mut taken, mut sparse) = (Vec::new(), std::collections::HashSet::new(), false);
+    let mut skipped = Vec::new();
     for row in table.rows().filter(|row| !row.text(0).starts_with('#')) {
+        if !columns.has_sizes(&row) {
+            skipped.push(row.line);
+            continue;
+        }
         if layers.len() == MAX_NODES {
             return Err(ReadError::new(format!("the file has more than the limit of {MAX_NODES} layers")));
         }
-        let given = name_column.map(|column| row.text(column)).filter(|name| !name.is_empty());
+        let given = columns.name.map(|column| row.text(column)).filter(|name| !name.is_empty());
         let mut name = given.map_or_else(|| format!("layer@{}", row.line), str::to_owned);
         if matches!(plain(&name).as_str(), "total" | "totals" | "grandtotal") {
             let error = ReadError::new(format!("'{name}' looks like a spreadsheet's sum and not a layer"));
@@ -115,13 +79,26 @@ fn layers(table: &Table<'_>, columns: &Columns) -> ReadResult<(Vec<Layer>, Vec<S
         while !taken.insert(name.clone()) {
             name = format!("{name}@{}", row.line);
         }
-        sparse |= sparsity.is_some_and(|column| !matches!(row.text(column), "" | "1:1"));
+        sparse |= row.cells().any(is_sparse_ratio);
         layers.push(Layer { name, line: row.line, input, op });
     }
     if layers.is_empty() {
         return Err(ReadError::new("the topology has no layers").remedy("add a row for each layer below the header"));
     }
-    Ok((layers, sparse.then(|| "sparsity is not modelled: every layer is read as dense".into()).into_iter().collect()))
+    let warnings = [
+        columns.order_warning(),
+        skipped.first().map(|line| match skipped.len() - 1 {
+            0 => format!("row {line} has no sizes, and is skipped as a title"),
+            more => format!("row {line} and {more} more have no sizes, and are skipped as titles"),
+        }),
+        sparse.then(|| "sparsity is not modelled: every layer is read as dense".into()),
+    ];
+    Ok((layers, warnings.into_iter().flatten().collect()))
+}
+
+/// SCALE-Sim's `N:M`, for N weights kept of every M.
+fn is_sparse_ratio(cell: &str) -> bool {
+    cell.split_once(':').is_some_and(|(kept, of)| is_numeric(kept) && is_numeric(of) && kept.trim() != of.trim())
 }
 
 fn operator(row: &Row<'_>, columns: &Columns, depthwise: bool) -> ReadResult<(Shape, Op)> {
@@ -129,21 +106,19 @@ fn operator(row: &Row<'_>, columns: &Columns, depthwise: bool) -> ReadResult<(Sh
         0 => Err(row.locate(column, ReadError::new("a size must be at least 1"))),
         size => Ok(size),
     };
-    match *columns {
-        Columns::Gemm([m, n, k]) => {
-            Ok(([size(m)?, size(k)?].into(), Op::Dense { out_features: size(n)?, bias: false }))
-        }
-        Columns::Conv([height, width, filter_height, filter_width, channels, filters, down], across) => {
-            let across = across.filter(|&column| !row.text(column).is_empty()).unwrap_or(down);
-            let input = [1, size(channels)?, size(height)?, size(width)?];
-            let kernel = [size(filter_height)?, size(filter_width)?];
-            // SCALE-Sim runs a depthwise layer as one layer per channel, each with all the row's filters.
-            let groups = if depthwise { input[1] } else { 1 };
-            let window = Window::new(kernel, [size(down)?, size(across)?], Padding::NONE);
-            let out_channels = size(filters)?.saturating_mul(groups);
-            Ok((input.into(), Op::Conv(Conv { out_channels, window, groups, bias: false })))
-        }
-    }
+    let optional = |column: Option<usize>| column.filter(|&column| !row.text(column).is_empty()).map(size).transpose();
+    let sizes: Vec<u64> = columns.sizes.iter().copied().map(size).collect::<ReadResult<_>>()?;
+    let batch = optional(columns.batch)?.unwrap_or(1);
+    let [height, width, filter_height, filter_width, channels, filters, down] = sizes[..] else {
+        let (m, n, k) = (sizes[0], sizes[1], sizes[2]);
+        return Ok(([m.saturating_mul(batch), k].into(), Op::Dense { out_features: n, bias: false }));
+    };
+    // SCALE-Sim runs a depthwise layer as one layer per channel, each with all the row's filters.
+    let groups = if depthwise { channels } else { 1 };
+    let stride = [down, optional(columns.across)?.unwrap_or(down)];
+    let window = Window::new([filter_height, filter_width], stride, Padding::NONE);
+    let conv = Conv { out_channels: filters.saturating_mul(groups), window, groups, bias: false };
+    Ok(([batch, channels, height, width].into(), Op::Conv(conv)))
 }
 
 /// SCALE-Sim counts a last partial window, which is padding at the bottom and right.
