@@ -80,3 +80,57 @@ fn other_files_get_a_message() {
         assert!(error.contains(expected), "{error}");
     }
 }
+
+fn report(nodes: &[Value], options: &ReadOptions) -> ReadResult<Document> {
+    Source::from_bytes("file.json", json!({ "nodeStat": nodes }).to_string()).read(options)
+}
+
+fn sized(shape: &[u64]) -> ReadOptions {
+    ReadOptions { input_shapes: vec![(None, shape.into())], ..ReadOptions::default() }
+}
+
+#[test]
+fn an_open_batch_hides_no_attribute() {
+    let nodes = [
+        node("Sub", "NPU", &["s:-1,4,12,12", "x:-1,4,12,12", "mean:1,4,1,1"]),
+        node("Conv", "NPU", &["d:-1,4,6,6", "s:-1,4,12,12", "w:4,1,3,3"]),
+        node("MaxPool", "NPU", &["p:-1,4,3,3", "d:-1,4,6,6"]),
+        node("Concat", "NPU", &["j:-1,6,3,3", "p:-1,4,3,3", "extra:-1,2,3,3"]),
+        node("Odd", "CPU", &["o:-1,6,3,3", "j:-1,6,3,3"]),
+        node("Flatten", "NPU", &["f:-1,54", "o:-1,6,3,3"]),
+        node("Gemm", "NPU", &["y:-1,5", "f:-1,54", "v:5,54"]),
+    ];
+    let per_frame = 4 * 6 * 6 * 9 + 54 * 5;
+    let graph = report(&nodes, &ReadOptions::default()).unwrap().graph.unwrap();
+    assert_eq!((graph.macs(), graph.inputs().len()), (per_frame, 2));
+    let three = ReadOptions { dims: vec![("batch".into(), 3)], ..ReadOptions::default() };
+    assert_eq!(report(&nodes, &three).unwrap().graph.unwrap().macs(), 3 * per_frame);
+}
+
+#[test]
+fn an_open_length_passes_through_heads() {
+    let nodes = [
+        node("MatMul", "NPU", &["q:-1,-1,8", "x:-1,-1,6", "w:6,8"]),
+        node("Reshape", "NPU", &["h:-1,-1,2,4", "q:-1,-1,8", "shape:4"]),
+        node("Transpose", "NPU", &["t:-1,2,-1,4", "h:-1,-1,2,4"]),
+    ];
+    let graph = report(&nodes, &sized(&[1, 5, 6])).unwrap().graph.unwrap();
+    assert_eq!((graph.macs(), &graph.shape(graph.outputs()[0])[..]), (5 * 6 * 8, &[1, 2, 5, 4][..]));
+}
+
+#[test]
+fn an_open_width_takes_the_stride_of_the_height() {
+    let nodes = [node("Conv", "NPU", &["y:1,5,4,-1", "x:1,2,8,-1", "w:5,2,3,3"])];
+    assert_eq!(report(&nodes, &sized(&[1, 2, 8, 20])).unwrap().graph.unwrap().macs(), 5 * 4 * 10 * 18);
+}
+
+#[test]
+fn an_open_map_gives_a_placement_and_no_guessed_graph() {
+    let nodes = [node("Conv", "NPU", &["y:1,5,-1,-1", "x:1,2,-1,-1", "w:5,2,3,3"])];
+    let document = report(&nodes, &ReadOptions::default()).unwrap();
+    assert_eq!((document.graph, &document.placement.unwrap().partitions[0].nodes[..]), (None, &["y".to_owned()][..]));
+    let error = report(&nodes, &sized(&[1, 2, 8, 8])).unwrap_err().to_string();
+    for message in [&document.warnings[0], &error] {
+        assert!(message.contains("node 'y' (Conv)") && message.contains("--partition"), "{message}");
+    }
+}

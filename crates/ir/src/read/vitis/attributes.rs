@@ -8,21 +8,55 @@ use crate::read::onnx::proto::Attribute;
 const USUAL_POOL: i64 = 3;
 const LARGEST_STRIDE: i64 = 64;
 
+/// A size that the model leaves to run time.
+pub const OPEN: i64 = -1;
+
+/// Whether a node has attributes that only its open sizes would show. An open batch hides none.
+pub fn hidden_by_open_sizes(op_type: &str, input: &[i64], output: &[i64]) -> bool {
+    let pairs = || input.iter().zip(output).skip(1);
+    let is_open = |(&from, &to): (&i64, &i64)| from == OPEN || to == OPEN;
+    let changes_known_axis = input.iter().zip(output).any(|(&from, &to)| from != to && to != OPEN);
+    match op_type {
+        // A map's window is taken to be alike on both axes, so one known axis is enough.
+        "Conv" | "ConvTranspose" | "MaxPool" | "AveragePool" => output.len() > 2 && pairs().skip(1).all(is_open),
+        "Resize" | "Upsample" | "DepthToSpace" | "SpaceToDepth" => pairs().any(is_open),
+        "Slice" | "Split" | "Pad" | "Tile" => {
+            pairs().any(|(&from, &to)| to == OPEN && (from != OPEN || !changes_known_axis))
+        }
+        "Expand" => {
+            let from = input.iter().rev().chain(std::iter::repeat(&1));
+            output.iter().skip(1).rev().zip(from).any(|(&to, &from)| to == OPEN && from != OPEN)
+        }
+        "Reshape" => output.contains(&OPEN) && reshape_target(input, output).is_none(),
+        _ => false,
+    }
+}
+
 /// `None` where the shapes do not settle them; lowering the node then says what is wrong.
 pub fn deduce(op_type: &str, inputs: &[&[i64]], outputs: &[&[i64]]) -> Option<Vec<Attribute>> {
     let (input, output) = (*inputs.first()?, *outputs.first()?);
-    if [input, output].iter().any(|sizes| sizes.len() > MAX_RANK || sizes.iter().any(|&size| size < 1)) {
+    if [input, output].iter().any(|sizes| sizes.len() > MAX_RANK || sizes.contains(&0)) {
         return None;
     }
     let (int, ints) = (Attribute::of_int, Attribute::of_ints);
     let changed: Vec<usize> = (0..input.len().min(output.len())).filter(|&axis| input[axis] != output[axis]).collect();
     let at_changed = |value: &dyn Fn(usize) -> i64| changed.iter().map(|&axis| value(axis)).collect::<Vec<_>>();
-    let spatial = || input.iter().copied().zip(output.iter().copied()).skip(2);
+    let pairs = || input.iter().copied().zip(output.iter().copied());
+    let is_known = |&(from, to): &(i64, i64)| from != OPEN && to != OPEN;
+    let known_side = pairs().skip(2).find(is_known);
+    let spatial = || pairs().skip(2).filter_map(|pair| Some(pair).filter(is_known).or(known_side));
     Some(match op_type {
         "Conv" => {
             let weights = inputs.get(1).filter(|sizes| sizes.iter().all(|&size| size > 0))?;
             let group = int("group", input.get(1)? / weights.get(1)?);
-            window(spatial().zip(&weights[2..]).map(|((from, to), &kernel)| fit(from, to, kernel)), group)
+            let sides = || pairs().skip(2).zip(weights[2..].iter().copied());
+            let ((from, to), known_kernel) = sides().find(|(pair, _)| is_known(pair))?;
+            let [stride, before, after] = fit(from, to, known_kernel);
+            let pad = |kernel: i64| if before + after > 0 || known_kernel == 1 { (kernel - 1) / 2 } else { 0 };
+            let axis = |(pair, kernel)| {
+                if is_known(&pair) { fit(pair.0, pair.1, kernel) } else { [stride, pad(kernel), pad(kernel)] }
+            };
+            window(sides().map(axis), group)
         }
         "ConvTranspose" => vec![
             int("group", output.get(1)?.checked_div(*inputs.get(1)?.get(1)?)?),
@@ -35,11 +69,17 @@ pub fn deduce(op_type: &str, inputs: &[&[i64]], outputs: &[&[i64]]) -> Option<Ve
         }
         "Gemm" => vec![int("transB", (inputs.get(1)?.last()? != output.last()?).into())],
         "Clip" => vec![ints("min", &[0]), ints("max", &[6])],
-        "Reshape" | "Expand" => vec![ints("shape", output)],
+        "Reshape" => vec![ints("shape", &reshape_target(input, output)?)],
+        "Expand" => vec![ints("shape", &output.iter().map(|&size| size.max(1)).collect::<Vec<_>>())],
         "Resize" | "Upsample" => vec![ints("sizes", output)],
-        "Tile" => vec![ints("repeats", &input.iter().zip(output).map(|(from, to)| to / from).collect::<Vec<_>>())],
+        "Tile" => {
+            vec![ints("repeats", &input.iter().zip(output).map(|(from, to)| (to / from).max(1)).collect::<Vec<_>>())]
+        }
         "Transpose" => vec![ints("perm", &permutation(input, output)?)],
-        "Concat" => vec![int("axis", changed.first().map_or(0, |&axis| axis as i64))],
+        "Concat" => {
+            let axis = changed.first().copied().or(output.iter().rposition(|&size| size == OPEN));
+            vec![int("axis", axis.unwrap_or(0) as i64)]
+        }
         "Split" => {
             let axis = changed.first().copied().unwrap_or(0);
             let sizes: Option<Vec<i64>> = outputs.iter().map(|part| part.get(axis).copied()).collect();
@@ -55,7 +95,7 @@ pub fn deduce(op_type: &str, inputs: &[&[i64]], outputs: &[&[i64]]) -> Option<Ve
             ["axes", "starts", "ends", "steps"].iter().zip(values).map(|(name, values)| ints(name, &values)).collect()
         }
         "Pad" => {
-            let totals = input.iter().zip(output).map(|(from, to)| to - from);
+            let totals = pairs().map(|pair| if is_known(&pair) { pair.1 - pair.0 } else { 0 });
             let pads = totals.clone().map(|total| total / 2).chain(totals.map(|total| total - total / 2));
             vec![ints("pads", &pads.collect::<Vec<_>>())]
         }
@@ -75,6 +115,19 @@ pub fn deduce(op_type: &str, inputs: &[&[i64]], outputs: &[&[i64]]) -> Option<Ve
         }
         _ => return None,
     })
+}
+
+/// The last open size takes what is left. Any before it must be copied from the same axis of the input.
+fn reshape_target(input: &[i64], output: &[i64]) -> Option<Vec<i64>> {
+    let Some(last) = output.iter().rposition(|&size| size == OPEN) else { return Some(output.to_vec()) };
+    let copied = input.iter().zip(output).take_while(|(from, to)| from == to).count();
+    let open = |sizes: &[i64]| sizes.iter().filter(|&&size| size == OPEN).count();
+    let can_copy = open(input) >= open(output);
+    let size = |(axis, &size): (usize, &i64)| match size {
+        OPEN if axis < last => (can_copy && axis < copied).then_some(0),
+        _ => Some(size),
+    };
+    output.iter().enumerate().map(size).collect()
 }
 
 fn nearest_ratio(larger: i64, smaller: i64) -> i64 {
@@ -115,7 +168,7 @@ fn permutation(input: &[i64], output: &[i64]) -> Option<Vec<i64>> {
     let mut free: Vec<usize> = (0..input.len()).collect();
     let mut take = |size: i64| {
         let mut candidates = free.iter().enumerate().filter(|&(_, &axis)| input[axis] == size).map(|(place, _)| place);
-        let place = if size == 1 { candidates.next() } else { candidates.next_back() }?;
+        let place = if size == 1 || size == OPEN { candidates.next() } else { candidates.next_back() }?;
         Some(free.remove(place) as i64)
     };
     output.iter().map(|&size| take(size)).collect()

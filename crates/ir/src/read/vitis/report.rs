@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde::Deserialize;
 
-use super::attributes::deduce;
+use super::attributes::{OPEN, deduce, hidden_by_open_sizes};
 use super::{Integer, is_accelerator};
 use crate::read::onnx::{self, proto};
 use crate::read::order::{Wiring, execution_order, loose_ends};
@@ -14,6 +14,8 @@ use crate::read::{Document, Partition, Placement, ReadError, ReadOptions, ReadRe
 use crate::{Shape, limits};
 
 const ABSENT: &str = "VAIP_NOT_EXISTS";
+/// The name that `--dim` knows an open first axis by.
+const BATCH: &str = "batch";
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -55,6 +57,7 @@ impl<'a> Tensors<'a> {
             tensors.extend(described.filter_map(|(name, text)| Some((name.as_str(), parse_type(text)?))));
         }
         tensors.retain(|_, (_, sizes)| sizes.iter().all(|&size| size <= limits::MAX_ELEMENTS as i64));
+        tensors.values_mut().flat_map(|(_, sizes)| sizes).for_each(|size| *size = OPEN.max(*size));
         Self(tensors)
     }
 
@@ -67,10 +70,15 @@ impl<'a> Tensors<'a> {
     }
 
     fn info(&self, name: &str) -> proto::ValueInfo {
-        match self.0.get(name) {
-            Some((data_type, sizes)) => proto::ValueInfo::new(name, *data_type, sizes),
-            None => proto::ValueInfo { name: name.into(), kind: None },
+        let Some((data_type, sizes)) = self.0.get(name) else {
+            return proto::ValueInfo { name: name.into(), kind: None };
+        };
+        let mut info = proto::ValueInfo::new(name, *data_type, sizes);
+        let shape = info.kind.as_mut().and_then(|kind| kind.tensor.as_mut()?.shape.as_mut());
+        if let Some(first) = shape.and_then(|shape| shape.dims.first_mut()).filter(|first| first.size == OPEN) {
+            first.symbol = BATCH.into();
         }
+        info
     }
 }
 
@@ -80,7 +88,7 @@ fn parse_type(text: &str) -> Option<(i32, Vec<i64>)> {
     Some((data_type.parse().ok()?, sizes.collect()))
 }
 
-/// Puts the report's graph in the document, and returns the placement that its devices make.
+/// Puts the report's graph in the document, if it shows one, and returns the placement that its devices make.
 pub fn add_graph(document: &mut Document, stat: &Stat, name: &str, options: &ReadOptions) -> ReadResult<Placement> {
     let tensors = Tensors::new(stat);
     let wiring: Vec<Wiring<'_>> = stat.node_stat.iter().map(NodeStat::wiring).collect();
@@ -88,15 +96,22 @@ pub fn add_graph(document: &mut Document, stat: &Stat, name: &str, options: &Rea
     let nodes: Vec<&NodeStat> =
         execution_order(&wiring, &outputs)?.into_iter().map(|index| &stat.node_stat[index]).collect();
     let inputs = find_inputs(&nodes, &tensors);
+    let placement = Placement { partitions: partitions(&nodes, &inputs, &tensors), compile_phases: Vec::new() };
 
+    if let Some(gap) = first_gap(&nodes, &inputs, &tensors) {
+        let remedy = "give the ONNX model, and this file with --partition";
+        // Without options that ask for a graph, the file may be wanted only for its placement.
+        if *options != ReadOptions::default() {
+            return Err(ReadError::new(gap).remedy(remedy));
+        }
+        document.warnings.push(format!("{gap}, so it gives no graph; {remedy}"));
+        return Ok(placement);
+    }
     let mut source = proto::Graph::default();
     let mut known: HashSet<&str> = inputs.iter().copied().chain(["", ABSENT]).collect();
     for node in &nodes {
         for name in node.input.iter().filter(|name| known.insert(name)) {
-            let Some((data_type, dims)) = tensors.0.get(name.as_str()).cloned() else {
-                let error = ReadError::new(format!("the report does not give the shape of '{name}'"));
-                return Err(error.remedy("give the ONNX model, and this file with --partition"));
-            };
+            let (data_type, dims) = tensors.0.get(name.as_str()).cloned().unwrap_or_default();
             source.initializers.push(proto::Tensor { name: name.clone(), data_type, dims, ..Default::default() });
         }
         known.extend(node.output.iter().map(String::as_str));
@@ -113,7 +128,22 @@ pub fn add_graph(document: &mut Document, stat: &Stat, name: &str, options: &Rea
             .into(),
     );
     document.warnings.extend(warnings);
-    Ok(Placement { partitions: partitions(&nodes, &inputs, &tensors), compile_phases: Vec::new() })
+    Ok(placement)
+}
+
+/// What the report leaves out that a graph needs.
+fn first_gap(nodes: &[&NodeStat], inputs: &[&str], tensors: &Tensors<'_>) -> Option<String> {
+    let written = nodes.iter().flat_map(|node| &node.output).map(String::as_str);
+    let computed: HashSet<&str> = written.chain(inputs.iter().copied()).chain(["", ABSENT]).collect();
+    nodes.iter().find_map(|node| {
+        let is_missing = |name: &&String| !computed.contains(name.as_str()) && !tensors.0.contains_key(name.as_str());
+        if let Some(name) = node.input.iter().find(is_missing) {
+            return Some(format!("the report does not give the shape of '{name}'"));
+        }
+        let (name, op) = (node.first_output(), &node.op_type);
+        hidden_by_open_sizes(node.rebuilt_type(), tensors.sizes(node.input.first()?), tensors.sizes(name))
+            .then(|| format!("the report leaves open the sizes that would show the attributes of node '{name}' ({op})"))
+    })
 }
 
 impl NodeStat {
@@ -130,12 +160,16 @@ impl NodeStat {
         matches!(self.op_type.as_str(), "QuantizeLinear" | "DequantizeLinear")
     }
 
+    fn rebuilt_type(&self) -> &str {
+        let is_view = matches!(self.op_type.as_str(), "Flatten" | "Squeeze" | "Unsqueeze");
+        if is_view { "Reshape" } else { &self.op_type }
+    }
+
     fn rebuild(&self, tensors: &Tensors<'_>) -> proto::Node {
         let [inputs, outputs] =
             [&self.input, &self.output].map(|names| names.iter().map(|name| tensors.sizes(name)).collect::<Vec<_>>());
         let output_type = tensors.0.get(self.first_output()).map_or(proto::FLOAT, |(data_type, _)| *data_type);
-        let is_view = matches!(self.op_type.as_str(), "Flatten" | "Squeeze" | "Unsqueeze");
-        let op_type = if is_view { "Reshape" } else { &self.op_type };
+        let op_type = self.rebuilt_type();
         let mut attributes = deduce(op_type, &inputs, &outputs).unwrap_or_default();
         attributes.extend((op_type == "Cast").then(|| proto::Attribute::of_int("to", output_type.into())));
         proto::Node {
@@ -150,7 +184,7 @@ impl NodeStat {
 }
 
 /// The report does not tell inputs from weights. But constants are already folded in it, so a node that reads
-/// nothing computed must read an input.
+/// nothing computed must read an input. No constant has an open size.
 fn find_inputs<'a>(nodes: &[&'a NodeStat], tensors: &Tensors<'_>) -> Vec<&'a str> {
     let mut inputs = Vec::new();
     let mut computed: HashSet<&str> = HashSet::new();
@@ -163,6 +197,9 @@ fn find_inputs<'a>(nodes: &[&'a NodeStat], tensors: &Tensors<'_>) -> Vec<&'a str
             roots.extend(operands.first().map(|&root| (node.first_output(), root)));
             continue;
         }
+        let open =
+            operands.iter().filter(|name| tensors.sizes(name).iter().take(limits::MAX_RANK).any(|&size| size == OPEN));
+        inputs.extend(open.filter(|name| computed.insert(name)));
         if !operands.iter().any(|name| computed.contains(name)) {
             let data = match node.op_type.as_str() {
                 "Gather" => operands.get(1),
