@@ -1,4 +1,4 @@
-//! Collects what had to be assumed into one warning.
+//! Collects what had to be assumed into one warning, and the work that could not be counted into another.
 
 /// Layers named for each assumption.
 const EXAMPLES: usize = 3;
@@ -10,6 +10,8 @@ pub(super) struct Assumptions {
     /// What was assumed, of which layers first, and of how many in all.
     listed: Vec<(String, Vec<String>, usize)>,
     unlisted: usize,
+    /// Layers that have an operation count but no operator here, and that count.
+    uncounted: Vec<(String, u64)>,
 }
 
 impl Assumptions {
@@ -28,15 +30,38 @@ impl Assumptions {
         *total += 1;
     }
 
-    pub fn warning(&self) -> Option<String> {
-        let describe = |(assumed, examples, total): &(String, Vec<String>, usize)| match total - examples.len() {
-            0 => format!("{assumed} ({})", examples.join(", ")),
-            more => format!("{assumed} ({} and {more} more)", examples.join(", ")),
+    pub fn note_uncounted(&mut self, layer: &str, macc: u64) {
+        self.uncounted.push((layer.into(), macc));
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        self.uncounted_warning().into_iter().chain(self.assumed_warning()).collect()
+    }
+
+    fn uncounted_warning(&self) -> Option<String> {
+        let examples: Vec<String> = self.uncounted.iter().take(EXAMPLES).map(|(layer, _)| layer.clone()).collect();
+        let macc = self.uncounted.iter().fold(0_u64, |total, (_, macc)| total.saturating_add(*macc));
+        let layers = some_of(&examples, self.uncounted.len());
+        (macc > 0).then(|| {
+            format!("{macc} macc of the report are not counted, since their layers are not modelled ({layers})")
+        })
+    }
+
+    fn assumed_warning(&self) -> Option<String> {
+        let describe = |(assumed, examples, total): &(String, Vec<String>, usize)| {
+            format!("{assumed} ({})", some_of(examples, *total))
         };
         let mut parts: Vec<String> = self.listed.iter().map(describe).collect();
         parts.extend((self.unlisted > 0).then(|| format!("and details of {} more layers", self.unlisted)));
         (!parts.is_empty()).then(|| {
             format!("the report leaves some layers open; the model file would not. Assumed: {}", parts.join("; "))
         })
+    }
+}
+
+fn some_of(examples: &[String], total: usize) -> String {
+    match total - examples.len() {
+        0 => examples.join(", "),
+        more => format!("{} and {more} more", examples.join(", ")),
     }
 }

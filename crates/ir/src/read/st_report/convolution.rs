@@ -54,6 +54,38 @@ pub(super) fn convolution(
     Ok(Op::ConvTranspose { conv, output_pad: [0, 0] })
 }
 
+/// How unusual a convolution from `source` to `layer` would be; `None` if there is none. It searches no windows,
+/// since it is asked of every layer that bears a shortened name.
+pub(super) fn source_oddity(layer: &Layer, source: &Layer) -> Option<u32> {
+    let (name, inputs, outputs) = (operator(layer), source.channels(), layer.channels());
+    let depths = depths(layer, layer.parameters);
+    let least_bias_oddity = depths.iter().map(|&(oddity, ..)| oddity).min()?;
+    let ([height, width], [out_height, out_width]) = (source.map(), layer.map());
+    let kernel_oddity = |area: u64, groups: u64| match area {
+        1 | 9 | 25 | 49 => 0,
+        _ if area == height * width && layer.map() == [1, 1] => 0,
+        _ if height == 1 || width == 1 => u32::from(area > height * width) * 4,
+        ..=7 => 2,
+        ..=16 if groups == 1 => 2,
+        _ => 4,
+    };
+    let reading = |(bias_oddity, _, depth): (u32, bool, u64), groups: u64| {
+        let is_usual = if groups == 1 { !name.contains("depthwise") } else { groups == inputs && groups == outputs };
+        let per_group = inputs / groups;
+        depth.is_multiple_of(per_group).then(|| {
+            bias_oddity - least_bias_oddity + kernel_oddity(depth / per_group, groups) + 4 * u32::from(!is_usual)
+        })
+    };
+    let grows = (out_height > height || out_width > width) && !name.contains("transpose");
+    let leaps = width >= 3 * out_width;
+    let groupings = groupings(&name, inputs, outputs);
+    let least = depths
+        .iter()
+        .flat_map(|&depth| groupings.iter().filter_map(move |&(_, groups)| reading(depth, groups)))
+        .min()?;
+    Some(least + 8 * u32::from(grows) + u32::from(leaps))
+}
+
 /// With and without a bias: how unlikely that is, and the weights that it leaves for each output channel.
 fn depths(layer: &Layer, parameters: u64) -> Vec<(u32, bool, u64)> {
     let channels = layer.channels();

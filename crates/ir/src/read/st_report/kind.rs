@@ -4,7 +4,7 @@ use super::layers::Layer;
 use crate::read::table::plain;
 use crate::{Binary, Cell, Norm, Op, Reduce, Unary};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) enum Kind {
     Input,
     Constant,
@@ -21,16 +21,21 @@ pub(super) enum Kind {
     Pad,
     Concat,
     Slice,
+    Gather,
     Resize,
     Reduce(Reduce),
     Recurrent(Cell),
+    /// A second or later shape of a row, such as a recurrent layer's state.
+    FurtherOutput,
+    #[default]
     Unknown,
 }
 
 impl Kind {
     pub fn of(st_type: &str, layer: &Layer) -> Self {
-        if layer.sources.is_empty() && matches!(st_type, "" | "Input" | "Placeholder") {
-            return if st_type == "Placeholder" || layer.parameters > 0 { Self::Constant } else { Self::Input };
+        let is_stored = st_type == "Placeholder" || layer.original.starts_with("Constant");
+        if layer.sources.is_empty() && (is_stored || matches!(st_type, "" | "Input")) {
+            return if is_stored || layer.parameters > 0 { Self::Constant } else { Self::Input };
         }
         match Self::named(&plain(st_type)) {
             // Without ST's type, the rows into which one operator was split all bear that operator's name.
@@ -41,11 +46,20 @@ impl Kind {
         }
     }
 
+    /// Whether ST's count for such a layer may be of multiply-accumulates.
+    pub fn multiplies(self) -> bool {
+        matches!(self, Self::Conv | Self::Dense | Self::Recurrent(_) | Self::Unknown)
+    }
+
     fn named(name: &str) -> Self {
         let has = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
         match name {
             "conversion" | "cast" => Self::Conversion,
-            "dense" | "gemm" | "fullyconnected" | "matmul" | "batchmatmul" => Self::Dense,
+            "dense" | "gemm" | "fullyconnected" | "matmul" | "batchmatmul" | "matmulinteger" | "qgemm" | "dot"
+            | "einsum" | "einsumdense" => Self::Dense,
+            "gather" | "gatherv2" | "embedding" | "embeddinglookup" => Self::Gather,
+            "pack" | "stack" => Self::Concat,
+            "unpack" | "unstack" => Self::Slice,
             "nonlinearity" | "activation" => Self::Activation,
             "eltwise" => Self::Eltwise,
             "scalebias" | "batchnormalization" => Self::ScaleBias,

@@ -6,6 +6,7 @@ use crate::limits::{MAX_ELEMENTS, MAX_NODES, MAX_RANK};
 use crate::read::{ReadError, ReadResult};
 use crate::tensor::product;
 
+#[derive(Default)]
 pub(super) struct Layer {
     pub line: usize,
     /// Shared by the rows that come from one layer of the model.
@@ -16,6 +17,8 @@ pub(super) struct Layer {
     pub original: String,
     /// Channels last, with the batch first except in a constant.
     pub dims: Vec<u64>,
+    /// The shapes of its other outputs, until each is made a layer.
+    pub further_dims: Vec<Vec<u64>>,
     pub parameters: u64,
     pub parameter_bytes: Option<u64>,
     /// The layer's own operations. X-CUBE-AI 5 adds those of the layers fused into it.
@@ -24,6 +27,8 @@ pub(super) struct Layer {
     /// Names of the layers that feed it, and their places in the table once those are resolved.
     pub sources: Vec<String>,
     pub inputs: Vec<usize>,
+    /// Whether this is a `QuantizeLinear` that a `DequantizeLinear` reads, by which ONNX says that a tensor is int8.
+    pub opens_pair: bool,
 }
 
 impl Layer {
@@ -35,17 +40,30 @@ impl Layer {
         self.dims.last().copied().unwrap_or(1)
     }
 
+    /// How many vectors of channels it has, over all the batch.
+    pub fn rows(&self) -> u64 {
+        self.elements() / self.channels()
+    }
+
+    pub fn batch(&self) -> u64 {
+        self.dims.first().copied().unwrap_or(1)
+    }
+
     /// Height and width. A sequence is a map of height 1.
     pub fn map(&self) -> [u64; 2] {
-        match self.dims[..] {
-            [_, height, width, _] => [height, width],
-            [_, steps, _] => [1, steps],
-            _ => [1, 1],
-        }
+        map_of(&self.dims)
     }
 
     pub fn locate(&self, error: impl Into<ReadError>) -> ReadError {
         error.into().at_node(&self.name, &self.original).at(format_args!("line {}", self.line))
+    }
+}
+
+pub(super) fn map_of(dims: &[u64]) -> [u64; 2] {
+    match *dims {
+        [_, height, width, _] => [height, width],
+        [_, steps, _] => [1, steps],
+        _ => [1, 1],
     }
 }
 
@@ -79,19 +97,25 @@ pub(super) fn parse(text: &str) -> ReadResult<Vec<Layer>> {
         if layers.len() == MAX_NODES {
             return Err(ReadError::new(format!("the report has more than the limit of {MAX_NODES} layers")));
         }
+        let malformed = || {
+            ReadError::new("this is no row of the layer table: expected a name, (type), shape and counts")
+                .remedy("give the report as the tool wrote it, with no line wrapped or cut")
+                .at(format_args!("line {number}"))
+        };
         match layers.last_mut() {
             Some(last) if !cells.contains(char::is_whitespace) && !cells.starts_with(['[', '(']) => {
                 last.sources.push(cells.into());
             }
-            // A further output of the layer above.
-            Some(_) if cells.starts_with(['[', '(']) => {}
+            Some(last) if cells.starts_with(['[', '(']) => {
+                let (shapes, sources) = shapes(cells).ok_or_else(malformed)?;
+                for shape in shapes {
+                    last.further_dims.push(dims(shape, last.kind, style).ok_or_else(malformed)?);
+                }
+                last.sources.extend(sources.split_whitespace().map(Into::into));
+            }
             above => {
                 let id = above.and_then(|layer| layer.id);
-                layers.push(row(cells, number, id, style).ok_or_else(|| {
-                    ReadError::new("this is no row of the layer table: expected a name, (type), shape and counts")
-                        .remedy("give the report as the tool wrote it, with no line wrapped or cut")
-                        .at(format_args!("line {number}"))
-                })?);
+                layers.push(row(cells, number, id, style).ok_or_else(malformed)?);
             }
         }
     }
@@ -107,7 +131,7 @@ fn row(cells: &str, line: usize, id_above: Option<u64>, style: Style) -> Option<
         _ => return None,
     };
     let (types, rest) = rest.split_once(')')?;
-    let (shape, rest) = rest.trim_start().strip_prefix(['[', '('])?.split_once([']', ')'])?;
+    let (shapes, rest) = shapes(rest)?;
     let (st_type, original) = match types.split_once(',') {
         Some((st_type, original)) => (st_type.trim(), original.trim()),
         None if style.original_only => ("", types.trim()),
@@ -118,21 +142,26 @@ fn row(cells: &str, line: usize, id_above: Option<u64>, style: Style) -> Option<
         line,
         id,
         name: name.into(),
-        kind: Kind::Unknown,
         original: if matches!(original, "" | "None") { st_type } else { original }.into(),
-        dims: Vec::new(),
-        parameters: 0,
-        parameter_bytes: None,
-        macc: None,
         macc_is_fused: style.totals_last,
-        sources: Vec::new(),
-        inputs: Vec::new(),
+        ..Layer::default()
     };
     counts(&mut layer, rest, style)?;
     layer.kind = Kind::of(st_type, &layer);
-    let has_batch = shape.contains("b:") || !shape.contains(':') && !style.totals_last;
-    layer.dims = dims(shape, !has_batch && layer.kind != Kind::Constant)?;
+    let mut outputs = shapes.into_iter().map(|shape| dims(shape, layer.kind, style));
+    (layer.dims, layer.further_dims) = (outputs.next()??, outputs.collect::<Option<_>>()?);
     Some(layer)
+}
+
+/// The insides of the bracketed shapes with which `cells` starts, which may be in a list, and what follows them.
+fn shapes(mut cells: &str) -> Option<(Vec<&str>, &str)> {
+    let mut shapes = Vec::new();
+    while let Some(opened) = cells.trim_start_matches([' ', '\t', ',']).strip_prefix(['[', '(']) {
+        let (shape, rest) = opened.trim_start_matches(['[', '(']).split_once([']', ')'])?;
+        shapes.push(shape);
+        cells = rest.trim_start_matches([']', ')']);
+    }
+    Some((shapes, cells))
 }
 
 /// The cells after the shape, any of which may be empty.
@@ -153,7 +182,9 @@ fn counts(layer: &mut Layer, cells: &str, style: Style) -> Option<()> {
     (layer.parameters <= MAX_ELEMENTS).then_some(())
 }
 
-fn dims(shape: &str, add_batch: bool) -> Option<Vec<u64>> {
+fn dims(shape: &str, kind: Kind, style: Style) -> Option<Vec<u64>> {
+    let has_batch = shape.contains("b:") || !shape.contains(':') && !style.totals_last;
+    let add_batch = !has_batch && kind != Kind::Constant;
     let mut items: Vec<&str> = shape.split(',').map(str::trim).filter(|item| !item.is_empty()).collect();
     // X-CUBE-AI 8.1 prints the height twice.
     items.dedup_by(|a, b| a == b && a.starts_with("h:"));

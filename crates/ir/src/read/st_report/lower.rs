@@ -1,17 +1,21 @@
-//! Builds the graph from the layer table: inputs, element types, and the views between ST's shapes and ours.
+//! Builds the graph from the layer table: inputs, outputs, and the views between ST's shapes and ours.
 //!
 //! A tensor keeps the rank that its operator needs, whatever the report prints: 4 for anything that slides, 2 for a
 //! dense layer. A view is added only where the next operator needs another.
 
 use super::assumptions::Assumptions;
 use super::c_model::CModel;
-use super::kind::{Kind, operator};
-use super::layers::Layer;
+use super::kind::Kind;
+use super::layers::{Layer, map_of};
 use super::summary::Summary;
 use super::wiring;
 use crate::read::order::{Wiring, execution_order};
 use crate::read::{DeclaredInput, Dim, ReadError, ReadOptions, ReadResult};
-use crate::{AxisOrder, DType, Graph, GraphBuilder, NodeSpec, Op, Origin, Shape, TensorId};
+use crate::tensor::product;
+use crate::{AxisOrder, DType, Graph, GraphBuilder, NodeSpec, Op, Origin, Role, Shape, TensorId};
+
+/// An operator and its operands.
+pub(super) type Operation = (Op, Vec<TensorId>);
 
 pub(super) struct Lowering<'a> {
     pub layers: &'a [Layer],
@@ -21,21 +25,23 @@ pub(super) struct Lowering<'a> {
     pub assumptions: Assumptions,
     /// Whether `--input-shape` has made the report's sizes obsolete.
     pub is_resized: bool,
-    names: &'a [String],
+    pub names: &'a [String],
+    /// Computed operands that our operator does not take, such as initial states. As outputs, they keep their work.
+    side_operands: Vec<TensorId>,
     /// Each layer's output, and the node that writes it.
-    values: Vec<Option<(TensorId, Option<usize>)>>,
+    pub values: Vec<Option<(TensorId, Option<usize>)>>,
 }
 
 /// The graph and its warnings.
 pub(super) fn graph(
     name: &str,
-    mut layers: Vec<Layer>,
+    rows: Vec<Layer>,
     summary: &Summary<'_>,
     c_model: &CModel,
     options: &ReadOptions,
 ) -> ReadResult<(Graph, Vec<String>)> {
     let mut assumptions = Assumptions::default();
-    wiring::connect(&mut layers, &mut assumptions)?;
+    let layers = wiring::connect(rows, &mut assumptions)?;
     let (layers, names) = (&layers[..], &wiring::unique_names(&layers)[..]);
     let wire = |(layer, name): (&Layer, _)| Wiring {
         name,
@@ -47,21 +53,35 @@ pub(super) fn graph(
         [] => wiring::outputs(layers).into_iter().map(|place| names[place].as_str()).collect(),
         outputs => outputs.iter().map(String::as_str).collect(),
     };
+    if wanted.is_empty() {
+        return Err(ReadError::new("no layer of the report is computed from an input").remedy("give the whole report"));
+    }
     let order = execution_order(&wires, &wanted)?;
 
     let (builder, values) = (GraphBuilder::new(name), vec![None; layers.len()]);
-    let mut lowering = Lowering { layers, summary, c_model, builder, assumptions, is_resized: false, names, values };
+    let mut lowering = Lowering {
+        layers,
+        summary,
+        c_model,
+        builder,
+        assumptions,
+        is_resized: false,
+        names,
+        side_operands: Vec::new(),
+        values,
+    };
     lowering.add_inputs(options)?;
     for place in order.into_iter().filter(|&place| !matches!(layers[place].kind, Kind::Input | Kind::Constant)) {
         lowering.add_layer(place).map_err(|error| layers[place].locate(error))?;
     }
     let places: std::collections::HashMap<&str, usize> = names.iter().map(String::as_str).zip(0..).collect();
     let output = |name: &&str| lowering.output(places[name], options.outputs.is_empty());
-    let outputs: Vec<TensorId> = wanted.iter().map(output).collect::<ReadResult<_>>()?;
-    Ok((lowering.builder.finish(&outputs)?, lowering.assumptions.warning().into_iter().collect()))
+    let mut outputs: Vec<TensorId> = wanted.iter().map(output).collect::<ReadResult<_>>()?;
+    outputs.append(&mut lowering.side_operands);
+    Ok((lowering.builder.finish(&outputs)?, lowering.assumptions.warnings()))
 }
 
-impl Lowering<'_> {
+impl<'a> Lowering<'a> {
     fn add_inputs(&mut self, options: &ReadOptions) -> ReadResult<()> {
         let places: Vec<usize> = (0..self.layers.len()).filter(|&at| self.layers[at].kind == Kind::Input).collect();
         let declare = |&place: &usize| DeclaredInput {
@@ -81,12 +101,6 @@ impl Lowering<'_> {
         Ok(())
     }
 
-    /// Where the header gives no type: int8 if integer weights come before any conversion.
-    fn implied_input_type(&self) -> DType {
-        let first = self.layers.iter().find(|layer| layer.kind == Kind::Conversion || layer.parameter_bytes.is_some());
-        first.and_then(stored_type).unwrap_or(DType::Fp32)
-    }
-
     fn add_layer(&mut self, place: usize) -> ReadResult<()> {
         let layer = &self.layers[place];
         let Some(&source) = layer.inputs.first() else { return Err(ReadError::new("it is connected to nothing")) };
@@ -103,16 +117,74 @@ impl Lowering<'_> {
             Op::Conv(_) | Op::ConvTranspose { .. } | Op::Dense { .. } => self.match_weights(place, &mut inputs[0])?,
             _ => None,
         };
+        let is_opaque = matches!(op, Op::Opaque { .. });
         let spec = NodeSpec::new(&self.names[place], op, &inputs);
         let output = self.builder.add(NodeSpec { weight_dtype, origins: vec![self.origin(place)], ..spec })?;
+        let node = self.builder.graph().nodes().len() - 1;
+        if is_opaque {
+            self.builder.set_dtype(output, self.opaque_type(layer, output));
+        } else if !matches!(layer.kind, Kind::Eltwise | Kind::Concat | Kind::Gather) {
+            self.keep_side_operands(layer, inputs.len());
+        }
         let shape = self.builder.shape(output);
         if !self.is_resized && shape.elements() != layer.elements() {
             let (ours, theirs) = (Shape(shape.to_channels_last()), Shape(layer.dims.clone()));
             return Err(ReadError::new(format!("its inputs give the shape {ours}, but the report says {theirs}"))
                 .remedy("give the model itself"));
         }
-        self.values[place] = Some((output, Some(self.builder.graph().nodes().len() - 1)));
+        let output = match self.is_resized || is_arranged_as(&shape.to_channels_last(), &layer.dims) {
+            true => output,
+            false => {
+                self.add_implied(place, "view", Op::reshape_to(&Shape::from_channels_last(&layer.dims)), output)?
+            }
+        };
+        self.values[place] = Some((output, Some(node)));
         Ok(())
+    }
+
+    fn keep_side_operands(&mut self, layer: &Layer, taken: usize) {
+        let tensors = layer.inputs.iter().skip(taken).filter_map(|&input| Some(self.values[input]?.0));
+        let graph = self.builder.graph();
+        self.side_operands.extend(tensors.filter(|&tensor| graph.tensor(tensor).role == Role::Activation));
+    }
+
+    /// The layers feeding `layer` that are constants, or those that are not.
+    pub fn operands(&self, layer: &'a Layer, constant: bool) -> impl Iterator<Item = usize> + use<'a> {
+        let layers = self.layers;
+        layer.inputs.iter().copied().filter(move |&input| (layers[input].kind == Kind::Constant) == constant)
+    }
+
+    /// Newer reports list a layer's weights and bias as constants that feed it.
+    pub fn parameters(&self, layer: &'a Layer) -> u64 {
+        let listed = self.operands(layer, true).map(|input| self.layers[input].elements());
+        listed.fold(layer.parameters, u64::saturating_add)
+    }
+
+    /// Refuses `--input-shape` for a layer that is only understood at the report's sizes.
+    pub fn require_own_size(&self, layer: &'a Layer) -> ReadResult<()> {
+        match self.is_resized {
+            true => Err(self.refusal_to_resize(layer, "the report gives its shape only for its own input size")),
+            false => Ok(()),
+        }
+    }
+
+    /// Stored weights tie a layer to its input's depth, whatever `--input-shape` says.
+    pub fn require_depth(&self, layer: &'a Layer, input: TensorId, axis: usize, depth: u64) -> ReadResult<()> {
+        match self.builder.shape(input).get(axis) {
+            Some(&size) if size != depth => {
+                Err(self.refusal_to_resize(layer, &format!("its weights take {depth} inputs, not {size}")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn refusal_to_resize(&self, layer: &'a Layer, cause: &str) -> ReadError {
+        let is_computed = |&input: &usize| matches!(self.values[input], Some((_, Some(_))));
+        let cut: Vec<&str> = self.operands(layer, false).filter(is_computed).map(|at| &self.names[at][..]).collect();
+        ReadError::new(cause).remedy(match cut[..] {
+            [] => "leave out --input-shape".into(),
+            _ => format!("leave out --input-shape, or cut the graph before it with --outputs {}", cut.join(",")),
+        })
     }
 
     fn origin(&self, place: usize) -> Origin {
@@ -125,43 +197,7 @@ impl Lowering<'_> {
     fn only_states_type(&self, place: usize, source: usize) -> bool {
         let Some((tensor, _)) = self.values[source] else { return false };
         let converts = self.dtype(tensor).is_float() && !matches!(self.layers[source].kind, Kind::Conv | Kind::Dense);
-        wiring::closes_pair(self.layers, place) || wiring::opens_pair(self.layers, place) && !converts
-    }
-
-    /// Converts `input` to the type that the layer computes in. Returns the weights' type if it still differs.
-    fn match_weights(&mut self, place: usize, input: &mut TensorId) -> ReadResult<Option<DType>> {
-        let layer = &self.layers[place];
-        let generated = self.c_model.of(layer);
-        let after_pair = wiring::closes_pair(self.layers, layer.inputs[0]);
-        let holder = layer.inputs.get(1).map_or(layer, |&weights| &self.layers[weights]);
-        let listed = if after_pair { Some(DType::Int8) } else { stored_type(holder) };
-        let Some(weights) = generated.and_then(|layer| layer.weight_type).or(listed) else { return Ok(None) };
-        let output = generated.and_then(|layer| layer.output_type);
-        let is_hybrid = !weights.is_float() && !after_pair && output.is_none_or(DType::is_float);
-        if weights.is_float() != self.dtype(*input).is_float() && !is_hybrid {
-            *input = self.add_implied(place, "conversion", Op::Convert(weights), *input)?;
-        }
-        Ok((weights != self.dtype(*input)).then_some(weights))
-    }
-
-    /// The type that a listed conversion gives.
-    pub fn converted_type(&self, layer: &Layer, input: TensorId) -> DType {
-        let is_last = self.layers.last().is_some_and(|last| last.line == layer.line);
-        let name = operator(layer);
-        let generated = self.c_model.of(layer).and_then(|layer| layer.output_type);
-        generated.or(self.output_type().filter(|_| is_last)).unwrap_or(match self.dtype(input) {
-            _ if name.starts_with("dequantize") => DType::Fp32,
-            dtype if dtype.is_float() || name.starts_with("quantize") => DType::Int8,
-            // Straight after an integer input, a conversion changes its sign.
-            dtype if self.layers[layer.inputs[0]].kind == Kind::Input => dtype,
-            _ => DType::Fp32,
-        })
-    }
-
-    /// The header's type for the outputs, if they share one.
-    fn output_type(&self) -> Option<DType> {
-        let types = &self.summary.output_types;
-        types.first().copied().filter(|first| types.iter().take(64).all(|other| other == first))
+        wiring::closes_pair(self.layers, place) || self.layers[place].opens_pair && !converts
     }
 
     /// One of the graph's outputs, in the type that the whole model hands over if `is_final`.
@@ -185,7 +221,8 @@ impl Lowering<'_> {
     /// The output of the layer at `place`.
     pub fn value(&self, place: usize) -> ReadResult<TensorId> {
         let name = &self.layers[place].name;
-        self.values[place].map(|(tensor, _)| tensor).ok_or_else(|| ReadError::new(format!("'{name}' is a constant")))
+        let constant = || ReadError::new(format!("'{name}' is a constant")).remedy("name a computed layer");
+        self.values[place].map(|(tensor, _)| tensor).ok_or_else(constant)
     }
 
     /// The output of `source` as features (rank 2), a sequence (3) or a map (4), for the layer at `place`.
@@ -200,7 +237,12 @@ impl Lowering<'_> {
             4 => vec![0, channels, -1, 1],
             _ => return Ok(tensor),
         };
-        self.add_implied(place, &format!("view_of_{}", self.names[source]), Op::Reshape(target), tensor)
+        self.reshaped(place, source, Op::Reshape(target))
+    }
+
+    /// The output of `source` through the reshape `op`, for the layer at `place`.
+    pub fn reshaped(&mut self, place: usize, source: usize, op: Op) -> ReadResult<TensorId> {
+        self.add_implied(place, &format!("view_of_{}", self.names[source]), op, self.value(source)?)
     }
 
     /// Adds a node that the table does not list.
@@ -208,25 +250,30 @@ impl Lowering<'_> {
         Ok(self.builder.add(NodeSpec::new(format!("{}_{role}", self.names[place]), op, &[input]))?)
     }
 
-    /// The constant at `source`, shaped to broadcast against an operand of the layer at `place`.
+    /// The constant at `source`, shaped to go with `operand` in the layer at `place`.
     pub fn constant(&mut self, place: usize, source: usize, operand: TensorId) -> ReadResult<TensorId> {
         let (constant, layer, rank) = (&self.layers[source], &self.layers[place], self.rank(operand));
+        let (elements, channels) = (constant.elements(), constant.channels());
         let mut dims = constant.dims.clone();
-        if constant.elements() == 1 {
-            dims.clear();
-        } else if constant.elements() == layer.channels() {
-            dims = vec![layer.channels()];
-        }
-        if rank == 4 && !dims.is_empty() {
-            dims.splice(..0, vec![1; rank.saturating_sub(dims.len())]);
-        }
-        let dtype = self.dtype(operand);
-        Ok(self.builder.constant(&self.names[source], Shape::from_channels_last(&dims), dtype)?)
+        dims.splice(..0, vec![1; layer.dims.len().saturating_sub(dims.len())]);
+        let (batch, [height, width]) = (dims.first().copied().unwrap_or(1), map_of(&dims));
+        let broadcasts = layer.kind == Kind::Eltwise;
+        let shape = match rank {
+            _ if broadcasts && elements == 1 => vec![],
+            4 if broadcasts && elements == layer.channels() => vec![1, elements, 1, 1],
+            _ if broadcasts && elements == layer.channels() => vec![elements],
+            2 => vec![batch, elements / batch],
+            3 => vec![batch, product(&[height, width]), channels],
+            4 => vec![batch, channels, height, width],
+            _ => dims,
+        };
+        Ok(self.builder.constant(&self.names[source], Shape(shape), self.dtype(operand))?)
     }
 }
 
-/// The type of a row's parameters, from their size. Integer weights have 32-bit biases among them.
-fn stored_type(layer: &Layer) -> Option<DType> {
-    let bytes = layer.parameter_bytes.filter(|_| layer.parameters > 0)?;
-    Some(if bytes < 4 * layer.parameters { DType::Int8 } else { DType::Fp32 })
+/// Whether two channels-last shapes of one size differ only in axes of size 1 between the batch and the channels.
+fn is_arranged_as(ours: &[u64], theirs: &[u64]) -> bool {
+    let sizes = |dims: &[u64]| Vec::from_iter(dims.iter().copied().filter(|&size| size > 1));
+    let is_same = ours.len() != theirs.len() || ours == theirs;
+    is_same && (ours.first(), ours.last(), sizes(ours)) == (theirs.first(), theirs.last(), sizes(theirs))
 }

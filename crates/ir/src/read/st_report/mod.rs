@@ -6,11 +6,16 @@
 mod assumptions;
 mod c_model;
 mod convolution;
+mod fit;
 mod kind;
 mod layers;
 mod lower;
+mod movement;
 mod operators;
+mod products;
+mod recurrent;
 mod summary;
+mod types;
 mod window;
 mod wiring;
 

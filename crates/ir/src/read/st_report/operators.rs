@@ -3,12 +3,11 @@
 use super::convolution::{convolution, pooling};
 use super::kind::{Kind, activation, binary, operator};
 use super::layers::Layer;
-use super::lower::Lowering;
+use super::lower::{Lowering, Operation};
+use super::movement::{changed_axes, reshape, transpose};
+use crate::read::ReadResult;
 use crate::read::table::plain;
-use crate::read::{ReadError, ReadResult};
-use crate::{Binary, Cell, Conv, Op, Padding, Reduce, ResizeMode, ResizeTo, Shape, SliceAxis, TensorId, Unary, Window};
-
-type Operation = (Op, Vec<TensorId>);
+use crate::{Binary, Op, Reduce, ResizeMode, ResizeTo, Shape, TensorId, Unary};
 
 impl<'a> Lowering<'a> {
     /// The operator of the layer at `place`, which has at least one input, and its operands.
@@ -18,10 +17,13 @@ impl<'a> Lowering<'a> {
         let source = &self.layers[first];
         let same_rank = source.dims.len() == layer.dims.len();
         let (op, rank) = match layer.kind {
+            Kind::Dense => return self.dense(place),
+            Kind::Gather => return self.gather(place),
+            Kind::FurtherOutput => return self.further_output(place),
             _ if layer.dims.len() > 4 && layer.kind != Kind::Reshape => return self.opaque(place),
             Kind::Eltwise => return self.eltwise(place),
             Kind::Concat => return self.concat(place),
-            Kind::Dense => return self.dense(place),
+            _ if source.kind == Kind::Constant => return self.opaque(place),
             Kind::Conv => (self.convolution(layer, source)?, Some(4)),
             Kind::Pool => (pooling(layer, source, &mut self.assumptions)?, Some(4)),
             Kind::Reduce(Reduce::Mean) if layer.map() == [1, 1] && layer.channels() == source.channels() => {
@@ -37,9 +39,9 @@ impl<'a> Lowering<'a> {
             Kind::Conversion => (Op::Convert(self.converted_type(layer, self.value(first)?)), None),
             Kind::Reshape => (reshape(layer), None),
             Kind::Resize => (self.resize(layer, source), Some(4)),
-            Kind::Recurrent(cell) => (recurrent(cell, layer, source), Some(3)),
+            Kind::Recurrent(cell) => return self.recurrent(place, cell),
             Kind::Pad if same_rank => return self.pad(place),
-            Kind::Slice if same_rank => (slice(source, layer), Some(source.dims.len())),
+            Kind::Slice => return self.part(place, first),
             Kind::Transpose => match transpose(source, layer) {
                 Some(op) => (op, Some(source.dims.len())),
                 None => return self.opaque(place),
@@ -51,30 +53,9 @@ impl<'a> Lowering<'a> {
             None => self.value(first)?,
         };
         if layer.kind == Kind::Conv {
-            self.require_depth(input, 1, source.channels())?;
+            self.require_depth(layer, input, 1, source.channels())?;
         }
         Ok((op, vec![input]))
-    }
-
-    /// The layers feeding `layer` that are constants, or those that are not.
-    fn operands(&self, layer: &'a Layer, constant: bool) -> impl Iterator<Item = usize> + use<'a> {
-        let layers = self.layers;
-        layer.inputs.iter().copied().filter(move |&input| (layers[input].kind == Kind::Constant) == constant)
-    }
-
-    /// Newer reports list a layer's weights and bias as constants that feed it.
-    fn parameters(&self, layer: &'a Layer) -> u64 {
-        let listed = self.operands(layer, true).map(|input| self.layers[input].elements());
-        listed.fold(layer.parameters, u64::saturating_add)
-    }
-
-    /// Stored weights tie a layer to its input's depth, whatever `--input-shape` says.
-    fn require_depth(&self, input: TensorId, axis: usize, depth: u64) -> ReadResult<()> {
-        match self.builder.shape(input).get(axis) {
-            Some(&size) if size != depth => Err(ReadError::new(format!("its weights take {depth} inputs, not {size}"))
-                .remedy("cut the graph before it with --outputs, or keep the report's input shape")),
-            _ => Ok(()),
-        }
     }
 
     fn convolution(&mut self, layer: &'a Layer, source: &Layer) -> ReadResult<Op> {
@@ -85,38 +66,10 @@ impl<'a> Lowering<'a> {
             Some(&[_, height, width, _]) => Some([height, width]),
             _ => None,
         };
-        convolution(layer, source, self.parameters(layer), kernel, &mut self.assumptions)
-    }
-
-    fn dense(&mut self, place: usize) -> ReadResult<Operation> {
-        let layer = &self.layers[place];
-        let (first, parameters) = (layer.inputs[0], self.parameters(layer));
-        let source = &self.layers[first];
-        if let (0, &[left, right]) = (parameters, &layer.inputs[..]) {
-            let operands = [self.view(place, left, 3)?, self.view(place, right, 3)?];
-            let chains = self.builder.shape(operands[1]).get(1) == Some(&source.channels());
-            let is_product = chains && self.layers[right].channels() == layer.channels() && layer.dims.len() < 4;
-            return if is_product { Ok((Op::MatMul, operands.to_vec())) } else { self.opaque(place) };
-        }
-        let (rank, depth) = match layer.map() {
-            [1, 1] => (2, source.elements() / source.dims.first().unwrap_or(&1)),
-            [_, 1] | [1, _] => (3, source.channels()),
-            _ => (4, source.channels()),
-        };
-        let out_features = layer.channels();
-        let bias = match parameters.checked_sub(depth.saturating_mul(out_features)) {
-            Some(biases) if biases <= out_features => biases > 0,
-            _ => {
-                let cause = format!("{parameters} parameters do not take {depth} features to {out_features}");
-                return Err(ReadError::new(cause).remedy("give the model itself"));
-            }
-        };
-        let input = self.view(place, first, rank)?;
-        self.require_depth(input, if rank == 3 { 2 } else { 1 }, depth)?;
-        // Over the channels of a map, a dense layer is a 1x1 convolution.
-        let window = Window::new([1, 1], [1, 1], Padding::NONE);
-        let pointwise = Op::Conv(Conv { out_channels: out_features, window, groups: 1, bias });
-        Ok((if rank == 4 { pointwise } else { Op::Dense { out_features, bias } }, vec![input]))
+        // Weights that another layer computes take the same work as stored ones.
+        let listed = layer.inputs[1..].iter().map(|&input| self.layers[input].elements());
+        let parameters = if layer.parameters > 0 { self.parameters(layer) } else { listed.sum() };
+        convolution(layer, source, parameters, kernel, &mut self.assumptions)
     }
 
     fn activation(&mut self, layer: &Layer, input: TensorId) -> Op {
@@ -149,13 +102,12 @@ impl<'a> Lowering<'a> {
     }
 
     /// The layer's operands at one rank, constants included.
-    fn aligned_operands(&mut self, place: usize) -> ReadResult<Vec<TensorId>> {
+    pub fn aligned_operands(&mut self, place: usize) -> ReadResult<Vec<TensorId>> {
         let layer = &self.layers[place];
         let computed: Vec<TensorId> =
             self.operands(layer, false).map(|at| self.value(at)).collect::<ReadResult<_>>()?;
-        let Some(widest) = computed.into_iter().max_by_key(|&tensor| self.rank(tensor)) else {
-            return Err(ReadError::new("all its inputs are constants").remedy("give the model itself"));
-        };
+        let widest = computed.into_iter().max_by_key(|&tensor| self.rank(tensor));
+        let widest = widest.map_or_else(|| self.value(layer.inputs[0]), Ok)?;
         let operand = |&source: &usize| match self.layers[source].kind {
             Kind::Constant => self.constant(place, source, widest),
             _ => self.view(place, source, self.rank(widest)),
@@ -185,30 +137,6 @@ impl<'a> Lowering<'a> {
         Ok((Op::Binary(function), operands))
     }
 
-    fn concat(&mut self, place: usize) -> ReadResult<Operation> {
-        let layer = &self.layers[place];
-        let source = &self.layers[layer.inputs[0]];
-        let operands = self.aligned_operands(place)?;
-        let axis = match self.rank(operands[0]) {
-            4 if source.map()[0] != layer.map()[0] => 2,
-            4 if source.map()[1] != layer.map()[1] => 3,
-            3 if source.channels() != layer.channels() => 2,
-            _ => 1,
-        };
-        Ok((Op::Concat { axis }, operands))
-    }
-
-    /// The report gives the total for each axis. The odd one goes after, as TensorFlow puts it.
-    fn pad(&mut self, place: usize) -> ReadResult<Operation> {
-        let layer = &self.layers[place];
-        let source = &self.layers[layer.inputs[0]];
-        let split = |to: u64, from: u64| [to.saturating_sub(from) / 2, to.saturating_sub(from).div_ceil(2)];
-        let [height, width] = [0, 1].map(|axis| split(layer.map()[axis], source.map()[axis]));
-        let pads = vec![[0, 0], split(layer.channels(), source.channels()), height, width];
-        let zeros = !operator(layer).contains("mirror");
-        Ok((Op::Pad { pads, zeros }, vec![self.view(place, layer.inputs[0], 4)?]))
-    }
-
     fn resize(&mut self, layer: &Layer, source: &Layer) -> Op {
         let name = operator(layer);
         if !name.contains("linear") && !name.contains("nearest") {
@@ -221,11 +149,11 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    fn opaque(&mut self, place: usize) -> ReadResult<Operation> {
+    pub fn opaque(&mut self, place: usize) -> ReadResult<Operation> {
         let layer = &self.layers[place];
-        if self.is_resized {
-            let inputs: Vec<&str> = layer.sources.iter().map(String::as_str).collect();
-            return Err(ReadError::unknown_operator(&inputs));
+        self.require_own_size(layer)?;
+        if let Some(macc @ 1..) = layer.macc.filter(|_| layer.kind.multiplies()) {
+            self.assumptions.note_uncounted(&layer.name, macc);
         }
         self.assumptions.note(&layer.name, format!("that {} is an unknown operator", layer.original));
         let inputs = self.operands(layer, false).map(|input| self.value(input)).collect::<ReadResult<_>>()?;
@@ -238,47 +166,4 @@ impl<'a> Lowering<'a> {
             inputs,
         ))
     }
-}
-
-fn reshape(layer: &Layer) -> Op {
-    match layer.dims[..] {
-        [1, _] | [1, 1, 1, _] => Op::Reshape(vec![0, -1]),
-        _ => Op::reshape_to(&Shape::from_channels_last(&layer.dims)),
-    }
-}
-
-fn recurrent(cell: Cell, layer: &Layer, source: &Layer) -> Op {
-    let (outputs, features) = (layer.channels(), source.channels());
-    // Two directions of half the width have fewer recurrent weights than one of the full width.
-    let one_way = cell.gates().saturating_mul(outputs).saturating_mul(features + outputs);
-    let bidirectional = outputs.is_multiple_of(2) && (1..one_way).contains(&layer.parameters);
-    let hidden = if bidirectional { outputs / 2 } else { outputs };
-    Op::Recurrent { cell, hidden, sequences: layer.map() != [1, 1], bidirectional }
-}
-
-/// Our axis for one of the report's.
-fn our_axis(axis: usize, rank: usize) -> usize {
-    if rank == 4 { [0, 2, 3, 1][axis] } else { axis }
-}
-
-/// Each axis whose size differs, with its size before and after.
-fn changed_axes<'a>(source: &'a Layer, layer: &'a Layer) -> impl Iterator<Item = (usize, u64, u64)> + 'a {
-    let sizes = source.dims.iter().zip(&layer.dims).enumerate().filter(|(_, (from, to))| from != to);
-    sizes.map(|(axis, (&from, &to))| (our_axis(axis, layer.dims.len()), from, to))
-}
-
-/// Where a slice starts is not given, and does not change its cost.
-fn slice(source: &Layer, layer: &Layer) -> Op {
-    let shorten =
-        |(axis, from, to): (usize, u64, u64)| SliceAxis { axis, start: 0, end: to as i64 - from as i64, step: 1 };
-    Op::Slice(changed_axes(source, layer).map(shorten).collect())
-}
-
-/// The order that moves axes least, since equal sizes cannot be told apart.
-fn transpose(source: &Layer, layer: &Layer) -> Option<Op> {
-    let (from, to) = (Shape::from_channels_last(&source.dims), Shape::from_channels_last(&layer.dims));
-    let mut unused: Vec<usize> = (0..from.len()).collect();
-    let take = |size: &u64| Some(unused.remove(unused.iter().position(|&axis| from[axis] == *size)?));
-    let order: Vec<usize> = to.iter().map(take).collect::<Option<_>>()?;
-    unused.is_empty().then_some(Op::Transpose(order))
 }

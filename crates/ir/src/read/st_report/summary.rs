@@ -125,7 +125,7 @@ pub(super) fn element_type(text: &str) -> Option<DType> {
         "ai_float" | "float" | "float32" | "f32" => Some(DType::Fp32),
         "ai_i8" | "ai_u8" | "int8" | "uint8" | "int8_t" | "uint8_t" | "s8" | "u8" | "bool" => Some(DType::Int8),
         "ai_i16" | "ai_u16" | "int16" | "uint16" | "int16_t" | "uint16_t" | "s16" | "u16" => Some(DType::Int16),
-        "ai_i32" | "int32" | "int32_t" | "s32" => Some(DType::Int32),
+        "ai_i32" | "int32" | "int32_t" | "s32" | "uint32" | "u32" | "int64" | "int64_t" | "s64" => Some(DType::Int32),
         _ => None,
     })
 }
