@@ -4,6 +4,7 @@
 //! `NPUSIM_FUZZ_FOLDER` names a folder of more models and reports to damage.
 
 mod mutate;
+mod studies;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
@@ -104,6 +105,9 @@ fn exercise(rng: &mut Rng, model: &Model, profile: &Profile) {
         explained::table::write(&run, &explanation, out).unwrap();
         explained::json::write(&run, &explanation, out).unwrap();
         run::html::write(&run, &explanation, &mut io::sink()).unwrap();
+    }
+    if rng.u8(..4) == 0 {
+        studies::compare(rng, &run, model, out);
     }
     assert_finite(&format!("{:?}", outcome.summary));
     assert_finite(std::str::from_utf8(out).unwrap());

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use crate::infer::output_shapes;
 use crate::limits::MAX_ELEMENTS;
 use crate::tensor::product;
-use crate::{AxisOrder, Graph, Node, Op, ResizeTo, Role, Shape, Tensor, TensorId};
+use crate::{AxisOrder, Graph, Node, Op, PoolKind, ResizeTo, Role, Shape, Tensor, TensorId};
 
 /// What the rest of a graph says of a fixed size, where proportion alone is ambiguous.
 struct Clues {
@@ -97,7 +97,7 @@ impl Graph {
                     tensors[id.index()].shape.0[*axis] = self.shape(*id)[*axis];
                 }
             }
-            Op::Pool { window, .. } if window.kernel == old[2..] && result[2..] == [1, 1] => {
+            Op::Pool { kind: PoolKind::Average, window, .. } if window.kernel == old[2..] && result[2..] == [1, 1] => {
                 window.kernel = [new[2], new[3]];
             }
             Op::Conv(conv) if conv.groups > 1 && conv.groups == old[1] => {
@@ -144,8 +144,10 @@ fn passed_through(old: &[u64], new: &[u64], result: &[u64]) -> Option<Vec<u64>> 
 
 /// What a reshape of `old` to `result` makes of `new`, if the changed axes can be traced through it.
 fn follow_reshape(old: &[u64], new: &[u64], result: &[u64], joined_axis: Option<usize>) -> Option<Vec<u64>> {
+    let list_axis = joined_axis.filter(|_| result.len() < old.len());
     // An axis that had size 1, as a batch does, leaves no trace in the sizes, so it goes by its place.
-    if let Some(axis) = (0..old.len()).find(|&axis| old[axis] == 1 && new[axis] != 1) {
+    let grown = (0..old.len()).find(|&axis| old[axis] == 1 && new[axis] != 1);
+    if let Some(axis) = grown.filter(|&axis| axis == 0 || list_axis.is_none()) {
         let mut sizes = follow_reshape(old, &[&new[..axis], &[1], &new[axis + 1..]].concat(), result, joined_axis)?;
         let outer = product(&old[..axis]);
         let next = (0..result.len()).find(|&place| product(&result[..place]) >= outer).unwrap_or(result.len());
@@ -163,8 +165,7 @@ fn follow_reshape(old: &[u64], new: &[u64], result: &[u64], joined_axis: Option<
         sizes[axis] = (sizes[axis] / was).checked_mul(now)?;
         Some(sizes)
     };
-    let is_list = result.len() < old.len();
-    match joined_axis.filter(|axis| is_list && holds_them(axis)) {
+    match list_axis.filter(holds_them) {
         Some(axis) => merged_into(axis),
         None => passed_through(old, new, result)
             .or_else(|| merged_into((0..result.len()).filter(holds_them).min_by_key(|&axis| result[axis])?)),

@@ -116,6 +116,8 @@ fn an_open_length_passes_through_heads() {
     ];
     let graph = report(&nodes, &sized(&[1, 5, 6])).unwrap().graph.unwrap();
     assert_eq!((graph.macs(), &graph.shape(graph.outputs()[0])[..]), (5 * 6 * 8, &[1, 2, 5, 4][..]));
+    let partitions_alone = ReadOptions { placement_only: true, ..ReadOptions::default() };
+    assert_eq!(report(&nodes, &partitions_alone).unwrap().placement.unwrap().partitions.len(), 1);
 }
 
 #[test]

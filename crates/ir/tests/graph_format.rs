@@ -27,6 +27,19 @@ fn bundled(name: &str) -> &'static str {
 }
 
 #[test]
+fn host_steps_shared_weights_and_four_bits_round_trip() {
+    let nodes = r#"{ op = "conv", channels = 4, weight_dtype = "int4" },
+        { op = "conv", channels = 4, shared_weights = true },
+        { op = "opaque", kind = "Sort", shapes = [[1, 7]], steps = 90 },
+        { op = "opaque", kind = "Mystery", shapes = [[1, 7]] }"#;
+    let graph = read(&to_toml(&read(&file(nodes)).unwrap())).unwrap();
+    let [packed, shared, counted, uncounted] = graph.nodes() else { panic!("{graph:?}") };
+    assert_eq!(packed.weight_dtype, Some(npusim_ir::DType::Int4));
+    assert!(shared.sample.is_shared && !packed.sample.is_shared);
+    assert!(matches!(counted.op, Op::Opaque { steps: Some(90), .. }) && uncounted.op.is_uncounted());
+}
+
+#[test]
 fn every_operator_infers_its_shape_and_round_trips() {
     for (node, expected) in [
         (r#"op = "Conv", channels = 8, kernel = 3, stride = 2"#, "1x8x5x6"),
@@ -112,7 +125,7 @@ fn options_set_symbolic_sizes() {
     let dim = |name: &str| ReadOptions { dims: vec![(name.into(), 7)], ..Default::default() };
     let shape = |sizes: &[u64]| ReadOptions { input_shapes: vec![(None, sizes.into())], ..Default::default() };
     for (text, options, expected) in [
-        (text, ReadOptions::default(), "--dim length=N"),
+        (text, ReadOptions::default(), "--dim length=128"),
         (&with_default, ReadOptions::default(), "1x5x2x4"),
         (&with_default, dim("length"), "1x7x2x4"),
         (&with_default, shape(&[3, 9, 8]), "3x9x2x4"),

@@ -34,7 +34,12 @@ pub struct ModelArgs {
 impl ModelArgs {
     pub fn read_options(&self) -> ReadOptions {
         let outputs = self.outputs.iter().map(|name| name.trim().to_owned()).collect();
-        ReadOptions { input_shapes: self.input_shape.clone(), dims: self.dim.clone(), outputs }
+        ReadOptions {
+            input_shapes: self.input_shape.clone(),
+            dims: self.dim.clone(),
+            outputs,
+            ..ReadOptions::default()
+        }
     }
 
     /// The scheduler's share of these options.

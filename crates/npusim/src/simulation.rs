@@ -42,7 +42,7 @@ impl LoadedModel {
 
     /// Follows the partitions in a compiler's file, and takes over the chip that the file names.
     pub fn follow_partitions(&mut self, path: &Path) -> Result {
-        let file = Source::open(path)?.read(&ReadOptions::default())?;
+        let file = Source::open(path)?.read(&ReadOptions { placement_only: true, ..ReadOptions::default() })?;
         let no_partitions = || {
             ReadError::new(format!("--partition needs a compiler's partitions, and this {} has none", file.format))
                 .remedy("give the context.json or vitisai_ep_report.json that compiling the model writes")

@@ -107,7 +107,7 @@ impl Cases {
         Ok(Self { folder: path.parent().unwrap_or(Path::new("")).into(), ..cases })
     }
 
-    fn parse(name: &str, text: &str) -> ReadResult<Self> {
+    pub fn parse(name: &str, text: &str) -> ReadResult<Self> {
         Self::parse_rows(name, text).map_err(|error| error.at(name))
     }
 

@@ -11,6 +11,8 @@ pub struct ReadOptions {
     pub dims: Vec<(String, u64)>,
     /// Tensors at which to cut the graph; empty for the file's own outputs.
     pub outputs: Vec<String>,
+    /// Only a compiler's partitions are wanted of the file, so its sizes may stay open.
+    pub placement_only: bool,
 }
 
 /// One size of an input as the file declares it.
@@ -69,8 +71,10 @@ impl ReadOptions {
                 .remedy(format!("this model writes its input as {order}")));
             }
             if given[index].replace(shape).is_some() {
-                return Err(ReadError::new(format!("input '{}' is given two shapes", input.name))
-                    .remedy("name each input: --input-shape NAME=1x3x224x224"));
+                return Err(ReadError::new(format!("input '{}' is given two shapes", input.name)).remedy(format!(
+                    "name each input, as in --input-shape {}",
+                    shell_word(&format!("{}={shape}", input.name))
+                )));
             }
         }
         Ok(given)

@@ -5,7 +5,7 @@ use serde_json::json;
 use zip::write::SimpleFileOptions;
 
 use super::*;
-use crate::read::emit::testing::{assert_graph, assert_refused, cut_at, resized};
+use crate::read::emit::testing::{assert_at_least, assert_graph, assert_refused, assert_work, cut_at, resized};
 
 fn h5(attribute: &str, text: &str) -> Bytes {
     let mut file = FileBuilder::new();
@@ -136,6 +136,60 @@ fn a_function_is_told_from_the_layer_of_its_name() {
     }
 }
 
+fn tensor(name: &str) -> Value {
+    layer("__keras_tensor__", json!({"keras_history": [name, 0, 0]}))
+}
+
+#[test]
+fn arguments_may_be_named_or_be_arrays() {
+    let short = ("short", layer("Cropping1D", json!({"cropping": [0, 4]})), json!([{"args": [tensor("x")]}]));
+    let call = json!([{"args": [], "kwargs": {"value": tensor("x"), "query": tensor("short")}}]);
+    let attend = ("y", layer("MultiHeadAttention", json!({"num_heads": 1, "key_dim": 4})), call);
+    let model = functional(json!([null, 7, 4]), &[short, attend], json!(["y", 0, 0]));
+    assert_work(load(&model, &ReadOptions::default()), "1x3x4", (3 + 7 + 7 + 3) * 16 + 2 * 3 * 7 * 4);
+
+    let rows = layer("__numpy__", json!({"value": [[1, 2], [3, 4], [5, 6]]}));
+    let product = ("y", layer("Matmul", json!({"name": "y"})), json!([{"args": [tensor("x"), rows], "kwargs": {}}]));
+    assert_work(load(&functional(json!([null, 3]), &[product], json!(["y", 0, 0])), &ReadOptions::default()), "1x2", 6);
+}
+
+#[test]
+fn rarer_layers_count_their_macs() {
+    let one = |shape, class, config| load(&sequential(shape, &[layer(class, config)]), &ReadOptions::default());
+    let [forward, backward] = [("GRU", 5), ("LSTM", 2)].map(|(cell, units)| layer(cell, json!({"units": units})));
+    let both = json!({"layer": forward, "backward_layer": backward, "merge_mode": "concat"});
+    assert_work(one(json!([null, 7, 3]), "Bidirectional", both), "1x7", 7 * (3 * 5 * 8 + 4 * 2 * 5));
+    assert_work(
+        one(json!([null, 5, 6, 7, 2]), "Conv3D", json!({"filters": 4, "kernel_size": 3})),
+        "1x3x4x5x4",
+        240 * 54,
+    );
+    assert_work(
+        one(json!([null, 7, 3]), "EinsumDense", json!({"equation": "abc,cd->abd", "output_shape": [null, 5]})),
+        "1x7x5",
+        105,
+    );
+}
+
+#[test]
+fn a_quantised_layer_is_eight_bit() {
+    let policy = layer("QuantizedDTypePolicy", json!({"mode": "int8", "source_name": "float32"}));
+    let model = sequential(json!([null, 4]), &[layer("Dense", json!({"units": 2, "dtype": policy}))]);
+    let graph = load(&model, &ReadOptions::default()).unwrap().graph.unwrap();
+    let types = Vec::from_iter(graph.nodes().iter().map(|node| graph.tensor(node.outputs[0]).dtype.to_string()));
+    assert_eq!(types, ["int8", "int8", "fp32"]);
+}
+
+#[test]
+fn a_lambda_or_an_unknown_last_layer_leaves_a_lower_bound() {
+    let dense = layer("Dense", json!({"units": 2}));
+    for (layers, class) in
+        [([layer("Lambda", json!({})), dense.clone()], "Lambda"), ([dense, layer("Decode", json!({}))], "Decode")]
+    {
+        assert_at_least(load(&sequential(json!([null, 4]), &layers), &ReadOptions::default()), 8, class);
+    }
+}
+
 #[test]
 fn an_early_sequential_h5_is_a_bare_list() {
     let model = layer("Sequential", json!([layer("Dense", json!({"units": 2, "batch_input_shape": [null, 5]}))]));
@@ -155,7 +209,6 @@ fn faults_are_named() {
     let refused = |model: Value, phrases| assert_refused(load(&model, &ReadOptions::default()), phrases);
     let one = |class, config| sequential(json!([null, 4]), &[layer(class, config)]);
     refused(layer("MyNet", json!({})), &["defined by code"]);
-    refused(one("Lambda", json!({"name": "square"})), &["'square' (Lambda)", "--outputs input"]);
     refused(one("Dense", json!({"units": "many"})), &["cannot size", "'units'"]);
     refused(sequential(json!([null, null, 3]), &[layer("LSTM", json!({"units": 2}))]), &["--input-shape"]);
     let nest = |inner, _| layer("Sequential", json!({"layers": [inner]}));

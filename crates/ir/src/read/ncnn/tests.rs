@@ -1,6 +1,6 @@
 use super::*;
 use crate::read::Source;
-use crate::read::emit::testing::{assert_graph, assert_refused, cut_at, resized};
+use crate::read::emit::testing::{assert_graph, assert_refused, assert_work, cut_at, resized};
 
 const SMALL: &str = "7767517\n3 3\nInput data 0 1 data 0=8 1=6 2=3\n\
     Convolution conv 1 1 data a 0=4 1=3 4=1 5=1 6=108 9=1\nPooling pool 1 1 a out 0=1 4=1\n";
@@ -27,6 +27,18 @@ fn convolutions() {
     check("Deconvolution d 1 1 x y 0=2 1=3 3=2 20=16 21=12", "ConvTranspose 1x2x12x16", 192 * 18);
     let one_dimensional = "Reshape r 1 1 x s 0=48 1=4\nConvolution1D c 1 1 s y 0=2 1=5 4=1 6=40";
     check(one_dimensional, "Reshape 1x4x48, Reshape 1x4x1x48, Conv 1x2x1x46, Reshape 1x2x46", 92 * 20);
+}
+
+#[test]
+fn rarer_layers() {
+    let check = |text: &str, shape, macs| assert_work(layers(text, &ReadOptions::default()), shape, macs);
+    check("Deconvolution d 1 1 x y 0=2 1=3 3=2 4=-233 6=72", "1x2x13x17", 192 * 18);
+    check("Deconvolution d 1 1 x y 0=2 1=3 3=2 4=-233 20=16 21=12 6=72", "1x2x12x16", 192 * 18);
+    let rows = "Reshape r 1 1 x t 0=16 1=12\n";
+    check(&format!("{rows}Interp i 1 1 t y 0=1 1=3.0 2=2.0"), "1x12x32", 0);
+    check(&format!("{rows}Tile l 1 1 t y -23302=3,5,1,2"), "1x5x12x32", 0);
+    let volume = "Reshape r 1 1 x v 0=8 1=3 11=4 2=2\n";
+    check(&format!("{volume}Convolution3D c 1 1 v y 0=5 1=3 6=270"), "1x5x2x1x6", 60 * 54);
 }
 
 #[test]

@@ -1,3 +1,7 @@
+mod control;
+mod sizes;
+mod spelled;
+
 use prost::Message;
 
 use super::proto::{self, Attribute, ValueInfo};
@@ -8,7 +12,8 @@ fn numbers(text: &str) -> Vec<i64> {
     text.split_terminator(',').map(|number| number.parse().unwrap()).collect()
 }
 
-/// An operand is a name, a list of integers `[1,2]`, a float `6.0`, or weights without values: `f:8,3` or `q:8,3`.
+/// An operand is a name, a list of integers `[1,2]`, a float `6.0`, or weights without values: `f:8,3`,
+/// `q:8,3` for int8, or `n:8,3` for int4.
 fn literal(word: &str) -> Option<proto::Tensor> {
     let (data_type, dims, raw_data): (_, _, Vec<u8>) = match word.split_at(1) {
         ("[", rest) => {
@@ -17,6 +22,7 @@ fn literal(word: &str) -> Option<proto::Tensor> {
         }
         ("f", rest) if rest.starts_with(':') => (proto::FLOAT, numbers(&rest[1..]), Vec::new()),
         ("q", rest) if rest.starts_with(':') => (proto::INT8, numbers(&rest[1..]), Vec::new()),
+        ("n", rest) if rest.starts_with(':') => (22, numbers(&rest[1..]), Vec::new()),
         _ => (proto::FLOAT, Vec::new(), word.parse::<f32>().ok()?.to_le_bytes().into()),
     };
     Some(proto::Tensor { name: word.into(), data_type, dims, raw_data: raw_data.into(), ..Default::default() })
@@ -46,7 +52,8 @@ fn model(input: &[i64], statements: &str) -> proto::Graph {
             "DQ" => "DequantizeLinear",
             other => other,
         };
-        let mut node = proto::Node { outputs, op_type: op_type.into(), ..Default::default() };
+        let (domain, op_type) = op_type.rsplit_once('.').unwrap_or(("", op_type));
+        let mut node = proto::Node { outputs, op_type: op_type.into(), domain: domain.into(), ..Default::default() };
         for word in &words[2..] {
             match word.split_once('=') {
                 Some((name, value)) => node.attributes.push(attribute(name, value)),
@@ -93,7 +100,7 @@ fn layers() {
     check(MAP, "y Conv x f:6,2,3,3 group=2 strides=[2,2] pads=[0,0,1,1]", "Conv 1x6x4x4", 96 * 2 * 9);
     check(MAP, "y ConvTranspose x f:4,2,3,3 strides=[2,2] output_shape=[16,16]", "ConvTranspose 1x2x16x16", 256 * 18);
     check(MAP, "y MaxPool x kernel_shape=[3,3] strides=[2,2] ceil_mode=1", "MaxPool 1x4x4x4", 0);
-    check(MAP, "a Pad x [0,0,1,-2,0,0,1,0]; y Dropout a", "Slice 1x4x8x6; Pad 1x4x10x6", 0);
+    check(MAP, "a Pad x [0,0,1,-2,0,0,1,0]; y Dropout a", "Pad 1x4x10x8; Slice 1x4x10x6", 0);
     check(&[1, 5, 8], "a MatMul x f:8,3; y Add f:3 a", "Gemm 1x5x3", 15 * 8);
     check(MAP, "y Resize x [] [] [4,6] axes=[2,3] keep_aspect_ratio_policy=not_larger", "Resize 1x4x4x4", 0);
     check(&[2, 8], "y Gemm x f:3,8 f:3 transB=1", "Gemm 2x3", 6 * 8);
@@ -164,26 +171,6 @@ fn an_unknown_operator_needs_a_shape_that_is_not_stale() {
 }
 
 #[test]
-fn a_branch_reads_the_graph_around_it() {
-    let with_condition = |statements: &str| {
-        let mut source = model(MAP, &format!("a Conv x f:2,4,1,1; {statements}; y If c"));
-        source.value_info.push(ValueInfo::new("y", proto::FLOAT, &[1, 2, 8, 8]));
-        for (name, statement) in [("then_branch", "t Tanh a"), ("else_branch", "e Relu a")] {
-            let graph = Some(Box::new(proto::Graph { inputs: Vec::new(), ..model(MAP, statement) }));
-            source.nodes.last_mut().unwrap().attributes.push(Attribute {
-                name: name.into(),
-                graph,
-                ..Default::default()
-            });
-        }
-        let graph = read(source, &ReadOptions::default()).unwrap().graph.unwrap();
-        graph.nodes().iter().map(|node| node.op.name()).collect::<Vec<_>>().join(" ")
-    };
-    assert_eq!(with_condition("c Equal [1] [2]"), "Conv Relu");
-    assert_eq!(with_condition("c ReduceMax x"), "Conv ReduceMax If");
-}
-
-#[test]
 fn weights_may_be_listed_as_inputs() {
     let mut source = model(MAP, "y Conv x w");
     source.inputs.push(ValueInfo::new("w", proto::FLOAT, &[2, 4, 1, 1]));
@@ -197,6 +184,9 @@ fn faults_are_named() {
         ("y Conv x f:2,3,1,1", "for 3 input channels, but it gets 4"),
         ("y Reshape x [1,100]", "cannot reshape 1x4x8x8"),
         ("y Softmax x axis=9", "no axis 9"),
+        ("y com.microsoft.EPContext x", "give the original"),
+        ("y com.microsoft.nchwc.Conv x f:4,4,1,1", "give the original"),
+        (&format!("y Relu x{}", " a=1".repeat(65)), "64"),
         ("y Add x z", "it reads 'z'"),
         ("a Relu y; y Relu a", "cycle"),
         ("c ConstantOfShape [4294967296,4294967296]; y Add x c", "exceeds the limit"),

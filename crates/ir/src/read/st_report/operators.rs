@@ -152,7 +152,8 @@ impl<'a> Lowering<'a> {
     pub fn opaque(&mut self, place: usize) -> ReadResult<Operation> {
         let layer = &self.layers[place];
         self.require_own_size(layer)?;
-        if let Some(macc @ 1..) = layer.macc.filter(|_| layer.kind.multiplies()) {
+        let uncounted = layer.macc.filter(|&macc| macc > 0 && layer.kind.multiplies());
+        if let Some(macc) = uncounted {
             self.assumptions.note_uncounted(&layer.name, macc);
         }
         self.assumptions.note(&layer.name, format!("that {} is an unknown operator", layer.original));
@@ -161,7 +162,7 @@ impl<'a> Lowering<'a> {
             Op::Opaque {
                 op: layer.original.clone(),
                 shapes: vec![Shape::from_channels_last(&layer.dims)],
-                steps: None,
+                steps: uncounted.is_none().then(|| Shape::from_channels_last(&layer.dims).elements()),
             },
             inputs,
         ))

@@ -1,3 +1,5 @@
+mod work;
+
 use flatbuffers::{FlatBufferBuilder, TableFinishedWIPOffset, WIPOffset, field_index_to_field_offset};
 
 use super::*;
@@ -53,6 +55,8 @@ struct Fixture {
     buffers: Vec<Fields>,
     codes: Vec<Fields>,
     operators: Vec<Fields>,
+    /// Those that are complete. The one being written goes before them.
+    subgraphs: Vec<Fields>,
 }
 
 impl Fixture {
@@ -83,11 +87,21 @@ impl Fixture {
         output
     }
 
-    fn bytes(self) -> Bytes {
-        let ends = [(1, Ints(vec![0])), (2, Ints(vec![self.tensors.len() as i32 - 1]))];
-        let graph = [&ends[..], &[(0, Tables(self.tensors)), (3, Tables(self.operators))]].concat();
+    /// Ends a subgraph, and starts the next with an input like its first.
+    fn subgraph(&mut self, inputs: &[i32], outputs: &[i32]) -> Fields {
+        let next = self.tensors[..1].to_vec();
+        let (tensors, operators) = (std::mem::replace(&mut self.tensors, next), std::mem::take(&mut self.operators));
+        vec![(0, Tables(tensors)), (1, Ints(inputs.into())), (2, Ints(outputs.into())), (3, Tables(operators))]
+    }
+
+    fn bytes(mut self) -> Bytes {
+        let main = self.subgraph(&[0], &[self.tensors.len() as i32 - 1]);
         let mut builder = FlatBufferBuilder::new();
-        let model = vec![(1, Tables(self.codes)), (2, Tables(vec![graph])), (4, Tables(self.buffers))];
+        let model = vec![
+            (1, Tables(self.codes)),
+            (2, Tables([vec![main], self.subgraphs].concat())),
+            (4, Tables(self.buffers)),
+        ];
         let root = write(&mut builder, &model);
         builder.finish(root, Some("TFL3"));
         builder.finished_data().to_vec().into()
@@ -213,7 +227,7 @@ fn an_unknown_operator_needs_its_shape() {
     };
     assert_graph(custom(&[1, 2, 3, 4]).read(), "Warp 1x4x2x3", 0);
     assert_eq!(custom(&[1, 2]).read().unwrap().warnings.len(), 1);
-    assert_refused(custom(&[]).read(), &["'warp_0' (Warp)", "--outputs"]);
+    assert_refused(custom(&[]).read(), &["'warp_0' (Warp)", "export the model with its shapes"]);
     assert_refused(read(&custom(&[1, 2]).bytes(), "test", &resized(&[1, 2, 2, 4])), &["another input size"]);
 }
 

@@ -75,7 +75,7 @@ impl<'a> Tensors<'a> {
         };
         let mut info = proto::ValueInfo::new(name, *data_type, sizes);
         let shape = info.kind.as_mut().and_then(|kind| kind.tensor.as_mut()?.shape.as_mut());
-        if let Some(first) = shape.and_then(|shape| shape.dims.first_mut()).filter(|first| first.size == OPEN) {
+        if let Some(first) = shape.and_then(|shape| shape.dims.first_mut()).filter(|first| first.size == Some(OPEN)) {
             first.symbol = BATCH.into();
         }
         info
@@ -97,7 +97,9 @@ pub fn add_graph(document: &mut Document, stat: &Stat, name: &str, options: &Rea
         execution_order(&wiring, &outputs)?.into_iter().map(|index| &stat.node_stat[index]).collect();
     let inputs = find_inputs(&nodes, &tensors);
     let placement = Placement { partitions: partitions(&nodes, &inputs, &tensors), compile_phases: Vec::new() };
-
+    if options.placement_only {
+        return Ok(placement);
+    }
     if let Some(gap) = first_gap(&nodes, &inputs, &tensors) {
         let remedy = "give the ONNX model, and this file with --partition";
         // Without options that ask for a graph, the file may be wanted only for its placement.
