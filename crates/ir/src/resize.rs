@@ -13,17 +13,33 @@ struct Clues {
     maps: HashMap<[u64; 2], [u64; 2]>,
     /// The axis along which a tensor is concatenated: the one on which a detector's lists of boxes differ.
     joined_axes: HashMap<TensorId, usize>,
+    /// The old and the new batch, where nothing else changes.
+    batches: Option<[u64; 2]>,
 }
 
 impl Clues {
-    fn of(graph: &Graph) -> Self {
+    fn of(graph: &Graph, resized: &[Tensor]) -> Self {
         let mut joined_axes = HashMap::new();
         for node in graph.nodes() {
             if let Op::Concat { axis } = node.op {
                 joined_axes.extend(node.inputs.iter().map(|&id| (id, axis)));
             }
         }
-        Self { maps: HashMap::new(), joined_axes }
+        let batches = graph.inputs().first().and_then(|id| {
+            let ((was, item), (now, new_item)) =
+                (graph.shape(*id).split_first()?, resized[id.index()].shape.split_first()?);
+            (item == new_item).then_some([*was, *now])
+        });
+        Self { maps: HashMap::new(), joined_axes, batches }
+    }
+
+    /// What a reshape makes of a larger batch, where it gives the batch back an axis of its own: the first, or the
+    /// second of a sequence that has its steps first.
+    fn unmerged(&self, old: &[u64], new: &[u64], result: &[u64]) -> Option<Vec<u64>> {
+        let [was, now] = self.batches.filter(|&[was, now]| !changes(old, new).contains(&(was, now)))?;
+        let axis = result.iter().take(if result.len() == 3 { 2 } else { 1 }).position(|&size| size == was)?;
+        let sizes = [&result[..axis], &[now], &result[axis + 1..]].concat();
+        (product(&sizes) == product(new)).then_some(sizes)
     }
 
     fn learn(&mut self, old: &Tensor, new: &Shape) {
@@ -51,7 +67,7 @@ impl Graph {
             }
             input.shape = within_limits(shape)?;
         }
-        let mut clues = Clues::of(self);
+        let mut clues = Clues::of(self, &draft.tensors);
         for node in &mut draft.nodes {
             node.inputs.iter().for_each(|&id| clues.learn(self.tensor(id), &draft.tensors[id.index()].shape));
             self.follow(node, &clues, &mut draft.tensors)?;
@@ -77,7 +93,9 @@ impl Graph {
             _ if changed.is_none() => {}
             Op::Reshape(_) => {
                 let joined_axis = clues.joined_axes.get(&node.outputs[0]).copied();
-                node.op = Op::reshape_to(&follow_reshape(old, &new, result, joined_axis)?);
+                node.op = Op::reshape_to(
+                    &clues.unmerged(old, &new, result).or_else(|| follow_reshape(old, &new, result, joined_axis))?,
+                );
             }
             Op::Binary(_) | Op::Select => {
                 // A constant that spans a changed axis is a grid, such as a detector's anchors.
@@ -109,7 +127,11 @@ impl Graph {
                     *shape = match passed_through(old, &new, shape) {
                         _ if shape == old => new.clone(),
                         Some(sizes) if is_known => Shape(sizes),
-                        _ => Some(shape.clone()).filter(|_| is_known && old.first() == new.first())?,
+                        // One that selects a few of its input's values still selects as many.
+                        _ if is_known && old.first() == new.first() && shape.elements() < old.elements() => {
+                            shape.clone()
+                        }
+                        _ => return None,
                     };
                 }
                 *steps =

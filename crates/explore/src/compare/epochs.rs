@@ -39,7 +39,9 @@ pub(super) fn operator(graph: &Graph, command: &Command) -> Option<String> {
     }) else {
         return command.works[0].operator.map(|operator| operator.to_string());
     };
-    let [takes_float, gives_float] = [&node.inputs, &node.outputs].map(|ids| graph.tensor(ids[0]).dtype.is_float());
+    // A node may have no input, as a loop's first state has none.
+    let [takes_float, gives_float] =
+        [&node.inputs, &node.outputs].map(|ids| ids.first().is_some_and(|&id| graph.tensor(id).dtype.is_float()));
     Some(match node.op {
         Op::Convert(_) if takes_float && !gives_float => "QuantizeLinear".into(),
         Op::Convert(_) if gives_float && !takes_float => "DequantizeLinear".into(),

@@ -1,9 +1,9 @@
 //! A model at another input size than its own. It must stay the same network, or the user must be told.
 
 use super::{Document, ReadError, ReadOptions, ReadResult};
-use crate::{Graph, Node, Op, ResizeTo};
+use crate::{Graph, Node, Op, ResizeTo, Shape, TensorId};
 
-/// Layers with other weights that get a warning each.
+/// Layers that get a warning each, for one cause.
 const MAX_NAMED_LAYERS: usize = 5;
 
 /// `as_written` is the file read with the options' shapes, and `own` the same at its own size.
@@ -17,7 +17,7 @@ pub(super) fn reconcile(
     if let Some(pair) = pairs().find(Pair::multiplies_rows) {
         let [from, to] = [&pair.new.inputs, &pair.new.outputs].map(|ids| pair.new_graph.shape(ids[0]));
         return Err(ReadError::new(format!(
-            "it turns {from} into {to}, so that one image is several rows; the weights after it are for one size"
+            "it turns {from} into {to}, so that one image is several rows; the model is written for one size"
         ))
         .remedy("leave out --input-shape, or export the model again at this size")
         .at_node(&pair.new.name, "Reshape"));
@@ -25,20 +25,31 @@ pub(super) fn reconcile(
     let mut document = match as_written.is_err() || pairs().any(|pair| pair.is_fixed()) {
         false => as_written?,
         true => in_proportion(&own, options).ok_or_else(|| {
-            let remedy = "the model reads at its own size; another must suit its strides, often as a multiple of 32";
             as_written
                 .err()
                 .unwrap_or_else(|| ReadError::new("its fixed sizes cannot follow --input-shape"))
-                .remedy(remedy)
+                .remedy(remedy(options))
         })?,
     };
-    let pairs = document.graph.iter().flat_map(|graph| Pair::all(own_graph, graph));
-    let mut warnings: Vec<String> = pairs.filter_map(|pair| pair.other_weights()).collect();
-    if let more @ 1.. = warnings.len().saturating_sub(MAX_NAMED_LAYERS) {
-        warnings.splice(MAX_NAMED_LAYERS.., [format!("so do {more} more")]);
+    for doubt in [Pair::other_weights, Pair::old_positions] {
+        let pairs = document.graph.iter().flat_map(|graph| Pair::all(own_graph, graph));
+        let mut warnings: Vec<String> = pairs.filter_map(|pair| doubt(&pair)).collect();
+        if let more @ 1.. = warnings.len().saturating_sub(MAX_NAMED_LAYERS) {
+            warnings.splice(MAX_NAMED_LAYERS.., [format!("so do {more} more")]);
+        }
+        document.warnings.extend(warnings);
     }
-    document.warnings.extend(warnings);
     Ok(document)
+}
+
+fn remedy(options: &ReadOptions) -> &'static str {
+    // Of an image's axes after the batch, one holds the channels.
+    let has_odd_side = |shape: &Shape| shape.len() == 4 && shape[1..].iter().filter(|&size| size % 32 != 0).count() > 1;
+    if options.input_shapes.iter().any(|(_, shape)| has_odd_side(shape)) {
+        "the model reads at its own size; another must suit its strides, often as a multiple of 32"
+    } else {
+        "the model reads at its own size, which is written into it; export it again at this one, or with open sizes"
+    }
 }
 
 fn in_proportion(own: &Document, options: &ReadOptions) -> Option<Document> {
@@ -51,24 +62,25 @@ fn in_proportion(own: &Document, options: &ReadOptions) -> Option<Document> {
     Some(document)
 }
 
+fn batch(graph: &Graph) -> Option<u64> {
+    graph.shape(*graph.inputs().first()?).first().copied()
+}
+
 /// One node at the model's own size and at the new one.
 struct Pair<'a> {
     old_graph: &'a Graph,
     new_graph: &'a Graph,
     old: &'a Node,
     new: &'a Node,
-    feeds_dense: bool,
 }
 
 impl<'a> Pair<'a> {
     /// By name, since a reader adds views only where a size needs them.
     fn all(old_graph: &'a Graph, new_graph: &'a Graph) -> impl Iterator<Item = Self> {
         let olds: foldhash::HashMap<&str, &Node> = old_graph.nodes().iter().map(|node| (&*node.name, node)).collect();
-        let consumers = new_graph.consumers();
         new_graph.nodes().iter().filter(|node| !node.inputs.is_empty()).filter_map(move |new| {
             let old = *olds.get(&*new.name).filter(|old| old.op.name() == new.op.name() && !old.inputs.is_empty())?;
-            let mut readers = consumers[new.outputs[0].index()].iter().map(|&id| &new_graph.node(id).op);
-            Some(Self { old_graph, new_graph, old, new, feeds_dense: readers.any(|op| matches!(op, Op::Dense { .. })) })
+            Some(Self { old_graph, new_graph, old, new })
         })
     }
 
@@ -82,15 +94,18 @@ impl<'a> Pair<'a> {
         }
     }
 
+    /// Whether it makes more items of the batch, and they last to an output.
     fn multiplies_rows(&self) -> bool {
-        let flattens = self.new_graph.shape(self.new.outputs[0]).len() == 2 && self.feeds_dense;
-        flattens && self.batches().is_some_and(|[before, after]| after > before)
+        let leading = |graph: &Graph, id: &TensorId| graph.shape(*id).first().copied();
+        let [was, now] = [self.old_graph, self.new_graph].map(batch);
+        let mut outputs = self.old_graph.outputs().iter().zip(self.new_graph.outputs());
+        self.batches().is_some_and(|[before, after]| Some(before) == now && after > before)
+            && outputs.any(|(old, new)| leading(self.old_graph, old) == was && leading(self.new_graph, new) > now)
     }
 
     /// Whether the file has the old size written into this node, so that it did not follow its input.
     fn is_fixed(&self) -> bool {
         let [old, new] = [self.old_graph.shape(self.old.inputs[0]), self.new_graph.shape(self.new.inputs[0])];
-        let batch = |graph: &Graph| graph.inputs().first().and_then(|&id| graph.shape(id).first().copied());
         match (&self.old.op, &self.new.op) {
             (Op::Resize { to: ResizeTo::Size(was), .. }, Op::Resize { to: ResizeTo::Size(now), .. }) => {
                 was == now && old[2..] != new[2..]
@@ -100,6 +115,33 @@ impl<'a> Pair<'a> {
                     && self.batches().is_some_and(|[before, after]| after < before)
             }
         }
+    }
+
+    /// For a node that samples a changed input at stored positions, which cannot be scaled.
+    fn old_positions(&self) -> Option<String> {
+        let [old, new] = [self.old_graph.shape(self.old.inputs[0]), self.new_graph.shape(self.new.inputs[0])];
+        let result = self.new_graph.shape(self.new.outputs[0]);
+        let samples = match (&self.new.op, &self.new.inputs[..]) {
+            (&Op::Gather { axis }, &[_, indices]) => {
+                let indices = self.new_graph.tensor(indices);
+                let is_stored = indices.is_constant() && indices.shape.elements() > 1;
+                is_stored
+                    && old.get(axis) != new.get(axis)
+                    && result.get(axis) == self.old_graph.shape(self.old.outputs[0]).get(axis)
+            }
+            (Op::Opaque { .. }, _) => {
+                let is_map = result.len() == 4 && result.first() == new.first();
+                is_map && old != new && result == self.old_graph.shape(self.old.outputs[0])
+            }
+            _ => false,
+        };
+        samples.then(|| {
+            let (name, op) = (&self.new.name, self.new.op.name());
+            format!(
+                "node '{name}' ({op}) now takes {new}, but still picks the positions that the file stores for {old}: \
+                 the work after it may be too little, so export the model again at this size"
+            )
+        })
     }
 
     fn other_weights(&self) -> Option<String> {

@@ -1,6 +1,6 @@
 //! Walks an ONNX graph in execution order, keeping what each name stands for.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
@@ -8,6 +8,7 @@ use foldhash::{HashMap, HashSet};
 use super::constant::Constant;
 use super::lowering::{Failure, Lowering};
 use super::{proto, subgraphs};
+use crate::read::error::cut_or;
 use crate::read::open_sizes::OpenSizes;
 use crate::read::order::{Wiring, execution_order};
 use crate::read::{DeclaredInput, Dim, Document, ReadError, ReadOptions, ReadResult};
@@ -90,13 +91,29 @@ pub fn import(source: &proto::Graph, opset: i64, name: &str, options: &ReadOptio
     let order = execution_order(&wiring, &wanted)?;
     importer.needed.extend(order.iter().flat_map(|&index| &wiring[index].inputs));
     importer.add_inputs(source, options)?;
-    for node in order.into_iter().map(|index| &source.nodes[index]) {
-        importer.add_node(node).map_err(|error| error.at_node(&node.name, &node.op_type))?;
+    for (node, wiring) in order.into_iter().map(|index| (&source.nodes[index], &wiring[index])) {
+        let added = importer.add_node(node).map_err(|error| importer.cut_before_body(error, node, &wiring.inputs));
+        added.map_err(|error| error.at_node(&node.name, &node.op_type))?;
     }
     importer.finish(&wanted)
 }
 
 impl<'a> Importer<'a> {
+    /// `--outputs` cannot reach into a body, so the way around a fault in one is to stop at what its node `reads`.
+    fn cut_before_body(&self, error: ReadError, node: &proto::Node, reads: &[&str]) -> ReadError {
+        if node.attributes.iter().all(|attribute| attribute.graph.is_none()) {
+            return error;
+        }
+        let is_worked = self.builder.graph().worked_tensors();
+        let has_work = |name: &&str| matches!(self.values.get(name), Some(Value::Tensor(id)) if is_worked[id.index()]);
+        let cut = BTreeSet::from_iter(reads.iter().copied().filter(has_work));
+        if cut.is_empty() {
+            error
+        } else {
+            error.remedy_instead(cut_or("export the model without it", &Vec::from_iter(cut)))
+        }
+    }
+
     fn add_inputs(&mut self, source: &'a proto::Graph, options: &ReadOptions) -> ReadResult<()> {
         let weights = weight_names(source);
         let (mut inputs, mut unused) = (Vec::new(), Vec::new());

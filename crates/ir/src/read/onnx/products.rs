@@ -6,10 +6,14 @@ use super::lowering::{Lowered, Lowering, invalid, sizes_of};
 use crate::{Binary, DType, Op};
 
 impl<'a> Lowering<'_, 'a> {
-    /// Operand `position`, with its last two axes exchanged if the attribute `flag` says so.
+    /// Operand `position`, with its last two axes exchanged if the attribute `flag` says so. ONNX Runtime's
+    /// `transBatchA` and `transBatchB` first move its leading axis in front of its last.
     fn factor(&mut self, position: usize, flag: &str) -> Lowered<Value<'a>> {
         let value = self.operand(position)?;
         let mut order: Vec<usize> = (0..self.shape(&value).len()).collect();
+        if let (true, [leading @ .., _]) = (self.node.flag(&flag.replace("trans", "transBatch")), &mut order[..]) {
+            leading.rotate_left(leading.len().min(1));
+        }
         if let (true, [.., rows, columns]) = (self.node.flag(flag), &mut order[..]) {
             std::mem::swap(rows, columns);
         }

@@ -1,7 +1,7 @@
 //! Branches, loops and functions.
 
 use super::*;
-use crate::read::emit::testing::{assert_at_least, assert_work, with_dim};
+use crate::read::emit::testing::{assert_at_least, assert_refused, assert_work, cut_at, with_dim};
 
 /// Gives the last node a body, with these inputs and outputs.
 fn with_body(mut source: proto::Graph, name: &str, [inputs, outputs]: [&str; 2], statements: &str) -> proto::Graph {
@@ -40,6 +40,14 @@ fn a_loop_of_unknown_length_is_a_lower_bound_until_it_is_given() {
     let source = with_body(source, "body", ["i c s", "more t"], "t MatMul s f:8,8; more ReduceMax t");
     assert_at_least(read(source.clone(), &ReadOptions::default()), 64, "--dim Loop_0=10");
     assert_work(read(source, &with_dim("Loop_0", 10)), "1x8", 640);
+}
+
+#[test]
+fn a_fault_in_a_body_names_a_cut_before_it() {
+    let source = model(&[1, 8], "a MatMul x f:8,8; y Loop [6] [1] a");
+    let source = with_body(source, "body", ["i c s", "c t"], "t Mystery s");
+    assert_refused(read(source.clone(), &ReadOptions::default()), &["Mystery", "--outputs a "]);
+    assert_work(read(source, &cut_at("a")), "1x8", 64);
 }
 
 #[test]

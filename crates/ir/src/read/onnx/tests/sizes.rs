@@ -21,12 +21,29 @@ fn a_fixed_reshape_follows_the_batch() {
 }
 
 #[test]
+fn a_batch_that_is_merged_with_the_tokens_comes_back() {
+    let statements = "a Reshape x [5,8]; b Gemm a f:8,8; c Reshape b [1,5,8]; y Add c x";
+    assert_work(read(model(&[1, 5, 8], statements), &resized(&[3, 5, 8])), "3x5x8", 15 * 64);
+    let steps_first = "t Transpose x perm=[1,0,2]; a Reshape t [-1,8]; b Gemm a f:8,8; c Reshape b [5,-1,8]; \
+                       y Transpose c perm=[1,0,2]";
+    assert_work(read(model(&[1, 5, 8], steps_first), &resized(&[3, 5, 8])), "3x5x8", 15 * 64);
+}
+
+#[test]
+fn stored_positions_are_named() {
+    for statements in ["y Gather x [0,2,4,6] axis=2", "y GridSample x f:1,5,5,2"] {
+        assert!(at(&[1, 4, 16, 16], statements).unwrap().warnings.concat().contains("stores for 1x4x8x8"));
+    }
+}
+
+#[test]
 fn other_weights_are_named_and_several_rows_are_refused() {
     let document = at(&[1, 4, 16, 8], "a Flatten x; y MatMul a f:256,5");
     let warnings = document.clone().unwrap().warnings.concat();
     assert!(warnings.contains("'MatMul_1'") && warnings.contains("1x512"), "{warnings}");
     assert_work(document, "1x5", 512 * 5);
     assert_refused(at(&[1, 4, 16, 8], "a Reshape x [-1,256]; y MatMul a f:256,5"), &["several rows"]);
+    assert_refused(at(&[1, 4, 16, 8], "a Reshape x [-1,16,4,4]; y Relu a"), &["several rows"]);
 }
 
 #[test]

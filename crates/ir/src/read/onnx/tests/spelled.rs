@@ -29,6 +29,16 @@ fn attention_counts_its_two_products() {
 }
 
 #[test]
+fn a_fused_product_may_have_its_steps_first() {
+    check_work(
+        &[10, 1, 4, 8],
+        "y com.microsoft.FusedMatMul x x transBatchA=1 transBatchB=1 transB=1",
+        "1x4x10x10",
+        3200,
+    );
+}
+
+#[test]
 fn host_operators_have_shapes() {
     check_work(MAP, "v,i TopK x [3] axis=2", "1x4x3x8", 0);
     check_work(MAP, "y GridSample x f:1,5,6,2", "1x4x5x6", 0);
