@@ -73,7 +73,7 @@ def main() -> None:
     args = parser.parse_args()
 
     with warnings.catch_warnings(action="ignore"):
-        cases = collect_testcases(None)  # type: ignore[arg-type]
+        cases = collect_testcases(None)
     found: dict[Verdict, list[str]] = defaultdict(list)
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder) / "case.onnx"

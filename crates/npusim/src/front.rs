@@ -29,7 +29,7 @@ pub enum Format {
 
 pub fn write(output: Output, format: Format, report: &SweepReport) -> Result {
     // CSV has no place for the label.
-    if format == Format::Csv && report.notes().contains(&FIRST_ORDER) {
+    if format == Format::Csv && report.notes().iter().any(|note| note == FIRST_ORDER) {
         stderr::note(FIRST_ORDER);
     }
     output.write(|out| match format {

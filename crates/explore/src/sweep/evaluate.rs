@@ -74,6 +74,7 @@ impl Sweep {
         }
         self.fill_settings();
         self.results.judge();
+        self.results.incomplete.extend(self.incomplete.into_inner().expect("nothing panics while it is locked"));
         self.results.warnings.extend(self.warnings.into_inner().expect("nothing panics while it is locked"));
         self.results
     }

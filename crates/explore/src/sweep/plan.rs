@@ -81,6 +81,8 @@ pub struct Sweep {
     pub(super) results: Results,
     /// What the readers have said, at any size.
     pub(super) warnings: Mutex<BTreeSet<String>>,
+    /// The models with work that is not counted, at any size.
+    pub(super) incomplete: Mutex<BTreeSet<String>>,
 }
 
 impl Sweep {
@@ -94,7 +96,8 @@ impl Sweep {
         let space = Space::new(grid, samples, seed, shard, models.len())?;
         let mut results = columns(axes, &profiles, &models, aggregate);
         results.aim(objectives, constraints, |metric| profiles.iter().all(|profile| has(profile, metric)))?;
-        let sweep = Self { models, profiles, options, aggregate, digits, space, results, warnings: Mutex::default() };
+        let (warnings, incomplete) = Default::default();
+        let sweep = Self { models, profiles, options, aggregate, digits, space, results, warnings, incomplete };
         (0..sweep.profiles.len()).try_for_each(|profile| sweep.check_values(profile))?;
         sweep.check_models()?;
         Ok(sweep)
@@ -146,6 +149,9 @@ impl Sweep {
         }
         let mut document = model.read()?;
         let (graph, placement) = model.take_placed_graph(&mut document)?;
+        if graph.nodes().iter().any(|node| node.op.is_uncounted()) {
+            self.incomplete.lock().expect("nothing panics while it is locked").insert(model.source.name.clone());
+        }
         let mut warnings = self.warnings.lock().expect("nothing panics while it is locked");
         for warning in document.warnings {
             warnings.insert(format!("{}: {warning}", model.source.name));

@@ -24,6 +24,8 @@ pub(super) const MISSES: &str = "misses ";
 pub struct Results {
     /// What the readers said of the models.
     pub warnings: Vec<String>,
+    /// The models with work that is not counted, whose times are lower bounds.
+    pub incomplete: Vec<String>,
     /// The varied keys, then [`PROFILE`] and [`MODEL`].
     pub settings: Vec<Setting>,
     /// The metrics that some profile has.

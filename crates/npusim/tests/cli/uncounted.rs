@@ -16,7 +16,11 @@ fn sandbox() -> Sandbox {
 #[test]
 fn every_report_says_at_least() {
     let sandbox = sandbox();
-    for command in ["run -p kdp720", "run", "explain -p kdp720", "run -p kdp720 -f html"] {
+    sandbox.stdout("run counted.toml -p kdp720 -o earlier.json");
+    sandbox.write("cases.csv", "model,latency_ms\nunknown.toml,2\n");
+    sandbox.check("validate cases.csv -p kdp720", 0, "at least");
+    let studies = ["sweep -p kdp720 --vary clock_mhz=500", "compare -p kdp720 -a earlier.json"];
+    for command in ["run -p kdp720", "run", "explain -p kdp720", "run -p kdp720 -f html"].into_iter().chain(studies) {
         assert_has(&sandbox.stdout(&format!("{command} unknown.toml")), "at least");
     }
     assert!(!sandbox.stdout("run -p kdp720 counted.toml").contains("at least"));

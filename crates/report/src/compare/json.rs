@@ -36,7 +36,7 @@ pub fn write_json(run: &Run, comparison: &Comparison<'_>, out: &mut dyn Write) -
         "profile": run.profile.name(),
         "arguments": run.arguments(),
         "against": {"file": reference.name, "format": reference.format, "chip": reference.chip},
-        "warnings": comparison.warnings,
+        "warnings": Value::from_iter(comparison.warnings.iter().cloned().chain(run.lower_bound())),
         "changed_settings": Value::from_iter(changes),
         "totals": figures(&comparison.totals),
         "matched_by": comparison.matched_by.map(|by| by.to_string()),

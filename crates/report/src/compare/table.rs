@@ -27,6 +27,7 @@ pub fn write_table(run: &Run, comparison: &Comparison<'_>, all: bool, out: &mut 
         out,
         &format!("{} on {}, against {} ({})", run.model, run.profile.name(), reference.name, reference.format),
     )?;
+    run.lower_bound().iter().try_for_each(|line| paragraph(out, line))?;
     if let Some(earlier) = &reference.run {
         write_changes(&changes(run, earlier), out)?;
     }

@@ -36,9 +36,12 @@ pub struct SweepReport {
 
 impl SweepReport {
     /// What must be said beside the figures.
-    pub fn notes(&self) -> Vec<&str> {
+    pub fn notes(&self) -> Vec<String> {
         let first_order = self.results.measures.iter().any(|measure| measure.metric.is_first_order());
-        self.trust.iter().map(String::as_str).chain(first_order.then_some(FIRST_ORDER)).collect()
+        let at_least =
+            |model| format!("{model} takes at least these times, since some of its arithmetic is not counted.");
+        let incomplete = self.results.incomplete.iter().map(at_least);
+        incomplete.chain(self.trust.iter().cloned()).chain(first_order.then(|| FIRST_ORDER.into())).collect()
     }
 
     /// The command that repeats a row; for an aggregate, that of its first model.

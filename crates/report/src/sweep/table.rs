@@ -36,7 +36,7 @@ pub fn write_table(report: &SweepReport, out: &mut dyn Write) -> io::Result<()> 
         writeln!(out, "\nTo see the point with the best {column}:\n  {}", safe(&command))?;
     }
     writeln!(out)?;
-    report.notes().into_iter().try_for_each(|note| paragraph(out, note))?;
+    report.notes().iter().try_for_each(|note| paragraph(out, note))?;
     writeln!(out, "Made by npusim {VERSION}.")
 }
 

@@ -61,7 +61,7 @@ fn overview(report: &SweepReport, shown: usize) -> Markup {
     let mut lines = summary(report, on_front);
     // The title and the tiles have these.
     lines.retain(|(label, _)| !["points", MODEL, PROFILE].contains(label));
-    lines.extend(labelled("accuracy", report.notes().into_iter().map(String::from)));
+    lines.extend(labelled("accuracy", report.notes()));
     let [front, kept, others] = [on_front, shown - on_front, rows - on_front].map(|rows| count(rows as u64));
     html! {
         section #answer {
