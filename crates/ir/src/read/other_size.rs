@@ -17,7 +17,7 @@ pub(super) fn reconcile(
     if let Some(pair) = pairs().find(Pair::multiplies_rows) {
         let [from, to] = [&pair.new.inputs, &pair.new.outputs].map(|ids| pair.new_graph.shape(ids[0]));
         return Err(ReadError::new(format!(
-            "it turns {from} into {to}, so that one image is several rows; the model is written for one size"
+            "it turns {from} into {to}, so that one image is several rows; the layers and weights after it are for one size"
         ))
         .remedy("leave out --input-shape, or export the model again at this size")
         .at_node(&pair.new.name, "Reshape"));
