@@ -96,6 +96,8 @@ def figures(npusim: str, models: list[Path], vela: Cost, repeats: int) -> list[F
     rates, structure = [sweep(RATES, jobs) for jobs in (1, 2)], [sweep(STRUCTURE, jobs) for jobs in (1, 2)]
     ethos_run = measure([npusim, "run", str(models[0]), "--profile", ETHOS], 10 * repeats)
     ethos_point_seconds = sweep(ETHOS_STRUCTURE, 1, ETHOS).seconds / ETHOS_STRUCTURE.points
+    options = ["--profile", "amd-stx-tuned", "--weight-dtype", "q4_1", "--prompt-tokens", "32000"]
+    language = measure([npusim, "run", str(ROOT / "cases" / "llama-3.1-8b.json"), *options], 3 * repeats)
     return found + [
         faster("A point, rates only", rates[0].seconds / RATES.points, vela, 150_000),
         faster("A point, scheduled again", structure[0].seconds / STRUCTURE.points, vela, 4_000),
@@ -104,6 +106,8 @@ def figures(npusim: str, models: list[Path], vela: Cost, repeats: int) -> list[F
         smaller("A million points to CSV", max(rates, key=lambda cost: cost.mib), 200),
         faster(f"`run` on `{ETHOS}`", ethos_run.seconds, vela, 150),
         faster(f"A point on `{ETHOS}`, scheduled again", ethos_point_seconds, vela, 2_000),
+        faster("Llama 3.1 8B, 32,000 tokens, on `amd-stx-tuned`", language.seconds, vela, 20),
+        smaller("Its memory", language, 100),
     ]
 
 

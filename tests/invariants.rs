@@ -5,7 +5,7 @@ use npusim_hw::{Profile, RateKey, Value, bundled_names};
 use npusim_ir::{DType, Graph};
 use npusim_models::MODELS;
 use npusim_tests::designs::{Rates, designs};
-use npusim_tests::{bundled_model, checked, random};
+use npusim_tests::{bundled_model, changed, checked, decoder, random};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -37,6 +37,35 @@ fn every_bundled_model_on_every_profile() {
 fn dtypes() -> impl Strategy<Value = Options> {
     let dtype = prop::option::weighted(0.2, prop::sample::select(vec![DType::Int8, DType::Int16, DType::Bf16]));
     dtype.prop_map(|dtype| Options { dtype, ..Options::default() })
+}
+
+/// The keys of a small configuration, a batch and a prompt.
+fn decoders() -> impl Strategy<Value = (String, u64, u64)> {
+    let family = prop::sample::select(vec!["mistral", "gemma3_text", "qwen3_moe", "gpt2"]);
+    let sizes = (1..4u64, 1..4u64, 1..70u64, 1..200u64, 1..4u64, 1..200u64);
+    let keys = (family, sizes).prop_map(|(family, (kv_heads, shared, width, inner, layers, window))| {
+        let heads = kv_heads * shared;
+        let experts = if family == "qwen3_moe" { r#", "num_experts": 9, "num_experts_per_tok": 2"# } else { "" };
+        format!(
+            r#""model_type": "{family}", "vocab_size": 300, "hidden_size": 48, "head_dim": {width}, "sliding_window": {window},
+            "num_attention_heads": {heads}, "num_key_value_heads": {kv_heads}, "intermediate_size": {inner},
+            "moe_intermediate_size": {inner}, "num_hidden_layers": {layers}{experts}"#
+        )
+    });
+    (keys, 1..3u64, 1..400u64)
+}
+
+fn stored_types() -> impl Strategy<Value = Options> {
+    let dtype = || prop::option::of(prop::sample::select(vec![DType::Q4_0, DType::Int8, DType::Fp16]));
+    (dtypes(), dtype(), dtype()).prop_map(|(options, weight_dtype, kv_dtype)| Options {
+        weight_dtype,
+        kv_dtype,
+        ..options
+    })
+}
+
+fn with_attention(profile: &Profile, [fused, skips]: [bool; 2]) -> Profile {
+    changed(profile, &format!("compiler.attention.fused={fused} compiler.attention.skip_masked={skips}")).unwrap()
 }
 
 /// The most that any of these sizes of a memory loses to a smaller one at which the graph fits.
@@ -106,5 +135,31 @@ proptest! {
             let after = simulate(&graph, &faster, &Options::default()).unwrap().summary.latency_ms;
             prop_assert!(after <= before * 1.01, "{} slowed it by {:.2}%", key, (after / before - 1.0) * 100.0);
         }
+    }
+}
+
+proptest! {
+    #![proptest_config(config(64))]
+
+    #[test]
+    fn random_decoders_on_changed_bundled_profiles((keys, batch, tokens) in decoders(), seed in any::<u64>().no_shrink(), policy in any::<[bool; 2]>(), options in stored_types()) {
+        checked(&decoder(&keys, batch, tokens), &with_attention(&random::profile(seed), policy), &options);
+    }
+
+    #[test]
+    fn random_decoders_on_random_designs((keys, batch, tokens) in decoders(), design in designs(Rates::Any), policy in any::<[bool; 2]>(), options in stored_types()) {
+        checked(&decoder(&keys, batch, tokens), &with_attention(&design.profile(), policy), &options);
+    }
+}
+
+proptest! {
+    #![proptest_config(config(12))]
+
+    #[test]
+    fn more_sram_is_never_slower_for_a_decoder((keys, batch, tokens) in decoders(), design in designs(Rates::Planned), policy in any::<[bool; 2]>(), is_step in any::<bool>()) {
+        let (graph, profile) = (decoder(&keys, batch, tokens), with_attention(&design.profile(), policy));
+        let graph = if is_step { graph.bound(graph.binding().unwrap().step_after(tokens)).unwrap() } else { graph };
+        let (loss, kib) = setback(&graph, &profile, "sram", sram_sizes(&profile));
+        prop_assert!(loss <= 0.01, "{} KiB loses {:.2}%", kib, loss * 100.0);
     }
 }

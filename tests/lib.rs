@@ -9,7 +9,7 @@ use std::path::Path;
 use npusim_explore::{Model, Options, Outcome, simulate};
 use npusim_hw::{Profile, ProfileError, parse_value};
 use npusim_ir::Graph;
-use npusim_ir::read::{ReadOptions, Source};
+use npusim_ir::read::{ReadOptions, Source, Text};
 
 pub fn bundled_model(name: &str) -> Graph {
     Model::find(name, Path::new(""), ReadOptions::default()).and_then(|model| model.graph()).unwrap()
@@ -25,6 +25,13 @@ pub fn small_graph(shape: &str, nodes: &[&str]) -> Graph {
 pub fn graph(toml: &str) -> Graph {
     let toml = format!("format = 1\n{toml}");
     Source::from_bytes("test.toml", toml).read(&ReadOptions::default()).unwrap().graph.unwrap()
+}
+
+/// A language model on a prompt, from the keys of its configuration.
+pub fn decoder(keys: &str, batch: u64, tokens: u64) -> Graph {
+    let text = Text { batch: Some(batch), prompt_tokens: Some(tokens), ..Text::default() };
+    let source = Source::from_bytes("config.json", format!("{{{keys}}}"));
+    source.read(&ReadOptions { text, ..ReadOptions::default() }).unwrap().graph.unwrap()
 }
 
 /// Simulates, and panics if the result breaks an invariant.

@@ -33,7 +33,7 @@ impl Memories<'_> {
                 "{buffer:?} outlives the program"
             );
             let content = match buffer.data {
-                Data::Value(_) | Data::Halo(_) => Content::Activations,
+                Data::Value(_) | Data::Halo(_) | Data::Scores(_) => Content::Activations,
                 Data::Weights(..) | Data::Scales(_) => Content::Weights,
                 Data::PartialSums(_) => Content::PartialSums,
             };

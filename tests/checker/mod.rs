@@ -28,7 +28,8 @@ type Checked = Result<(), String>;
 
 pub fn check(graph: &Graph, profile: &Profile, outcome: &Outcome) -> Checked {
     check_program(graph, profile, &outcome.program)?;
-    times::check(graph, profile, outcome)
+    times::check(graph, profile, outcome)?;
+    outcome.generation.iter().try_for_each(|step| check(&step.graph, profile, &step.outcome))
 }
 
 pub fn check_program(graph: &Graph, profile: &Profile, program: &Program) -> Checked {

@@ -59,7 +59,18 @@ fn needed(graph: &Graph, node: &Node, position: usize, axis: usize, range: Range
             let before = own_axes(input, axis).map(|own| pads[own][0] as i64).sum::<i64>();
             between(first - before, last - before)
         }
-        (Op::Dense { .. }, _) => same_unless(axis == 3),
+        (Op::Dense { .. } | Op::Experts { .. }, _) => same_unless(axis == 3),
+        // A query needs the keys up to its own, within its window. All of a past is taken to be within that.
+        (Op::Attention(attention), 2) if (1..3).contains(&position) => {
+            attention.window.map_or(0, |window| (range.start + 1).saturating_sub(window))..range.end
+        }
+        (Op::Attention(_), 2) if position > 2 => 0..extent,
+        (Op::Attention(attention), 3) => {
+            let [results, inputs] = [result_extent, extent].map(|features| features / attention.kv_heads);
+            range.start / results * inputs..range.end.div_ceil(results) * inputs
+        }
+        (Op::Attention(_), _) => range,
+        (Op::Route { .. } | Op::Combine, _) => 0..extent,
         (Op::MatMul, _) => same_unless(axis == 3 - position),
         (Op::Softmax { axis: own } | Op::Concat { axis: own } | Op::Split { axis: own, .. }, _) => {
             same_unless(mixes(own))

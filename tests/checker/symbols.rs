@@ -1,6 +1,6 @@
 //! What each value of a program stands for, worked out from what the commands compute, and not from its own label.
 
-use npusim_ir::{Graph, Node, NodeId, TensorId};
+use npusim_ir::{Graph, Node, NodeId, Op, TensorId};
 use npusim_timing::{Command, Member, Program, ValueId};
 
 use super::region::Path;
@@ -32,7 +32,7 @@ pub(super) struct Symbols<'a> {
 pub(super) struct Reading<'a> {
     pub value: ValueId,
     pub path: Path<'a>,
-    /// 0 or 1, if it is that operand of the command's product.
+    /// Its place among the operands of the command's product, if it is one.
     pub factor: Option<usize>,
 }
 
@@ -144,7 +144,9 @@ impl<'a> Symbols<'a> {
                     node.name,
                     self.graph.tensor(input).name
                 );
-                let factor = (is_product || product.is_some()).then_some(position);
+                // Attention sums over its keys, so every piece needs the whole of the queries.
+                let is_query = position == 0 && matches!(node.op, Op::Attention(_));
+                let factor = (product.is_some() && !is_query).then_some(position);
                 readings.extend(found.iter().map(|&value| Reading {
                     value,
                     path: own.through(node, position),

@@ -43,7 +43,7 @@ fn files_in(folder: &Path) -> Vec<Seed> {
 fn own_seeds() -> Vec<Seed> {
     let files = SEED_FOLDERS.iter().flat_map(|folder| files_in(Path::new(folder)));
     let models = npusim_models::MODELS.iter().filter(|model| SMALL_MODELS.contains(&model.name));
-    files.chain(models.map(|model| Seed { name: model.name.into(), content: model.toml.into() })).collect()
+    files.chain(models.map(|model| Seed { name: model.name.into(), content: model.text.into() })).collect()
 }
 
 fn model(seed: &Seed, content: Vec<u8>) -> Model {
@@ -81,7 +81,8 @@ fn exercise(rng: &mut Rng, model: &Model, profile: &Profile) {
     let Some(graph) = &document.graph.take() else { return };
     _ = npusim_ir::read::to_toml(graph);
     let dtype = *pick(rng, &[None, None, None, Some(DType::Int8), Some(DType::Int16), Some(DType::Fp32)]);
-    let options = &Options { dtype, placement: document.placement.as_ref().map(|file| own_placement(graph, file)) };
+    let placement = document.placement.as_ref().map(|file| own_placement(graph, file));
+    let options = &Options { dtype, placement, ..Options::default() };
     let Ok(outcome) = &simulate(graph, profile, options) else { return };
     let run = Run { model: name, graph, document: &document, profile, settings, outcome };
 

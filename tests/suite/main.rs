@@ -5,6 +5,7 @@ mod engines;
 mod ethos;
 mod kneron;
 mod knobs;
+mod language;
 mod mapper;
 mod mechanisms;
 mod memories;

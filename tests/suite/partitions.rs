@@ -36,7 +36,11 @@ fn file(partitions: &[&str]) -> Placement {
 }
 
 fn follow(graph: &Graph, file: &Placement) -> Outcome {
-    run(graph, &[], &Options { dtype: None, placement: Some(given_placement(graph, file).unwrap().0) })
+    run(
+        graph,
+        &[],
+        &Options { dtype: None, placement: Some(given_placement(graph, file).unwrap().0), ..Options::default() },
+    )
 }
 
 /// Two branches, each with an operator that the accelerator lacks.
@@ -75,7 +79,9 @@ fn each_boundary_costs_a_hand_over() {
 #[test]
 fn support_can_depend_on_the_type() {
     let graph = small_graph("[1, 4, 4]", &["op = 'lstm', hidden = 8"]);
-    let host_nodes = |dtype| run(&graph, &[], &Options { dtype: Some(dtype), placement: None }).summary.host_nodes;
+    let host_nodes = |dtype| {
+        run(&graph, &[], &Options { dtype: Some(dtype), placement: None, ..Options::default() }).summary.host_nodes
+    };
     assert_eq!(host_nodes(DType::Bf16), []);
     assert_eq!(host_nodes(DType::Int8)[0].reason, "the accelerator has no LSTM in int8");
 }
@@ -129,7 +135,11 @@ fn a_file_sets_the_precision_of_a_float_model() {
 #[test]
 fn a_file_gives_the_array_no_type_that_it_lacks() {
     let graph = small_graph(MAP, &["op = 'conv', channels = 8, name = 'a'"]);
-    let options = Options { dtype: Some(DType::Fp32), placement: Some(own_placement(&graph, &file(&["a"]))) };
+    let options = Options {
+        dtype: Some(DType::Fp32),
+        placement: Some(own_placement(&graph, &file(&["a"]))),
+        ..Options::default()
+    };
     assert_eq!(run(&graph, &[], &options).summary.host_nodes[0].reason, "the accelerator has no fp32 arithmetic");
 }
 
@@ -154,7 +164,7 @@ fn a_file_for_another_model_shows_the_mismatch() {
 #[test]
 fn a_placement_that_came_with_the_model_binds_no_other_vendor() {
     let graph = small_graph(MAP, &["op = 'conv', channels = 8, name = 'a'", "op = 'relu', name = 'b'"]);
-    let options = Options { dtype: None, placement: Some(own_placement(&graph, &file(&["a"]))) };
+    let options = Options { dtype: None, placement: Some(own_placement(&graph, &file(&["a"]))), ..Options::default() };
     let host_nodes = |name| checked(&graph, &Profile::load(name).unwrap(), &options).summary.host_nodes.len();
     assert_eq!(["amd-stx", "kdp720"].map(host_nodes), [1, 0]);
 }

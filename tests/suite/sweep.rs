@@ -61,6 +61,11 @@ fn run(results: &Results, row: usize) -> Option<Summary> {
             Target::Input => model.options.input_shapes.push(parse_input_shape(&level.to_string()).unwrap()),
             Target::Dim(dim) => model.options.dims.push((dim.into(), level.number().unwrap() as u64)),
             Target::Dtype => options.dtype = parse_dtype(&level.to_string()).ok(),
+            Target::WeightDtype => options.weight_dtype = level.to_string().parse().ok(),
+            Target::KvDtype => options.kv_dtype = level.to_string().parse().ok(),
+            Target::PromptTokens => model.options.text.prompt_tokens = level.to_string().parse().ok(),
+            Target::NewTokens => options.new_tokens = level.to_string().parse().ok(),
+            Target::Batch => model.options.text.batch = level.to_string().parse().ok(),
             Target::Hardware => set.push((&setting.name, level.value())),
         }
     }

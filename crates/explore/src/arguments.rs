@@ -1,6 +1,8 @@
 //! The model options as users type them: on the command line, in a cases file or in a sweep.
 
 use npusim_hw::{Value, parse_value};
+use npusim_ir::limits::MAX_TOKENS;
+use npusim_ir::read::Phase;
 use npusim_ir::{DType, Shape};
 
 /// `1x3x224x224`, with `x`, `X`, `×`, `*` or commas between the sizes, in brackets or not.
@@ -34,6 +36,27 @@ pub fn parse_dtype(text: &str) -> Result<DType, String> {
         "fp32" | "float32" => Ok(DType::Fp32),
         _ => Err(format!("'{text}' is not one of int8, int16, bf16, fp16 and fp32")),
     }
+}
+
+/// A type to store weights, keys or values in: one to simulate in, or a packed one.
+pub fn parse_stored_dtype(text: &str) -> Result<DType, String> {
+    let packed = || text.parse().ok().filter(|dtype: &DType| dtype.is_packed());
+    parse_dtype(text).ok().or_else(packed).ok_or_else(|| {
+        format!(
+            "'{text}' is not one of int4, q4_0, q4_1, q8_0, int8, int16, bf16, fp16 and fp32, or a size such as 2.5-bit"
+        )
+    })
+}
+
+/// A count of tokens, or of texts in a batch.
+pub fn parse_tokens(text: &str) -> Result<u64, String> {
+    positive(text)
+        .filter(|&count| count <= MAX_TOKENS)
+        .ok_or_else(|| format!("'{text}' is not a whole number from 1 to {MAX_TOKENS}"))
+}
+
+pub fn parse_phase(text: &str) -> Result<Phase, String> {
+    text.trim().parse().map_err(|_| format!("'{text}' is not prefill or decode"))
 }
 
 /// `KEY=VALUE`, for [`npusim_hw::Profile::with`].

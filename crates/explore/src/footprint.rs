@@ -74,7 +74,13 @@ fn energy_pj(energy: &Energy, chip: &Chip, program: &Program, external_bytes: f6
         let feed = engine.map_or(chip.host_feed(), |engine| chip.feed(engine));
         command.cut.for_each_tile(|count, sizes| {
             let work = command.grid.part(&command.works[0], sizes);
-            let sram_bytes = sram_accesses(engine, &work) * work.dtype.bits() as f64 / 8.0;
+            let accesses = match work.attention_parts() {
+                Some(parts) => {
+                    parts.iter().map(|part| sram_accesses(engine, part)).sum::<f64>() * costs.visited_share(&work)
+                }
+                None => sram_accesses(engine, &work),
+            };
+            let sram_bytes = accesses * work.dtype.bits() / 8.0;
             pj += count as f64
                 * (work.macs() as f64 * energy.mac_pj_in(precision_of(work.dtype)) + sram_bytes * pj_per_byte(feed));
         });

@@ -11,6 +11,7 @@ pub mod compare;
 mod error;
 pub mod explain;
 mod footprint;
+mod generation;
 pub mod identify;
 mod likely;
 mod model;
@@ -18,6 +19,7 @@ mod outcome;
 mod partitions;
 mod placement;
 mod roofline;
+mod rows;
 mod simulate;
 pub mod sweep;
 mod traffic;
@@ -30,6 +32,7 @@ pub use calibrate::{
 pub use cases::{Case, Cases, Metric, Selection, Suite, Trial};
 pub use error::Error;
 pub use footprint::FIRST_ORDER;
+pub use generation::{Generation, Llm};
 pub use likely::{Likely, Reason, WorkKind, own_doubt};
 pub use model::Model;
 pub use npusim_scheduler::{Options, PASSES, ScheduleError, dump};
@@ -37,6 +40,7 @@ pub use outcome::{Bound, CommandOutcome, HostNode, Outcome, Summary, TimePart, T
 pub use partitions::PartitionOutcome;
 pub use placement::{given_placement, own_placement};
 pub use roofline::{Roofline, RooflinePoint};
+pub use rows::Row;
 pub use simulate::simulate;
 pub use validate::{Errors, Score, error_pct};
 

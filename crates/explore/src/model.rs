@@ -10,6 +10,9 @@ use npusim_scheduler::Placement;
 
 use crate::own_placement;
 
+/// What describes the model in a Hugging Face folder.
+const CONFIGURATION: &str = "config.json";
+
 #[derive(Clone, Debug)]
 pub struct Model {
     pub source: Source,
@@ -22,6 +25,12 @@ impl Model {
         let path = folder.join(name);
         let source = match MODELS.iter().find(|model| model.name.eq_ignore_ascii_case(name)) {
             Some(model) if !path.is_file() => return Ok(Self::bundled(model, options)),
+            _ if path.join(CONFIGURATION).is_file() => Source::open(&path.join(CONFIGURATION))?,
+            _ if path.is_dir() => {
+                return Err(ReadError::new(format!("this folder has no {CONFIGURATION}"))
+                    .remedy("give the path of a model's file")
+                    .at(path.display()));
+            }
             _ if path.exists() => Source::open(&path)?,
             _ if bundled_names().any(|profile| profile == unalias(&name.to_lowercase())) => {
                 return Err(ReadError::new("this is a profile, not a model")
@@ -39,7 +48,7 @@ impl Model {
     }
 
     pub fn bundled(model: &npusim_models::Model, options: ReadOptions) -> Self {
-        Self { source: Source::from_bytes(model.name, model.toml), options }
+        Self { source: Source::from_bytes(model.name, model.text), options }
     }
 
     pub fn read(&self) -> ReadResult<Document> {

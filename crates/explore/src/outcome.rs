@@ -4,7 +4,7 @@ use std::ops::Add;
 
 use npusim_timing::{Program, Trace};
 
-use crate::{Likely, PartitionOutcome};
+use crate::{Generation, Likely, PartitionOutcome};
 
 #[derive(Clone, Debug)]
 pub struct Outcome {
@@ -15,6 +15,8 @@ pub struct Outcome {
     pub partitions: Vec<PartitionOutcome>,
     pub program: Program,
     pub trace: Trace,
+    /// For a language model, of whose prompt all else here is.
+    pub generation: Option<Box<Generation>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -124,6 +126,7 @@ pub enum TimePart {
     Reformat,
     Weights,
     Spill,
+    Cache,
     Setup,
     Host,
     Outside,
@@ -151,6 +154,8 @@ pub struct TimeSplit {
     pub weights_ms: f64,
     /// Activations going to and from external memory.
     pub spill_ms: f64,
+    /// Attention waiting for a language model's keys and values.
+    pub cache_ms: f64,
     /// Dispatch and command set-up.
     pub setup_ms: f64,
     pub host_ms: f64,
@@ -159,7 +164,7 @@ pub struct TimeSplit {
 }
 
 impl TimeSplit {
-    pub fn parts(&self) -> [(TimePart, f64); 10] {
+    pub fn parts(&self) -> [(TimePart, f64); 11] {
         [
             (TimePart::Compute, self.compute_ms),
             (TimePart::Padding, self.padding_ms),
@@ -168,6 +173,7 @@ impl TimeSplit {
             (TimePart::Reformat, self.reformat_ms),
             (TimePart::Weights, self.weights_ms),
             (TimePart::Spill, self.spill_ms),
+            (TimePart::Cache, self.cache_ms),
             (TimePart::Setup, self.setup_ms),
             (TimePart::Host, self.host_ms),
             (TimePart::Outside, self.outside_ms),
@@ -179,7 +185,7 @@ impl TimeSplit {
         let shares = [
             (Bound::Host, self.host_ms),
             (Bound::Setup, self.setup_ms),
-            (Bound::Memory, self.spill_ms),
+            (Bound::Memory, self.spill_ms + self.cache_ms),
             (Bound::Weights, self.weights_ms),
             (Bound::Streams, self.streams_ms),
             (Bound::Compute, engine_ms),
@@ -200,6 +206,7 @@ impl Add for TimeSplit {
             reformat_ms: self.reformat_ms + other.reformat_ms,
             weights_ms: self.weights_ms + other.weights_ms,
             spill_ms: self.spill_ms + other.spill_ms,
+            cache_ms: self.cache_ms + other.cache_ms,
             setup_ms: self.setup_ms + other.setup_ms,
             host_ms: self.host_ms + other.host_ms,
             outside_ms: self.outside_ms + other.outside_ms,

@@ -3,9 +3,12 @@
 use npusim_hw::{Chip, Content, Profile, Rates};
 use npusim_ir::{Graph, Node};
 use npusim_scheduler::{Options, ScheduleError, schedule};
-use npusim_timing::{Command, CostModel, Flow, JobTimes, LayoutId, Member, Program, Totals, Trace, trace};
+use npusim_timing::{
+    Command, CostModel, Data, Flow, JobTimes, LayoutId, Member, Program, Totals, Trace, Transfer, trace,
+};
 
 use crate::footprint::{Footprint, ideal_cycles};
+use crate::generation::{self, Generation};
 use crate::likely::Makeup;
 use crate::partitions::partitions;
 use crate::traffic::{Traffic, link_bytes};
@@ -13,7 +16,16 @@ use crate::{CommandOutcome, HostNode, Likely, Metric, Outcome, Summary, TimeSpli
 
 const US_PER_MS: f64 = 1e3;
 
+/// One frame; or a language model's prompt, with the steps after it.
 pub fn simulate(graph: &Graph, profile: &Profile, options: &Options) -> Result<Outcome, ScheduleError> {
+    let mut outcome = one_pass(graph, profile, options)?;
+    let step = |graph: Graph| one_pass(&graph, profile, options).map(|outcome| (graph, outcome));
+    let steps = generation::steps(graph, options)?.into_iter().map(step).collect::<Result<_, _>>()?;
+    Generation::attach(&mut outcome, graph, options, steps);
+    Ok(outcome)
+}
+
+fn one_pass(graph: &Graph, profile: &Profile, options: &Options) -> Result<Outcome, ScheduleError> {
     let (chip, rates) = (profile.chip(), profile.rates());
     let program = schedule(graph, chip, &rates.planning(), options)?;
     let (trace, costs) = (trace(&program, &rates), CostModel::new(chip));
@@ -30,10 +42,13 @@ pub fn simulate(graph: &Graph, profile: &Profile, options: &Options) -> Result<O
         [sum.time.streams_ms, sum.time.vector_ms] = cycles.map(|cycles| cycles / rates.clock_mhz / US_PER_MS);
     }
     trace.jobs.iter().for_each(|times| add_times(&mut commands[times.command.index()], &program, &trace, times));
-    for (sum, command) in commands.iter_mut().zip(&program.commands) {
+    for (index, (sum, command)) in commands.iter_mut().zip(&program.commands).enumerate() {
         let ideal_ms = ideal_cycles(chip, command).map(|cycles| cycles / rates.clock_mhz / US_PER_MS);
         sum.utilisation = ideal_ms.filter(|_| sum.runtime_ms > 0.0).map(|ideal_ms| ideal_ms / sum.runtime_ms);
         sum.time = split(command, sum, ideal_ms);
+        if command.works[0].scores.is_some() {
+            set_cache_apart(&mut sum.time, &program, index);
+        }
         sum.bound = sum.time.bound();
     }
     let mut summary = summarise(graph, chip, &rates, &program, &commands, trace.totals);
@@ -44,7 +59,7 @@ pub fn simulate(graph: &Graph, profile: &Profile, options: &Options) -> Result<O
     let placement = options.placement_on(chip);
     let is_partitioned = placement.is_some() || chip.compiler.partitions || !program.host_nodes.is_empty();
     let partitions = if is_partitioned { partitions(graph, &program, &commands, placement) } else { Vec::new() };
-    Ok(Outcome { summary, commands, partitions, program, trace })
+    Ok(Outcome { summary, commands, partitions, program, trace, generation: None })
 }
 
 fn add_times(sum: &mut CommandOutcome, program: &Program, trace: &Trace, times: &JobTimes) {
@@ -115,6 +130,20 @@ fn split(command: &Command, sum: &CommandOutcome, ideal_ms: Option<f64>) -> Time
         time.vector_ms += working_ms;
     }
     time
+}
+
+/// Attention's wait for its keys and values is neither a spill nor a limit of the streams.
+fn set_cache_apart(time: &mut TimeSplit, program: &Program, command: usize) {
+    let is_cache = |moved: &&Transfer| matches!(moved.data, Data::Value(value) if program.values[value].is_cache);
+    let transfers = program.transfers_of(command).iter();
+    let cache_bytes: f64 = transfers.clone().filter(is_cache).map(|moved| moved.bytes).sum();
+    let reading_ms = time.spill_ms * cache_bytes / transfers.map(|moved| moved.bytes).sum::<f64>().max(1.0);
+    *time = TimeSplit {
+        cache_ms: reading_ms + time.streams_ms,
+        spill_ms: time.spill_ms - reading_ms,
+        streams_ms: 0.0,
+        ..*time
+    };
 }
 
 /// A memory for weights alone counts too, each at its own fullest.

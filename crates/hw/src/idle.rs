@@ -6,7 +6,8 @@ use strum::IntoEnumIterator;
 use crate::{Array, ArrayKind, Chip, Content, Hierarchy, LinkSet, Memory, MemoryId, tree};
 
 /// Tables that only an accelerator reads.
-const FOR_AN_ARRAY: [&str; 10] = [
+const FOR_AN_ARRAY: [&str; 11] = [
+    "compiler.attention.fused",
     "kernels",
     "operators",
     "compiler.rescale",

@@ -198,7 +198,7 @@ impl GraphBuilder {
     }
 
     fn count_work(&mut self, node: &Node) -> Result<(), ShapeError> {
-        if self.graph.node_weights(node) > MAX_ELEMENTS {
+        if self.graph.node_weights(node).saturating_add(self.graph.node_idle_weights(node)) > MAX_ELEMENTS {
             return Err(ShapeError(format!("its weights exceed the limit of {MAX_ELEMENTS} elements")));
         }
         let steps = match &node.op {

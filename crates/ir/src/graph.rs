@@ -141,7 +141,10 @@ impl Graph {
         let operands = owners().flat_map(|node| &node.inputs).filter(|id| self.tensor(**id).is_constant());
         let constants = operands.filter(|id| !std::mem::replace(&mut is_counted[id.index()], true));
         let constants = constants.map(|&id| self.shape(id).elements());
-        owners().map(|node| self.node_weights(node) + self.node_biases(node)).chain(constants).sum()
+        owners()
+            .map(|node| self.node_weights(node) + self.node_idle_weights(node) + self.node_biases(node))
+            .chain(constants)
+            .sum()
     }
 
     pub fn node_macs(&self, node: &Node) -> u64 {
@@ -152,13 +155,16 @@ impl Graph {
             Op::ConvTranspose { conv, .. } => {
                 product(&[input.elements(), conv.out_channels / conv.groups, conv.window.area()])
             }
-            Op::Dense { .. } | Op::MatMul => product(&[output.elements(), input[input.len() - 1]]),
+            Op::Dense { .. } | Op::MatMul | Op::Experts { .. } => product(&[output.elements(), input[input.len() - 1]]),
+            Op::Attention(_) => self.attention(node).map_or(0, |(attention, sizes)| {
+                product(&[sizes.batch, attention.heads, sizes.pairs, sizes.key_width + sizes.value_width])
+            }),
             Op::Recurrent { .. } => product(&[input[0], input[1], self.node_weights(node)]),
             _ => 0,
         }
     }
 
-    /// Elements of a node's stored weights, without biases and constant operands.
+    /// Elements of the stored weights that a node reads, without biases and constant operands.
     pub fn node_weights(&self, node: &Node) -> u64 {
         let Some(&first) = node.inputs.first() else { return 0 };
         let input = self.shape(first);
@@ -170,10 +176,18 @@ impl Graph {
             Op::Recurrent { cell, hidden, bidirectional, .. } => {
                 product(&[cell.gates(), *hidden, input[2].saturating_add(*hidden), 1 + u64::from(*bidirectional)])
             }
+            Op::Experts { out_features, .. } => product(&[input[0], input[2], *out_features]),
             Op::BatchNorm | Op::Unary(Unary::PRelu) => channels(input),
             Op::Norm { parameters, .. } => *parameters,
             _ => 0,
         }
+    }
+
+    /// Elements of the weights of experts that no token chooses.
+    pub fn node_idle_weights(&self, node: &Node) -> u64 {
+        let Op::Experts { experts, out_features } = node.op else { return 0 };
+        let input = self.shape(node.inputs[0]);
+        product(&[experts - input[0], input[2], out_features])
     }
 
     /// Elements of a node's stored biases.

@@ -22,7 +22,8 @@ pub(crate) fn output_shapes(op: &Op, inputs: &[&Shape]) -> Inferred<Vec<Shape>> 
             require!(!shapes.is_empty(), "an unknown operator needs its output shape");
             return Ok(shapes.clone());
         }
-        Op::MatMul | Op::Binary(_) | Op::Gather { .. } => 2,
+        Op::Attention(attention) => return Ok(vec![attention.output_shape(inputs)?]),
+        Op::MatMul | Op::Binary(_) | Op::Gather { .. } | Op::Route { .. } | Op::Combine => 2,
         Op::Select => 3,
         Op::Concat { .. } => inputs.len().max(1),
         _ => 1,
@@ -132,7 +133,20 @@ fn single_output(op: &Op, inputs: &[&Shape]) -> Inferred<Shape> {
                 dims.remove(1);
             }
         }
-        Op::Unary(_) | Op::BatchNorm | Op::Norm { .. } | Op::Convert(_) | Op::Split { .. } | Op::Opaque { .. } => {}
+        Op::Route { chosen } => return route(input, inputs[1], *chosen),
+        Op::Experts { experts, out_features } => {
+            require!(
+                input.len() == 3 && input[0] <= *experts,
+                "{input} is not what a route to {experts} experts gives"
+            );
+            dims[2] = *out_features;
+        }
+        Op::Combine => {
+            require!(input.len() == 3 && inputs[1].len() == 3, "it takes the experts' results and their scores");
+            dims[..2].copy_from_slice(&inputs[1][..2]);
+        }
+        Op::Unary(_) | Op::BatchNorm | Op::Norm { .. } | Op::Convert(_) => {}
+        Op::Split { .. } | Op::Attention(_) | Op::Opaque { .. } => {}
     }
     Ok(Shape(dims))
 }
@@ -226,6 +240,17 @@ fn matmul(a: &Shape, b: &Shape) -> Inferred<Shape> {
     let mut shape = broadcast(a_batch, b_batch)?;
     shape.0.extend([*m, *n]);
     Ok(shape)
+}
+
+/// As many experts are in use as tokens that choose at random would reach on average.
+fn route(input: &Shape, scores: &Shape, chosen: u64) -> Inferred<Shape> {
+    let is_same_text = input.len() == 3 && scores.len() == 3 && input[..2] == scores[..2];
+    require!(is_same_text, "a route takes batch x tokens x features, and their scores; not {input} and {scores}");
+    let (tokens, experts) = (input[0] * input[1], scores[2]);
+    require!((1..=experts).contains(&chosen), "a token cannot choose {chosen} of {experts} experts");
+    let idle_share = (1.0 - chosen as f64 / experts as f64).powf(tokens as f64);
+    let in_use = ((experts as f64 * (1.0 - idle_share)).round() as u64).clamp(chosen, experts);
+    Ok([in_use, tokens.saturating_mul(chosen).div_ceil(in_use), input[2]].into())
 }
 
 fn split(input: &Shape, axis: usize, sizes: &[u64]) -> Inferred<Vec<Shape>> {

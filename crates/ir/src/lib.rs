@@ -2,8 +2,11 @@
 //!
 //! An internal crate: the stable interface is the `npusim` crate.
 
+mod attention;
+mod binding;
 mod builder;
 mod canonicalise;
+mod dtype;
 mod edit;
 mod graph;
 mod infer;
@@ -15,11 +18,14 @@ mod rewrite;
 mod sample;
 mod tensor;
 
+pub use attention::{Attention, AttentionSizes};
+pub use binding::Binding;
 pub use builder::{GraphBuilder, NodeSpec, ShapeError};
 pub use canonicalise::canonicalise;
+pub use dtype::DType;
 pub use edit::Draft;
 pub use graph::{Graph, Node, NodeId, Origin};
 pub use op::*;
 pub use read::to_toml;
 pub use sample::{WeightSample, bits_with_zeros};
-pub use tensor::{AxisOrder, DType, Role, Shape, Tensor, TensorId};
+pub use tensor::{AxisOrder, Role, Shape, Tensor, TensorId};

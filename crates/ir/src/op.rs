@@ -2,7 +2,7 @@
 
 use strum::{Display, EnumIter, EnumString, IntoStaticStr};
 
-use crate::{DType, Shape};
+use crate::{Attention, DType, Shape};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Op {
@@ -91,6 +91,19 @@ pub enum Op {
         sequences: bool,
         bidirectional: bool,
     },
+    Attention(Attention),
+    /// Sorts tokens by the experts that their scores choose. It takes `[batch, tokens, features]` and
+    /// `[batch, tokens, experts]`, and gives `[experts in use, rows, features]`, as if the choices were even.
+    Route {
+        chosen: u64,
+    },
+    /// A dense layer on routed tokens, with a matrix for each of the `experts`. Only those in use are read.
+    Experts {
+        experts: u64,
+        out_features: u64,
+    },
+    /// Sums the experts' results for each token. It takes those, and the scores that routed them.
+    Combine,
     /// An operator outside this set. It runs on the host.
     Opaque {
         op: String,
@@ -205,6 +218,8 @@ choices! {
         /// Also floor and ceiling.
         Round,
         Not,
+        /// Turns pairs of features by an angle that their token's position gives.
+        RotaryEmbedding,
     }
     Binary {
         Add, Sub, Mul, Div, Pow, Max, Min, Mod,
@@ -280,6 +295,10 @@ impl Op {
             Self::Recurrent { cell: Cell::Lstm, .. } => "LSTM",
             Self::Recurrent { cell: Cell::Gru, .. } => "GRU",
             Self::Recurrent { cell: Cell::Rnn, .. } => "RNN",
+            Self::Attention(_) => "Attention",
+            Self::Route { .. } => "Route",
+            Self::Experts { .. } => "Experts",
+            Self::Combine => "Combine",
             Self::Opaque { op, .. } => op,
         }
     }
@@ -301,6 +320,11 @@ impl Op {
     /// Gives a value that the runtime keeps from turn to turn, or from frame to frame.
     pub(crate) fn state(shape: Shape) -> Self {
         Self::Opaque { op: "State".into(), steps: Some(shape.elements()), shapes: vec![shape] }
+    }
+
+    /// Of `[batch, tokens, features]`. Only that token's logits are needed to go on with a text.
+    pub(crate) fn last_token() -> Self {
+        Self::Slice(vec![SliceAxis { axis: 1, start: -1, end: i64::MAX, step: 1 }])
     }
 
     /// A reshape to exactly `shape`.

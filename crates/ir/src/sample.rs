@@ -16,7 +16,8 @@ pub struct WeightSample {
     pub sparsity_pct: u8,
     /// The information in one weight, to a hundredth of a bit: the least that a lossless code takes.
     pub bits: Option<f64>,
-    /// Whether they and its constant operands are an earlier node's, as in a later turn of a loop, and so stored once.
+    /// Whether they and its constant operands are another node's, and so stored once: in a later turn of a loop, or
+    /// in an embedding that is tied to the last layer.
     pub is_shared: bool,
 }
 

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Deref;
 
-use strum::{Display, EnumIter, EnumString};
+use crate::DType;
 
 /// Index of a tensor in its graph.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -12,46 +12,6 @@ pub struct TensorId(pub u32);
 impl TensorId {
     pub fn index(self) -> usize {
         self.0 as usize
-    }
-}
-
-/// Element type. Signedness does not change cost, so `uint8` reads as `Int8`, as do booleans.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString, EnumIter)]
-#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
-pub enum DType {
-    /// Of stored values only, which are widened to `Int8` for arithmetic. Narrower types count as this one.
-    Int4,
-    Int8,
-    Int16,
-    /// Indices and accumulators; 64-bit indices too, which deployment tools narrow.
-    Int32,
-    Bf16,
-    Fp16,
-    Fp32,
-}
-
-impl DType {
-    pub fn bits(self) -> u64 {
-        match self {
-            Self::Int4 => 4,
-            Self::Int8 => 8,
-            Self::Int16 | Self::Bf16 | Self::Fp16 => 16,
-            Self::Int32 | Self::Fp32 => 32,
-        }
-    }
-
-    /// The size of this many elements, packed. Sizes go by bits, so that an element need not be whole bytes.
-    pub fn bytes_of(self, elements: u64) -> u64 {
-        elements.saturating_mul(self.bits()).div_ceil(8)
-    }
-
-    /// The type of a computed value that comes from one of this type.
-    pub fn computed(self) -> Self {
-        if self == Self::Int4 { Self::Int8 } else { self }
-    }
-
-    pub fn is_float(self) -> bool {
-        matches!(self, Self::Bf16 | Self::Fp16 | Self::Fp32)
     }
 }
 

@@ -23,7 +23,7 @@ fn output_shapes(graph: &Graph) -> String {
 }
 
 fn bundled(name: &str) -> &'static str {
-    MODELS.iter().find(|model| model.name == name).unwrap().toml
+    MODELS.iter().find(|model| model.name == name).unwrap().text
 }
 
 #[test]
@@ -169,14 +169,25 @@ const MACS: &[(&str, u64)] = &[
     ("mobilenet-vww", 7_489_664),
     ("autoencoder", 264_192),
     ("cnn-gmp", 960 * 5 + 768 * 80 + 80),
+    ("smollm2-135m", prompt_macs(30, 576, 192, 1536, 49_152)),
+    ("llama-3.2-1b", prompt_macs(16, 2048, 512, 8192, 128_256)),
 ];
+
+/// Of 512 tokens, each attending to itself and those before it, and of the last one's logits.
+const fn prompt_macs(layers: u64, width: u64, kv_width: u64, hidden: u64, vocabulary: u64) -> u64 {
+    let products = 512 * width * (2 * width + 2 * kv_width + 3 * hidden);
+    let attention = 2 * width * (512 * 513 / 2);
+    layers * (products + attention) + width * vocabulary
+}
 
 #[test]
 fn bundled_models_have_their_mac_counts_and_round_trip() {
     assert_eq!(MODELS.len(), MACS.len());
     for &(name, macs) in MACS {
         let graph = read(bundled(name)).unwrap();
-        assert_eq!((graph.name(), graph.macs()), (name, macs));
+        assert_eq!(graph.macs(), macs, "{name}");
+        // A configuration is named after its file.
+        assert!(graph.name() == name || bundled(name).starts_with('{'), "{name}");
         assert_eq!(read(&to_toml(&graph)).unwrap(), graph, "{name}");
     }
 }

@@ -25,7 +25,7 @@
 mod api;
 
 pub use api::error::Error;
-pub use api::estimate::{Command, Estimate, HostNode, Likely, Overflow};
+pub use api::estimate::{Command, Estimate, HostNode, Likely, Llm, Overflow};
 pub use api::graph::{Graph, GraphOptions};
 pub use api::profile::Profile;
 
@@ -35,7 +35,7 @@ pub use api::profile::Profile;
 ///
 /// # Errors
 ///
-/// If the program would pass npusim's limits, such as a million tiles.
+/// If the program would pass npusim's limits on cycles or bytes.
 pub fn simulate(graph: &Graph, profile: &Profile) -> Result<Estimate, Error> {
     let outcome = npusim_explore::simulate(&graph.graph, &profile.0, &graph.options).map_err(Error::new)?;
     Ok(Estimate::new(outcome))

@@ -3,10 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use npusim_explore::arguments::{parse_dim, parse_dtype, parse_input_shape, parse_setting};
+use npusim_explore::arguments::{
+    parse_dim, parse_dtype, parse_input_shape, parse_phase, parse_setting, parse_stored_dtype, parse_tokens,
+};
 use npusim_explore::{Model, Options};
 use npusim_hw::{Profile, Value};
-use npusim_ir::read::ReadOptions;
+use npusim_ir::read::{Phase, ReadOptions, Text};
 use npusim_ir::{DType, Shape};
 use npusim_report::provenance::Settings;
 
@@ -29,7 +31,27 @@ pub struct ModelArgs {
     /// Simulate as if converted to int8, int16, bf16, fp16 or fp32
     #[arg(long, value_name = "TYPE", value_parser = parse_dtype)]
     pub dtype: Option<DType>,
+    /// Store the weights alone as int4, q4_0, q4_1, q8_0 or any --dtype
+    #[arg(long, value_name = "TYPE", value_parser = parse_stored_dtype)]
+    weight_dtype: Option<DType>,
+    /// Length of the prompt [default: 512]
+    #[arg(long, value_name = "N", value_parser = parse_tokens, help_heading = LANGUAGE)]
+    prompt_tokens: Option<u64>,
+    /// Length of the answer, for its time and its room in the cache
+    #[arg(long, value_name = "N", value_parser = parse_tokens, help_heading = LANGUAGE)]
+    new_tokens: Option<u64>,
+    /// Texts that go through together [default: 1]
+    #[arg(long, value_name = "N", value_parser = parse_tokens, help_heading = LANGUAGE)]
+    batch: Option<u64>,
+    /// Store keys and values as any --weight-dtype [default: as the activations]
+    #[arg(long, value_name = "TYPE", value_parser = parse_stored_dtype, help_heading = LANGUAGE)]
+    kv_dtype: Option<DType>,
+    /// With decode, take the step after the prompt alone, as a frame
+    #[arg(long, value_name = "prefill|decode", value_parser = parse_phase, help_heading = LANGUAGE)]
+    phase: Option<Phase>,
 }
+
+const LANGUAGE: &str = "Language models";
 
 impl ModelArgs {
     pub fn read_options(&self) -> ReadOptions {
@@ -38,24 +60,33 @@ impl ModelArgs {
             input_shapes: self.input_shape.clone(),
             dims: self.dim.clone(),
             outputs,
+            text: Text {
+                prompt_tokens: self.prompt_tokens,
+                new_tokens: self.new_tokens,
+                batch: self.batch,
+                phase: self.phase,
+            },
             ..ReadOptions::default()
         }
     }
 
     /// The scheduler's share of these options.
     pub fn options(&self) -> Options {
-        Options { dtype: self.dtype, placement: None }
+        let Self { dtype, weight_dtype, kv_dtype, new_tokens, .. } = *self;
+        Options { dtype, weight_dtype, kv_dtype, new_tokens, placement: None }
     }
 
     /// These options, for a report to state.
     pub fn settings(&self) -> Settings {
-        Settings { read: self.read_options(), dtype: self.dtype, ..Settings::default() }
+        let Self { dtype, weight_dtype, kv_dtype, .. } = *self;
+        Settings { read: self.read_options(), dtype, weight_dtype, kv_dtype, ..Settings::default() }
     }
 
     /// For a command that shows a graph and simulates nothing.
     pub fn note_unused_dtype(&self) {
-        if self.dtype.is_some() {
-            stderr::note("--dtype applies when a model is simulated; here it keeps its own types");
+        let types = [("--dtype", self.dtype), ("--weight-dtype", self.weight_dtype), ("--kv-dtype", self.kv_dtype)];
+        for (flag, _) in types.iter().filter(|(_, dtype)| dtype.is_some()) {
+            stderr::note(format_args!("{flag} applies when a model is simulated; here it keeps its own types"));
         }
     }
 

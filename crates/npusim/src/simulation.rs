@@ -37,6 +37,9 @@ impl LoadedModel {
     /// From what [`read`] returned; an error if that holds no graph.
     pub fn new(model: Model, mut document: Document, args: &ModelArgs) -> Result<Self> {
         let (graph, placement) = model.take_placed_graph(&mut document)?;
+        if args.options().kv_dtype.is_some() && graph.binding().is_none() {
+            stderr::note("--kv-dtype changes nothing: this is no language model, so it has no cache");
+        }
         Ok(Self { model, graph, document, options: Options { placement, ..args.options() }, settings: args.settings() })
     }
 

@@ -2,13 +2,14 @@
 
 use std::io::{self, Write};
 
+use npusim_explore::Llm;
 use serde_json::{Value, json};
 
 use crate::Run;
 use crate::json::stamped;
 use crate::number::{bytes, percent, significant};
 use crate::provenance::{self, evidence_kind, extrapolation, scope};
-use crate::run::{json::overview, likely, reported};
+use crate::run::{json::overview, language, likely, reported};
 use crate::sheet::{self, Column, optional, text};
 use crate::table::{Table, fields, paragraph};
 use crate::text::{plural, safe, shorten};
@@ -24,17 +25,40 @@ pub fn write_table(runs: &[Run], is_brief: bool, out: &mut dyn Write) -> io::Res
         .uncounted()
         .iter()
         .try_for_each(|why| paragraph(out, &format!("Each takes at least this long, since {why}.")))?;
-    let mut table = Table::new(["Chip", "Type", "Fits", ">FPS", ">ms", ">Likely ms", ">Host", ">Peak RAM", "Evidence"]);
+    let speeds = match runs[0].generation() {
+        Some(generation) => {
+            paragraph(
+                out,
+                &format!("First is the time to the first token, on {}.", language::prompt(&generation.figures)),
+            )?;
+            [">First", ">Tokens/s", ">Likely"]
+        }
+        None => [">FPS", ">ms", ">Likely ms"],
+    };
+    let mut table =
+        Table::new(["Chip", "Type", "Fits"].into_iter().chain(speeds).chain([">Host", ">Peak RAM", "Evidence"]));
     for run in runs {
         let summary = &run.outcome.summary;
+        let (first, second, range) = match run.generation() {
+            Some(it) => (
+                language::time(summary.latency_ms),
+                significant(it.figures.decode_tokens_per_s(), 3),
+                language::decode_range(it),
+            ),
+            None => (
+                significant(summary.fps, 3),
+                significant(summary.latency_ms, 3),
+                summary.likely.map(|it| it.latency_ms),
+            ),
+        };
         let has_host = run.profile.chip().array.is_some();
         table.row([
             shorten(run.profile.name(), 20),
             run.outcome.program.dtype.to_string(),
             if summary.fits { "yes" } else { "NO" }.into(),
-            significant(summary.fps, 3),
-            significant(summary.latency_ms, 3),
-            summary.likely.map_or("unknown".into(), |it| likely::span(it.latency_ms)),
+            first,
+            second,
+            range.map_or("unknown".into(), likely::span),
             if has_host { percent(run.host_share()) } else { "-".into() },
             bytes(summary.peak_activation_bytes),
             evidence_kind(run.profile),
@@ -123,5 +147,16 @@ pub fn write_csv(runs: &[Run], out: &mut dyn Write) -> io::Result<()> {
         ("likely_high_ms", |run| optional(run.outcome.summary.likely.map(|it| it.latency_ms[1]))),
         ("uncounted_nodes", |run| run.outcome.summary.uncounted_nodes.len().to_string()),
     ];
+    fn figure(run: &Run, of: fn(&Llm) -> f64) -> String {
+        optional(run.generation().map(|generation| of(&generation.figures)))
+    }
+    let of_language: [Column<&Run>; _] = [
+        ("first_token_ms", |run| figure(run, |llm| llm.first_token_ms)),
+        ("prefill_tokens_per_s", |run| figure(run, Llm::prefill_tokens_per_s)),
+        ("decode_tokens_per_s", |run| figure(run, Llm::decode_tokens_per_s)),
+        ("kv_cache_bytes", |run| figure(run, |llm| llm.kv_cache_bytes as f64)),
+    ];
+    let columns =
+        Vec::from_iter(columns.into_iter().chain(of_language.into_iter().filter(|_| runs[0].generation().is_some())));
     sheet::write(out, &columns, runs, &made_by(runs))
 }

@@ -15,6 +15,8 @@ pub(crate) const VERSION: &str = env!("CARGO_PKG_VERSION");
 pub struct Settings {
     pub read: ReadOptions,
     pub dtype: Option<DType>,
+    pub weight_dtype: Option<DType>,
+    pub kv_dtype: Option<DType>,
     /// The `--set` options as they were typed, where there are several profiles.
     pub typed_set: Vec<(String, Value)>,
     /// The vendor's file that the user gave, if it holds no shapes and a bundled model with its nodes stands in.
@@ -36,7 +38,9 @@ impl Settings {
         options.extend(self.input_shapes().map(|shape| ("--input-shape", shape)));
         options.extend(self.read.dims.iter().map(|(name, size)| ("--dim", format!("{name}={size}"))));
         options.extend((!self.read.outputs.is_empty()).then(|| ("--outputs", self.read.outputs.join(","))));
-        options.extend(self.dtype.map(|dtype| ("--dtype", dtype.to_string())));
+        let types = [("--dtype", self.dtype), ("--weight-dtype", self.weight_dtype), ("--kv-dtype", self.kv_dtype)];
+        options.extend(types.into_iter().filter_map(|(flag, dtype)| Some((flag, dtype?.to_string()))));
+        options.extend(self.read.text.options());
         options.extend(self.partition.clone().map(|file| ("--partition", file)));
         options.extend(self.other.iter().cloned());
         options.iter().map(|(flag, value)| format!("{flag} {}", shell_word(value))).collect::<Vec<_>>().join(" ")

@@ -13,6 +13,12 @@ use crate::types::Types;
 pub struct Options {
     /// Simulate as if the model were converted to this type.
     pub dtype: Option<DType>,
+    /// The type in which the weights of products, and embeddings, are stored.
+    pub weight_dtype: Option<DType>,
+    /// The type in which a language model's keys and values are stored.
+    pub kv_dtype: Option<DType>,
+    /// The tokens of a language model's answer. They change no one program.
+    pub new_tokens: Option<u64>,
     /// Where a vendor's compiler put the nodes of this very graph.
     pub placement: Option<Placement>,
 }

@@ -48,6 +48,8 @@ pub(crate) fn run(problem: &Problem<'_>, mapping: &Mapping) -> Result<Program, S
         cut,
         piece_channels,
     };
+    // Inputs are the first values. The cache never leaves the device.
+    let given = graph.inputs().iter().zip(&plan.values).filter(|(_, value)| !value.is_cache).map(|(id, _)| id);
     Ok(Program {
         commands: plan.steps.iter().zip(cuts).map(command).collect(),
         jobs,
@@ -56,7 +58,12 @@ pub(crate) fn run(problem: &Problem<'_>, mapping: &Mapping) -> Result<Program, S
         values: plan
             .values
             .iter()
-            .map(|value| Value { tensor: value.tensor, dtype: value.dtype, bytes: value.bytes })
+            .map(|value| Value {
+                tensor: value.tensor,
+                dtype: value.dtype,
+                bytes: value.bytes,
+                is_cache: value.is_cache,
+            })
             .collect(),
         buffers,
         weight_store,
@@ -67,7 +74,7 @@ pub(crate) fn run(problem: &Problem<'_>, mapping: &Mapping) -> Result<Program, S
         converted_from: context.types.converted_from,
         stored_weight_bytes: lowered.stored_weight_bytes,
         peak_activation_bytes: lowered.peak_activation_bytes,
-        io_bytes: graph.inputs().iter().chain(graph.outputs()).map(|&id| context.types.bytes_of(graph, id)).sum(),
+        io_bytes: given.chain(graph.outputs()).map(|&id| context.types.bytes_of(graph, id)).sum(),
         overflows: hierarchy.ids().filter_map(overflow).collect(),
         peak_bytes,
     })

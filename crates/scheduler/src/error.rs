@@ -2,7 +2,7 @@
 
 /// All activations together, all weights or all scratch space: far above any real network, and low enough that sums of
 /// sizes are exact.
-pub(crate) const MAX_TOTAL_BYTES: f64 = (1u64 << 50) as f64;
+pub(crate) const MAX_TOTAL_BYTES: f64 = (1u64 << 52) as f64;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum ScheduleError {
@@ -10,6 +10,10 @@ pub enum ScheduleError {
     TooLarge(&'static str),
     #[error("the profile's `pins.{pin}` cannot hold: {cause}\n  help: {remedy}")]
     Pin { pin: String, cause: String, remedy: String },
+    #[error(
+        "the model cannot go on after its prompt: {0}\n  help: give fewer tokens, or sizes that follow the token axis"
+    )]
+    Binding(npusim_ir::ShapeError),
     /// Only a search for a runner-up can be left with nothing.
     #[error("there is no other mapping")]
     NoMapping,

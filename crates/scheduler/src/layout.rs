@@ -58,8 +58,8 @@ impl<'a> Forms<'a> {
         let Layout { pixels, channels, interleaved } = self.get(id);
         let [rows, cols, depth] = value.map;
         let padded = if cols == 1 { rows.next_multiple_of(pixels) } else { rows * cols.next_multiple_of(pixels) };
-        let element_bits = value.dtype.bits() * (1 + u64::from(interleaved));
-        (padded as f64 * (depth.next_multiple_of(channels) * element_bits) as f64 / 8.0).ceil()
+        let element_bits = value.dtype.bits() * if interleaved { 2.0 } else { 1.0 };
+        (padded as f64 * depth.next_multiple_of(channels) as f64 * element_bits / 8.0).ceil()
     }
 }
 

@@ -3,6 +3,7 @@
 //! An internal crate: the stable interface is the `npusim` crate.
 
 mod arena;
+mod attention;
 mod context;
 mod describe;
 mod emit;

@@ -1,8 +1,10 @@
 //! Each operator as a loop nest.
 
+use std::num::NonZeroU64;
+
 use npusim_hw::Kernel;
-use npusim_ir::{Binary, Conv, DType, Graph, Node, Op, Shape, Unary, Window};
-use npusim_timing::Work;
+use npusim_ir::{Attention, AttentionSizes, Binary, Conv, DType, Graph, Node, Op, Shape, Unary, Window};
+use npusim_timing::{Scores, Work};
 
 /// A tensor as `[rows, columns, channels]`. A batch adds rows; with under four axes it is a list of vectors.
 pub(crate) fn map_of(shape: &Shape) -> [u64; 3] {
@@ -27,15 +29,21 @@ pub(crate) fn work_of(graph: &Graph, node: &Node, dtype: DType) -> Work {
         Op::ConvTranspose { conv, .. } => {
             convolution(conv, input[1], sliding(&conv.window, input, over(Kernel::Conv, input)))
         }
-        Op::Dense { out_features, .. } => {
-            let rows = output.elements() / out_features;
-            product(
-                if rows == 1 { Kernel::Dense } else { Kernel::Pointwise },
-                rows,
-                input[input.len() - 1],
-                *out_features,
-            )
+        Op::Dense { out_features, .. } | Op::Experts { out_features, .. } => {
+            let groups = if matches!(node.op, Op::Experts { .. }) { input[0] } else { 1 };
+            let rows = output.elements() / (groups * out_features);
+            let kernel = if rows == 1 { Kernel::Dense } else { Kernel::Pointwise };
+            Work { groups, ..product(kernel, rows, input[input.len() - 1], groups * out_features) }
         }
+        Op::Attention(_) => {
+            let (Attention { heads, kv_heads, .. }, sizes) = graph.attention(node).expect("it is attention");
+            let AttentionSizes { batch, tokens, past_tokens, key_width, value_width, pairs } = sizes;
+            let scores = NonZeroU64::new(tokens).map(|tokens| Scores { key_width, tokens, pairs });
+            // Heads that share their keys are one tall product.
+            let (groups, rows) = (batch * kv_heads, heads / kv_heads * tokens);
+            Work { groups, scores, ..product(Kernel::Matmul, rows, past_tokens + tokens, groups * value_width) }
+        }
+        Op::Route { .. } => over(Kernel::Copy, output),
         Op::MatMul => {
             let (depth, width) = (input[input.len() - 1], output[output.len() - 1]);
             // Products that share their right side are one tall product.
@@ -47,7 +55,7 @@ pub(crate) fn work_of(graph: &Graph, node: &Node, dtype: DType) -> Work {
             product(Kernel::Recurrent, input[0] * input[1], depth, graph.node_weights(node) / depth)
         }
         Op::Pool { window, .. } => sliding(window, input, over(Kernel::Pool, output)),
-        Op::GlobalPool(_) | Op::Reduce { .. } => over(Kernel::Reduce, input),
+        Op::GlobalPool(_) | Op::Reduce { .. } | Op::Combine => over(Kernel::Reduce, input),
         Op::Split { .. } => over(Kernel::Copy, input),
         Op::Unary(function) => over(unary_kernel(*function), output),
         Op::Binary(Binary::Div | Binary::Pow | Binary::Mod) if !graph.tensor(node.inputs[1]).is_constant() => {
@@ -93,6 +101,7 @@ fn unary_kernel(function: Unary) -> Kernel {
     use Unary::{Abs, Clip, HardSigmoid, LeakyRelu, Neg, Not, PRelu, Relu, Relu6, Round, Sign};
     match function {
         Relu | Relu6 | Clip | LeakyRelu | PRelu | HardSigmoid | Neg | Abs | Sign | Round | Not => Kernel::Activation,
+        Unary::RotaryEmbedding => Kernel::Scale,
         _ => Kernel::Lookup,
     }
 }

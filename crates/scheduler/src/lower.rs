@@ -5,6 +5,7 @@ use npusim_hw::{Chip, Kernel, Operator};
 use npusim_ir::{Graph, Node, NodeId, Op, TensorId};
 use npusim_timing::{FreeReason, Member, Work};
 
+use crate::attention;
 use crate::context::Context;
 use crate::error::ScheduleError;
 use crate::loops::{map_of, work_of};
@@ -50,6 +51,7 @@ pub(crate) fn run(context: &Context<'_>, plan: &mut Plan) -> Result<(), Schedule
     for value in graph.outputs().iter().filter_map(|output| values[output.index()]) {
         plan.values[value].is_output = true;
     }
+    attention::mark_cache(context, plan, &values);
     Ok(())
 }
 
@@ -81,7 +83,11 @@ fn units_by_support(context: &Context<'_>) -> Vec<usize> {
 
 fn step_of(context: &Context<'_>, id: NodeId) -> Step {
     let (node, types) = (context.graph.node(id), &context.types);
-    let weight_dtype = if node.op == Op::MatMul { types.of(node.inputs[1]) } else { types.of_weights(node) };
+    let weight_dtype = match node.op {
+        Op::MatMul => types.of(node.inputs[1]),
+        Op::Attention(_) => types.of_cache(node.inputs[1]),
+        _ => types.of_weights(node),
+    };
     let (operator, sparsity_pct) = (operator_of(&node.op), node.sample.sparsity_pct);
     let work = Work { operator, sparsity_pct, weight_dtype, ..work_of(context.graph, node, types.of_node(node)) };
     let is_tiny = work.positions() <= context.chip.compiler.dense_positions && work.groups == 1;
@@ -139,6 +145,9 @@ fn add_between_host_transposes(plan: &mut Plan, serves: NodeId, mut step: Step) 
 fn free_reason(context: &Context<'_>, node: &Node) -> Option<FreeReason> {
     match &node.op {
         Op::Reshape(_) => Some(FreeReason::View),
+        Op::Slice(axes) if axes.iter().all(|slice| slice.step > 0) => {
+            (context.graph.shape(node.inputs[0]) == context.graph.shape(node.outputs[0])).then_some(FreeReason::View)
+        }
         // Axes of size 1 can move without moving a byte.
         Op::Transpose(order) => {
             let shape = context.graph.shape(node.inputs[0]);
@@ -176,6 +185,7 @@ fn value_of(context: &Context<'_>, tensor: TensorId) -> Value {
         dtype: context.types.of(tensor),
         is_input: false,
         is_output: false,
+        is_cache: false,
         layout: None,
         bytes: 0,
         written_bytes: 0,

@@ -9,7 +9,9 @@ pub(crate) fn operator_of(op: &Op) -> Option<Operator> {
         Op::Reshape(_) | Op::Opaque { .. } => return None,
         Op::Conv(_) => Operator::Conv,
         Op::ConvTranspose { .. } => Operator::ConvTranspose,
-        Op::Dense { .. } => Operator::Gemm,
+        Op::Dense { .. } | Op::Experts { .. } => Operator::Gemm,
+        Op::Attention(_) => Operator::Attention,
+        Op::Combine => Operator::ReduceSum,
         Op::MatMul => Operator::MatMul,
         Op::Pool { kind: PoolKind::Max, .. } => Operator::MaxPool,
         Op::Pool { kind: PoolKind::Average, .. } => Operator::AveragePool,
@@ -30,7 +32,7 @@ pub(crate) fn operator_of(op: &Op) -> Option<Operator> {
         Op::Resize { .. } => Operator::Resize,
         Op::DepthToSpace { .. } => Operator::DepthToSpace,
         Op::SpaceToDepth { .. } => Operator::SpaceToDepth,
-        Op::Gather { .. } => Operator::Gather,
+        Op::Gather { .. } | Op::Route { .. } => Operator::Gather,
         Op::Tile(_) => Operator::Tile,
         Op::Convert(_) => Operator::Cast,
         Op::Recurrent { cell: Cell::Lstm, .. } => Operator::LSTM,
@@ -68,6 +70,7 @@ fn unary(function: Unary) -> Operator {
         Unary::Cos => Operator::Cos,
         Unary::Round => Operator::Round,
         Unary::Not => Operator::Not,
+        Unary::RotaryEmbedding => Operator::RotaryEmbedding,
     }
 }
 

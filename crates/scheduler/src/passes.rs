@@ -7,7 +7,7 @@ use crate::context::{Context, Options};
 use crate::error::ScheduleError;
 use crate::plan::{Plan, Uses};
 use crate::types::Types;
-use crate::{arena, fuse, layout, lower, rescale, split_sums, weights};
+use crate::{arena, attention, fuse, layout, lower, rescale, split_sums, weights};
 
 /// The passes whose result `dump` can show, in order. The last is the mapper.
 pub const PASSES: [&str; 7] = ["lower", "fold", "rescale", "fuse", "layout", "weights", "tile"];
@@ -35,7 +35,9 @@ impl Lowered {
             ["array", "streams" | "cores", name] => name != "split_sum_bytes",
             ["array", "modes", _, name] => !["kernels", "window"].contains(&name),
             ["array", name] | ["engines", _, name] => {
-                ["rows", "cols", "count", "dataflow", "command_cycles", "tile_cycles"].contains(&name)
+                ["rows", "cols", "count", "dataflow"].contains(&name)
+                    || name.ends_with("_cycles")
+                    || name.ends_with("_per_cycle")
             }
             _ => false,
         }
@@ -52,13 +54,14 @@ impl Lowered {
             [lower::run, fuse::fold, rescale::run, fuse::run, layout::run, weights::run];
 
         let precision = options.placement_on(chip).and_then(|placement| placement.precision);
-        let types = Types::choose(graph, chip, options.dtype, precision);
+        let types = Types::choose(graph, chip, options, precision);
         let (context, mut plan) = (Context::new(graph, chip, options, &types)?, Plan::default());
         for (name, pass) in PASSES.into_iter().zip(passes) {
             pass(&context, &mut plan)?;
             observe(name, &plan);
         }
         split_sums::run(&context, &mut plan)?;
+        attention::add_scores(&context, &mut plan)?;
         let (arena_bytes, uses) = (arena::prepare(&context, &mut plan)?, plan.uses());
         Ok(Self {
             peak_activation_bytes: arena_bytes.unwrap_or_else(|| peak_activation_bytes(&plan, &uses)),

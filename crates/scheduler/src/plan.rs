@@ -27,6 +27,8 @@ pub(crate) struct Value {
     pub dtype: DType,
     pub is_input: bool,
     pub is_output: bool,
+    /// Whether it is keys or values that stay for later tokens, and so an output too.
+    pub is_cache: bool,
     pub layout: Option<LayoutId>,
     /// Its size in its layout; 0 until the layout pass.
     pub bytes: u64,
@@ -86,6 +88,11 @@ pub(crate) struct Overwrite {
 }
 
 impl Value {
+    /// Scratch space of this size, for the step that makes this value.
+    pub fn scratch(self, bytes: u64) -> Self {
+        Self { tensor: None, is_input: false, is_output: false, is_cache: false, bytes, written_bytes: bytes, ..self }
+    }
+
     /// Scratch space is no tensor, and no step reads or makes it as one.
     pub fn tensor(&self) -> TensorId {
         self.tensor.expect("an operand or a result is a tensor")
@@ -131,7 +138,7 @@ impl Plan {
 
     /// A step on the accelerator that makes an altered copy of a value.
     pub fn copy_step(&mut self, source: ValueId, kernel: Kernel, operator: Option<Operator>, member: Member) -> Step {
-        let value = Value { is_input: false, is_output: false, ..self.values[source] };
+        let value = Value { is_input: false, is_output: false, is_cache: false, ..self.values[source] };
         let work = Work { operator, ..Work::per_element(kernel, value.dtype, value.map) };
         Step {
             inputs: smallvec![Operand { value: source, part: Part::Input, read_as: None }],

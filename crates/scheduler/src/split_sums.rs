@@ -4,7 +4,7 @@ use npusim_timing::CostModel;
 
 use crate::context::Context;
 use crate::error::{MAX_TOTAL_BYTES, ScheduleError};
-use crate::plan::{Plan, Value};
+use crate::plan::Plan;
 
 /// More parts than this take turns in the same maps.
 const MAX_MAPS: u64 = 3;
@@ -23,8 +23,7 @@ pub(crate) fn run(context: &Context<'_>, plan: &mut Plan) -> Result<(), Schedule
             bands => bands.min(MAX_MAPS),
         };
         let bytes = step.works[0].outputs() as f64 * sum_bytes as f64;
-        let scratch = Value { tensor: None, is_input: false, is_output: false, ..plan.values[step.outputs[0]] };
-        let scratch = Value { bytes: bytes as u64, written_bytes: bytes as u64, ..scratch };
+        let scratch = plan.values[step.outputs[0]].scratch(bytes as u64);
         plan.steps[id].scratch = (0..maps).map(|_| plan.add_value(scratch)).collect();
         total_bytes += bytes * maps as f64;
     }

@@ -23,7 +23,9 @@ pub(crate) fn run(context: &Context<'_>, plan: &mut Plan) -> Result<(), Schedule
             let weights = head.depth() as f64 * head.out_channels as f64;
             head.stored_weight_bits = ((own_bytes - scale_bytes) * 8.0 / weights) as f32;
         }
-        let (mut stored, mut fetched) = (own_bytes, own_bytes);
+        let head = graph.node(step.node());
+        let idle_share = graph.node_idle_weights(head) as f64 / graph.node_weights(head).max(1) as f64;
+        let (mut stored, mut fetched) = ((own_bytes * (1.0 + idle_share)).round(), own_bytes);
         for node in nodes(context, step) {
             let constants = node.inputs.iter().filter(|&&id| graph.tensor(id).is_constant());
             let bytes: u64 = constants.map(|&id| context.types.bytes_of(graph, id)).sum();
@@ -31,7 +33,7 @@ pub(crate) fn run(context: &Context<'_>, plan: &mut Plan) -> Result<(), Schedule
             stored += bytes as f64;
             fetched += if matches!(node.op, Op::Gather { .. }) { bytes.min(result_bytes) } else { bytes } as f64;
         }
-        let stored = if graph.node(step.node()).sample.is_shared { 0.0 } else { stored };
+        let stored = if head.sample.is_shared { 0.0 } else { stored };
         (step.stored_weight_bytes, step.weight_bytes) = (stored as u64, fetched as u64);
         total += stored.max(fetched);
     }
@@ -66,7 +68,7 @@ fn own_bytes(context: &Context<'_>, step: &Step, format: Option<&KernelFormat>) 
 
 /// A sample is of 8-bit weights, so it says nothing of them in another type.
 fn weight_bits(code: &Compression, node: &Node, work: &Work) -> f64 {
-    let bytes = work.weight_dtype.bits() as f64 / 8.0;
+    let bytes = work.weight_dtype.bits() / 8.0;
     let by_default = || bits_with_zeros(code.default_bits * bytes, f64::from(work.sparsity_pct) / 100.0);
     node.sample.bits.filter(|_| bytes == 1.0).unwrap_or_else(by_default)
 }
@@ -88,7 +90,7 @@ fn nodes<'a>(context: &'a Context<'_>, step: &'a Step) -> impl Iterator<Item = &
 /// One block for each output channel, which also holds the parameters of the fused stages.
 fn formatted_bytes(format: &KernelFormat, work: &Work) -> f64 {
     let depth = if has_weights(work) { padded_depth(format, work) } else { 0.0 };
-    let weights = depth * work.weight_dtype.bits() as f64 / 8.0 * format.weight_expansion;
+    let weights = depth * work.weight_dtype.bits() / 8.0 * format.weight_expansion;
     let align = format.align_bytes as f64;
     // Rounding first lets a profile write 10/9 as 1.1111.
     let block = ((weights.round() + format.channel_bytes as f64) / align).ceil() * align;

@@ -82,6 +82,8 @@ pub struct Value {
     pub dtype: DType,
     /// In its layout.
     pub bytes: u64,
+    /// Whether it is keys or values that stay for later tokens.
+    pub is_cache: bool,
 }
 
 /// One fused backend node.
@@ -243,6 +245,8 @@ pub enum Data {
     PartialSums(CommandId),
     /// The bias and scale of a command's channels, as its later blocks fetch them again.
     Scales(CommandId),
+    /// The piece of its scores that a fused attention has at hand.
+    Scores(CommandId),
 }
 
 /// How much of some data a buffer holds, and so how often it is filled.

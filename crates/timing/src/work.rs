@@ -1,5 +1,7 @@
 //! A loop nest: all that an engine needs to know of an operator.
 
+use std::num::NonZeroU64;
+
 use npusim_hw::{Kernel, Operator, Precision};
 use npusim_ir::DType;
 
@@ -38,6 +40,17 @@ pub struct Work {
     pub stored_weight_bits: f32,
     /// The share of its weights that are zero.
     pub sparsity_pct: u8,
+    /// With these it is attention, and the rest describes its second product: of the scores by the values.
+    pub scores: Option<Scores>,
+}
+
+/// The first half of attention.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Scores {
+    pub key_width: u64,
+    /// Of the whole work, whatever part of it this is: the queries of one head, and their pairs that are not masked.
+    pub tokens: NonZeroU64,
+    pub pairs: u64,
 }
 
 impl Work {
@@ -62,6 +75,7 @@ impl Work {
             writes_part: false,
             stored_weight_bits: dtype.bits() as f32,
             sparsity_pct: 0,
+            scores: None,
         }
     }
 
@@ -88,14 +102,33 @@ impl Work {
     }
 
     pub fn macs(&self) -> u64 {
-        if self.kernel.is_product() { self.outputs() * self.depth() } else { 0 }
+        match self.scores {
+            Some(Scores { key_width, tokens, pairs }) => {
+                let per_key = self.outputs() + self.rows * self.groups * key_width;
+                (u128::from(per_key) * u128::from(pairs) / u128::from(tokens.get())) as u64
+            }
+            None if self.kernel.is_product() => self.outputs() * self.depth(),
+            None => 0,
+        }
+    }
+
+    /// Attention as plain work, with no mask: the scores, their softmax, and the mix of the values.
+    pub fn attention_parts(&self) -> Option<[Self; 3]> {
+        let (key_width, keys) = (self.scores?.key_width, self.in_channels);
+        let mix = Self { scores: None, ..*self };
+        let softmax = Self::per_element(Kernel::Softmax, self.dtype, [self.rows * self.groups, 1, keys]);
+        Some([
+            Self { in_channels: key_width, out_channels: self.groups * keys, ..mix },
+            Self { operator: Some(Operator::Softmax), ..softmax },
+            mix,
+        ])
     }
 }
 
 /// The profile's name for a tensor type. Indices cost what 32-bit floats do.
 pub fn precision_of(dtype: DType) -> Precision {
     match dtype {
-        DType::Int4 | DType::Int8 => Precision::Int8,
+        DType::Int4 | DType::Int8 | DType::Q4_0 | DType::Q4_1 | DType::Q8_0 | DType::Packed(_) => Precision::Int8,
         DType::Int16 => Precision::Int16,
         DType::Bf16 => Precision::Bf16,
         DType::Fp16 => Precision::Fp16,

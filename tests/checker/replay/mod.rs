@@ -1,5 +1,6 @@
 //! Follows a program's transfers and buffers, and proves that each engine finds what it reads and that results arrive.
 
+mod attention;
 mod in_place;
 mod products;
 mod supply;
@@ -22,6 +23,7 @@ pub(super) fn check(graph: &Graph, chip: &Chip, program: &Program, symbols: &Sym
     }
     replay.place_inputs();
     program.chains.iter().try_for_each(|chain| replay.chain(chain))?;
+    replay.check_cache()?;
     replay.check_outputs()
 }
 
@@ -65,7 +67,11 @@ impl<'a> Replay<'a> {
             let is_loaded = |memory| {
                 self.program.transfers.iter().any(|moved| moved.data == Data::Value(value) && moved.to == memory)
             };
-            let in_reach = self.chip.hierarchy.ids().filter(|&memory| memory >= self.chip.host_feed());
+            let in_reach = self
+                .chip
+                .hierarchy
+                .ids()
+                .filter(|&memory| memory >= self.chip.host_feed() || self.lasts(value, memory));
             let homes = in_reach.rev().filter_map(|memory| self.buffer(Data::Value(value), memory, Scope::WHOLE, 0..1));
             let home = homes.take(1).find(|&buffer| {
                 let buffer = &self.program.buffers[buffer];
@@ -100,8 +106,13 @@ impl<'a> Replay<'a> {
     fn chain(&mut self, chain: &'a Chain) -> Checked {
         let (commands, first) = (&self.program.commands, chain.commands.start);
         if self.chip.host_is_apart() && (commands[first].on_cpu() || self.program.jobs[first].dispatch) {
-            let on_chip = self.program.buffers.iter().map(|buffer| !self.chip.hierarchy[buffer.memory].is_store());
-            self.filled.iter_mut().zip(on_chip).for_each(|(filled, is_on_chip)| *filled &= !is_on_chip);
+            let survives = |buffer: &Buffer| match buffer.data {
+                _ if self.chip.hierarchy[buffer.memory].is_store() => true,
+                Data::Value(value) => self.lasts(value, buffer.memory),
+                _ => false,
+            };
+            self.filled =
+                self.filled.iter().zip(&self.program.buffers).map(|(&filled, it)| filled && survives(it)).collect();
         }
         let top = self.symbols.shape(commands[chain.commands.end - 1].outputs[0]).0;
         let trips = |axis: usize| {
@@ -139,6 +150,7 @@ impl<'a> Replay<'a> {
             readings.into_iter().try_for_each(|reading| self.read(at, reading))?;
             self.weights(at, product.as_ref())?;
             product.iter().try_for_each(|(node, path)| self.arithmetic(at, node, path))?;
+            product.iter().try_for_each(|(node, path)| self.scores(at, node, path))?;
             if index + 1 == chain.commands.end {
                 at.command.outputs.iter().try_for_each(|&value| self.write(at, value, &result))?;
             }
@@ -179,7 +191,7 @@ impl<'a> Replay<'a> {
 
     fn use_of(&self, value: ValueId, path: Path<'a>, piece_share: f64, may_be_direct: bool) -> Result<Use<'a>, String> {
         let (shape, copies) = self.symbols.shape(value);
-        let element_bytes = self.program.values[value].dtype.bits() as f64 / 8.0 * copies as f64;
+        let element_bytes = self.program.values[value].dtype.bits() / 8.0 * copies as f64;
         let name = self.program.values[value].tensor.map_or("scratch", |tensor| &self.graph.tensor(tensor).name).into();
         ensure!(
             at_most(shape.elements() as f64 * element_bytes, self.program.values[value].bytes as f64),

@@ -86,9 +86,10 @@ impl<'a> Replay<'a> {
         // A product's weights differ by channel. Every other loop needs the same of them again.
         let by_channel = product.is_some() && at.chain.commands.len() == 1;
         let top = extents(self.symbols.shape(self.program.commands[at.chain.commands.end - 1].outputs[0]).0);
+        let by_expert = product.is_some_and(|(node, _)| matches!(node.op, Op::Experts { .. }));
         let need = move |loops: &[Loop], _| {
             let size = |axis: usize| loops.iter().rfind(|cut| cut.axis == axis).map_or(top[axis], |cut| cut.size);
-            let is_own = |axis: usize| by_channel && axis == grid.channel_axis;
+            let is_own = |axis: usize| by_channel && axis == grid.channel_axis || by_expert && axis == 1;
             let repeats: f64 =
                 (0..4).filter(|&axis| !is_own(axis)).map(|axis| top[axis].div_ceil(size(axis)) as f64).product();
             let share: f64 =

@@ -4,7 +4,12 @@ use npusim_hw::Value;
 use npusim_ir::read::ReadOptions;
 use npusim_scheduler::Options;
 
-use crate::arguments::{parse_dim, parse_dtype, parse_input_shape, parse_setting};
+use crate::arguments::{
+    parse_dim, parse_dtype, parse_input_shape, parse_phase, parse_setting, parse_stored_dtype, parse_tokens,
+};
+
+pub(super) const FLAGS: [&str; 10] =
+    ["input-shape", "dim", "outputs", "dtype", "set", "weight-dtype", "kv-dtype", "prompt-tokens", "batch", "phase"];
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct CaseArgs {
@@ -25,8 +30,13 @@ impl CaseArgs {
                 "--dim" => args.read.dims.push(parse_dim(&value()?)?),
                 "--outputs" => args.read.outputs.extend(value()?.split(',').map(|name| name.trim().into())),
                 "--dtype" => args.schedule.dtype = Some(parse_dtype(&value()?)?),
+                "--weight-dtype" => args.schedule.weight_dtype = Some(parse_stored_dtype(&value()?)?),
+                "--kv-dtype" => args.schedule.kv_dtype = Some(parse_stored_dtype(&value()?)?),
+                "--prompt-tokens" => args.read.text.prompt_tokens = Some(parse_tokens(&value()?)?),
+                "--batch" => args.read.text.batch = Some(parse_tokens(&value()?)?),
+                "--phase" => args.read.text.phase = Some(parse_phase(&value()?)?),
                 "--set" => args.settings.push(parse_setting(&value()?)?),
-                _ => return Err(format!("'{word}' is not one of --input-shape, --dim, --outputs, --dtype and --set")),
+                _ => return Err(format!("'{word}' is not one of --{}", FLAGS.join(", --"))),
             }
         }
         Ok(args)

@@ -4,6 +4,7 @@ use npusim_hw::EvidenceKind;
 use npusim_ir::read::table::{Header, Row, Table, plain};
 use npusim_ir::read::{ReadError, ReadResult};
 
+use super::args::FLAGS;
 use super::{Case, Metric};
 use crate::cell::unguarded;
 
@@ -192,7 +193,7 @@ impl Columns {
             let name = &self.header.names()[self.header.column(option)?];
             Some(format!("column '{name}' is ignored; to apply it, write --{option} VALUE in a column called args"))
         };
-        ["input-shape", "dim", "outputs", "dtype", "set"].into_iter().filter_map(warning).collect()
+        FLAGS.into_iter().filter_map(warning).collect()
     }
 
     fn index(&self, field: Field) -> Option<usize> {

@@ -6,7 +6,7 @@ use npusim_ir::{Conv, Graph, Node, NodeId, Op, Padding, PoolKind, SliceAxis, Ten
 
 use super::channels::{Rounding, multiples, rounded};
 use super::{Baseline, CLIFF, Edit, Hotspot, ModelChange, hotspot};
-use crate::Outcome;
+use crate::{Outcome, Row};
 
 /// The side of the window that accelerators are built for.
 const SMALL: u64 = 3;
@@ -56,7 +56,9 @@ fn change(baseline: Baseline<'_>, cure: Cure) -> Option<ModelChange> {
     let nodes: Vec<NodeId> = all.into_iter().filter(is_cured).collect();
     let prediction = baseline.predict(&baseline.simulate(&rewrite(graph, cure, &nodes)?.0)?);
     let own_costs = nodes.iter().map(|id| before[id.index()]);
-    let slowest = hotspot(baseline, own_costs.clone().max_by(|a, b| a.ms.total_cmp(&b.ms))?.command?);
+    let command = own_costs.clone().max_by(|a, b| a.ms.total_cmp(&b.ms))?.command?;
+    let slowest =
+        hotspot(baseline.profile, outcome, Row { command, count: 1, runtime_ms: outcome.commands[command].runtime_ms });
     let runtime_ms = own_costs.map(|cost| cost.ms).sum();
     Some(ModelChange { edit: Edit::Cure(Cliff { cure, nodes, runtime_ms, slowest }), prediction })
 }

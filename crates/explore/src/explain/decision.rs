@@ -161,6 +161,7 @@ fn operands(program: &Program, index: usize) -> Vec<Operand> {
         Data::Weights(owner, _) => (owner == id).then_some(OperandKind::Weights),
         Data::PartialSums(owner) => (owner == id).then_some(OperandKind::PartialSums),
         Data::Scales(owner) => (owner == id).then_some(OperandKind::Scales),
+        Data::Scores(owner) => (owner == id).then_some(OperandKind::Scratch),
         Data::Halo(_) => None,
     };
     let mut operands: Vec<Operand> = Vec::new();

@@ -35,9 +35,9 @@ pub struct Cause {
 }
 
 impl Cause {
-    /// The FPS at its better bound over that at its worse.
+    /// The rate at its better bound over that at its worse.
     fn spread(&self) -> f64 {
-        self.fastest.1.fps / self.slowest.1.fps
+        self.fastest.1.rate() / self.slowest.1.rate()
     }
 }
 
@@ -53,8 +53,8 @@ pub(super) fn upgrades(baseline: Baseline<'_>) -> Vec<Upgrade> {
     let mut upgrades: Vec<Upgrade> = doubled.into_par_iter().filter_map(|setting| trial(vec![setting])).collect();
     // All together is news only where it beats each link alone.
     let alone = upgrades.iter().filter(|upgrade| is_bandwidth(&upgrade.settings[0]));
-    let best_alone = alone.map(|upgrade| upgrade.prediction.speedup).fold(1.0, f64::max);
-    upgrades.extend(trial(bandwidths).filter(|all| all.prediction.speedup >= best_alone * (1.0 + NEGLIGIBLE)));
+    let best_alone = alone.map(|upgrade| upgrade.prediction.best_speedup()).fold(1.0, f64::max);
+    upgrades.extend(trial(bandwidths).filter(|all| all.prediction.best_speedup() >= best_alone * (1.0 + NEGLIGIBLE)));
     upgrades.sort_by(|a, b| a.prediction.rank(&b.prediction));
     upgrades
 }
@@ -87,8 +87,8 @@ fn cause(baseline: Baseline<'_>, KeyInfo { key, origin, .. }: KeyInfo) -> Option
     let at = |bound: f64| Some((number(bound), baseline.with_settings(&[(key.clone(), number(bound))])?));
     let [low, high] = origin.range?;
     let (low, high) = (at(low)?, at(high)?);
-    let (slowest, fastest) = if low.1.fps < high.1.fps { (low, high) } else { (high, low) };
-    (slowest.1.fps < fastest.1.fps).then_some(Cause { key, basis: origin.basis, slowest, fastest })
+    let (slowest, fastest) = if low.1.rate() < high.1.rate() { (low, high) } else { (high, low) };
+    (slowest.1.rate() < fastest.1.rate()).then_some(Cause { key, basis: origin.basis, slowest, fastest })
 }
 
 /// Whole numbers stay whole, since keys that count take no others.

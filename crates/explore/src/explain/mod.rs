@@ -3,6 +3,7 @@
 //! The number of simulations depends on the profile, never on the size of the graph.
 
 mod arithmetic;
+mod busiest;
 mod channels;
 mod cliff;
 mod cut;
@@ -16,6 +17,7 @@ use npusim_ir::read::ReadOptions;
 use npusim_ir::{DType, Graph};
 
 pub use arithmetic::{Arithmetic, Tiles, find_command};
+pub use busiest::{Busiest, Cargo, Resource};
 pub use channels::{ChannelEdit, Rounding};
 pub use cliff::{Cliff, Cure};
 pub use decision::{Decision, Operand, OperandKind, Outline, RunnerUp, WayCycles};
@@ -23,7 +25,7 @@ pub use hardware::{Cause, Range, Upgrade};
 pub use replace::Substitute;
 pub use size::{SizePoint, Sizing};
 
-use crate::{Model, Options, Outcome, TimePart, simulate};
+use crate::{Model, Options, Outcome, Row, TimePart, simulate};
 
 /// A change that speeds a model up by less than this share is left out.
 pub const NEGLIGIBLE: f64 = 0.01;
@@ -48,6 +50,8 @@ pub struct Baseline<'a> {
 pub struct Explanation {
     /// The slowest commands, the worst first.
     pub hotspots: Vec<Hotspot>,
+    /// The same for a language model's step after its prompt.
+    pub decode_hotspots: Vec<Hotspot>,
     /// What doubling each resource buys, the best first.
     pub upgrades: Vec<Upgrade>,
     /// Changes to the model, the best first.
@@ -64,7 +68,10 @@ pub struct Explanation {
 pub struct Hotspot {
     /// Its place among the outcome's commands.
     pub command: usize,
-    /// The largest part of its time.
+    /// The commands of a language model that it stands for, and their time together.
+    pub count: usize,
+    pub runtime_ms: f64,
+    /// The largest part of its own time.
     pub part: TimePart,
     pub part_ms: f64,
     /// The label of the largest term of its cycles.
@@ -80,6 +87,14 @@ pub struct Prediction {
     pub speedup: f64,
     pub macs: u64,
     pub fits: bool,
+    /// For a language model, whose other figures here are of its prompt.
+    pub decode: Option<Decoding>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Decoding {
+    pub tokens_per_s: f64,
+    pub speedup: f64,
 }
 
 #[derive(Clone, Debug)]
@@ -112,6 +127,9 @@ pub enum Edit {
     Quantise {
         from: DType,
     },
+    /// A language model's weights, or its keys and values, stored in a smaller type.
+    PackWeights(DType),
+    PackCache(DType),
     /// The largest input that does not spill.
     Resize(SizePoint),
 }
@@ -124,31 +142,71 @@ pub fn explain(baseline: Baseline<'_>) -> Explanation {
         if is_placed {
             return (Vec::new(), Sizing::NoSpill);
         }
-        let sizing = size::study(baseline);
-        let mut changes = replace::changes(baseline);
-        changes.extend(channels::changes(baseline));
-        changes.extend(cliff::changes(baseline));
-        changes.extend([cut::change(baseline), quantise(baseline), sizing.change()].into_iter().flatten());
+        let (mut changes, sizing) = match baseline.graph.binding() {
+            Some(_) => (packings(baseline), Sizing::NoSpill),
+            None => edits(baseline),
+        };
+        changes.extend(quantise(baseline));
         changes.retain(|change| baseline.is_improved_by(&change.prediction));
         changes.sort_by(|a, b| a.prediction.rank(&b.prediction));
         (changes, sizing)
     };
     let ((upgrades, range), (changes, sizing)) = rayon::join(of_hardware, of_model);
-    Explanation { hotspots: hotspots(baseline), upgrades, changes, is_placed, sizing, range }
+    let Baseline { graph, profile, outcome, .. } = baseline;
+    let decode_hotspots = outcome.generation.iter().flat_map(|it| hotspots(&it.graph, profile, &it.outcome)).collect();
+    Explanation {
+        hotspots: hotspots(graph, profile, outcome),
+        decode_hotspots,
+        upgrades,
+        changes,
+        is_placed,
+        sizing,
+        range,
+    }
 }
 
-fn hotspots(baseline: Baseline<'_>) -> Vec<Hotspot> {
-    let runtime_ms = |command: usize| baseline.outcome.commands[command].runtime_ms;
-    let mut order: Vec<usize> = (0..baseline.outcome.commands.len()).collect();
-    order.retain(|&command| runtime_ms(command) > 0.0);
-    order.sort_by(|&a, &b| runtime_ms(b).total_cmp(&runtime_ms(a)));
-    order.into_iter().take(MAX_HOTSPOTS).map(|command| hotspot(baseline, command)).collect()
+fn edits(baseline: Baseline<'_>) -> (Vec<ModelChange>, Sizing) {
+    let sizing = size::study(baseline);
+    let mut changes = replace::changes(baseline);
+    changes.extend(channels::changes(baseline));
+    changes.extend(cliff::changes(baseline));
+    changes.extend([cut::change(baseline), sizing.change()].into_iter().flatten());
+    (changes, sizing)
 }
 
-fn hotspot(Baseline { profile, outcome, .. }: Baseline<'_>, command: usize) -> Hotspot {
+/// A language model is used as it was trained, so only the way that it is stored can change.
+fn packings(baseline: Baseline<'_>) -> Vec<ModelChange> {
+    let own = || baseline.options.clone();
+    let weights = |dtype| (Edit::PackWeights(dtype), Options { weight_dtype: Some(dtype), ..own() });
+    let cache = |dtype| (Edit::PackCache(dtype), Options { kv_dtype: Some(dtype), ..own() });
+    let trial = |(edit, options)| {
+        let outcome = simulate(baseline.graph, baseline.profile, &options).ok()?;
+        Some(ModelChange { edit, prediction: baseline.predict(&outcome) })
+    };
+    [weights(DType::Q8_0), weights(DType::Q4_0), cache(DType::Q8_0), cache(DType::Q4_0)]
+        .into_iter()
+        .filter_map(trial)
+        .collect()
+}
+
+fn hotspots(graph: &Graph, profile: &Profile, outcome: &Outcome) -> Vec<Hotspot> {
+    let mut order = outcome.rows(graph);
+    order.retain(|row| row.runtime_ms > 0.0);
+    order.sort_by(|a, b| b.runtime_ms.total_cmp(&a.runtime_ms));
+    order.into_iter().take(MAX_HOTSPOTS).map(|row| hotspot(profile, outcome, row)).collect()
+}
+
+fn hotspot(profile: &Profile, outcome: &Outcome, Row { command, count, runtime_ms }: Row) -> Hotspot {
     let parts = outcome.commands[command].time.parts();
     let (part, part_ms) = parts.into_iter().max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or(parts[0]);
-    Hotspot { command, part, part_ms, main_term: Arithmetic::of(profile, outcome, command).main_term() }
+    Hotspot {
+        command,
+        count,
+        runtime_ms,
+        part,
+        part_ms,
+        main_term: Arithmetic::of(profile, outcome, command).main_term(),
+    }
 }
 
 fn quantise(baseline: Baseline<'_>) -> Option<ModelChange> {
@@ -164,7 +222,18 @@ fn quantise(baseline: Baseline<'_>) -> Option<ModelChange> {
 impl Prediction {
     /// What fits comes first, and then what is faster.
     fn rank(&self, other: &Self) -> std::cmp::Ordering {
-        other.fits.cmp(&self.fits).then(self.latency_ms.total_cmp(&other.latency_ms))
+        let gain = |it: &Self| it.speedup * it.decode.map_or(1.0, |decode| decode.speedup);
+        other.fits.cmp(&self.fits).then(gain(other).total_cmp(&gain(self)))
+    }
+
+    /// In the phase that gains most.
+    fn best_speedup(&self) -> f64 {
+        self.decode.map_or(self.speedup, |decode| decode.speedup.max(self.speedup))
+    }
+
+    /// Frames a second, or a language model's tokens.
+    pub fn rate(&self) -> f64 {
+        self.decode.map_or(self.fps, |decode| decode.tokens_per_s)
     }
 }
 
@@ -188,13 +257,16 @@ impl Baseline<'_> {
 
     fn predict(&self, outcome: &Outcome) -> Prediction {
         let crate::Summary { latency_ms, fps, macs, fits, .. } = outcome.summary;
-        Prediction { latency_ms, fps, speedup: fps / self.outcome.summary.fps, macs, fits }
+        let rate = |outcome: &Outcome| outcome.generation.as_ref().map(|it| it.figures.decode_tokens_per_s());
+        let decode =
+            rate(outcome).zip(rate(self.outcome)).map(|(now, was)| Decoding { tokens_per_s: now, speedup: now / was });
+        Prediction { latency_ms, fps, speedup: fps / self.outcome.summary.fps, macs, fits, decode }
     }
 
     /// Whether it makes the model fit, or faster without ceasing to fit.
     fn is_improved_by(&self, prediction: &Prediction) -> bool {
         match (self.outcome.summary.fits, prediction.fits) {
-            (before, after) if before == after => prediction.speedup >= 1.0 + NEGLIGIBLE,
+            (before, after) if before == after => prediction.best_speedup() >= 1.0 + NEGLIGIBLE,
             (_, after) => after,
         }
     }

@@ -16,6 +16,7 @@ const EXERCISING_SHARE: f64 = 0.05;
 pub enum WorkKind {
     Engine { on_host: bool, precision: Precision, window: Option<Window>, kernel: Kernel },
     Spill,
+    Cache,
     Weights,
 }
 
@@ -55,6 +56,7 @@ impl fmt::Display for WorkKind {
                 write!(f, "{kernel}{}", if on_host { " on the host" } else { "" })
             }
             Self::Spill => f.write_str("spill"),
+            Self::Cache => f.write_str("waiting for the cache"),
             Self::Weights => f.write_str("waiting for weights"),
         }
     }
@@ -70,10 +72,11 @@ impl Makeup {
         let counted =
             commands.iter().zip(outcomes).filter(|(command, _)| metric == Metric::Latency || !command.on_host);
         for (command, CommandOutcome { runtime_ms, time, .. }) in counted {
-            let own_ms = runtime_ms - time.spill_ms - time.weights_ms - time.setup_ms;
+            let own_ms = runtime_ms - time.spill_ms - time.cache_ms - time.weights_ms - time.setup_ms;
             let parts = [
                 (WorkKind::of(command), own_ms),
                 (WorkKind::Spill, time.spill_ms),
+                (WorkKind::Cache, time.cache_ms),
                 (WorkKind::Weights, time.weights_ms),
             ];
             for (kind, ms) in parts.into_iter().filter(|&(_, ms)| ms > 0.0 && total_ms > 0.0) {

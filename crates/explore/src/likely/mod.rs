@@ -71,7 +71,7 @@ impl Exposure {
                 }
                 WorkKind::Spill => exposure.spill += share,
                 WorkKind::Engine { on_host: true, .. } => exposure.host += share,
-                WorkKind::Engine { .. } | WorkKind::Weights => {}
+                WorkKind::Engine { .. } | WorkKind::Weights | WorkKind::Cache => {}
             }
         }
         exposure

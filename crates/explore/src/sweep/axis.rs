@@ -6,7 +6,7 @@ use std::str::FromStr;
 use npusim_hw::{Value, parse_value};
 
 use super::MAX_POINTS;
-use crate::arguments::{parse_dim, parse_dtype, parse_input_shape};
+use crate::arguments::{parse_dim, parse_dtype, parse_input_shape, parse_stored_dtype, parse_tokens};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Axis {
@@ -28,6 +28,11 @@ pub enum Target<'a> {
     Input,
     Dim(&'a str),
     Dtype,
+    WeightDtype,
+    KvDtype,
+    PromptTokens,
+    NewTokens,
+    Batch,
     Hardware,
 }
 
@@ -36,8 +41,18 @@ impl<'a> Target<'a> {
         match key {
             "input" => Self::Input,
             "dtype" => Self::Dtype,
+            "weight_dtype" => Self::WeightDtype,
+            "kv_dtype" => Self::KvDtype,
+            "prompt_tokens" => Self::PromptTokens,
+            "new_tokens" => Self::NewTokens,
+            "batch" => Self::Batch,
             _ => key.strip_prefix("dim.").map_or(Self::Hardware, Self::Dim),
         }
+    }
+
+    /// Whether it is a size of a language model's text.
+    pub fn is_text(self) -> bool {
+        matches!(self, Self::PromptTokens | Self::NewTokens | Self::Batch)
     }
 }
 
@@ -83,12 +98,18 @@ impl Axis {
                 _ if item.is_empty() => return Err(format!("a value of {key} is empty; write {key}=A,B,C")),
                 Target::Input => levels.push(Level::Text(parse_input_shape(item).map(|_| item.into())?)),
                 Target::Dtype => levels.push(Level::Text(parse_dtype(item)?.to_string().into())),
+                Target::WeightDtype | Target::KvDtype => {
+                    levels.push(Level::Text(parse_stored_dtype(item)?.to_string().into()))
+                }
                 _ if item.contains(':') => extend_by_range(&mut levels, item)?,
                 _ => levels.push(Level::parse(item)),
             }
         }
         if let Target::Dim(name) = Target::of(key) {
             levels.iter().try_for_each(|level| parse_dim(&format!("{name}={level}")).map(drop))?;
+        }
+        if Target::of(key).is_text() {
+            levels.iter().try_for_each(|level| parse_tokens(&level.to_string()).map(drop))?;
         }
         if levels.is_empty() { Err(format!("{key} has no values")) } else { Ok(Self { key: key.into(), levels }) }
     }

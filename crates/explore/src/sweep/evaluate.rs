@@ -9,14 +9,14 @@ use std::time::{Duration, Instant};
 use npusim_hw::{Chip, RateKey, Rates, Variant};
 use npusim_ir::Graph;
 use npusim_scheduler::{Lowered, Options, ScheduleError, Scheduler};
-use npusim_timing::play;
 use rayon::prelude::*;
 
 use super::metric::{NO_VALUES, Values};
 use super::plan::Stage;
-use super::programs::{Compiler, Programs, Scheduled, reason};
-use super::{MODEL, Metric, Results, Sweep, Target};
-use crate::arguments::parse_dtype;
+use super::programs::{Compiler, Programs, reason, unscheduled};
+use super::row::{Latest, MAX_PASSES, Passes, Row};
+use super::{MODEL, Results, Sweep};
+use crate::generation;
 
 /// Long enough that threads seldom wait at a batch's end, short enough that progress shows and Ctrl-C acts.
 const BATCH_TIME: Duration = Duration::from_millis(100);
@@ -25,15 +25,16 @@ const MAX_BATCH_DESIGNS: usize = 1 << 16;
 const CHUNK_DESIGNS: usize = 64;
 
 /// Each model at one input size, or why it cannot take that size.
-type Graphs = Vec<Result<(Graph, Options), Arc<str>>>;
+type Graphs = Vec<Result<Workload, Arc<str>>>;
 
-struct Row {
-    values: Values,
-    reason: Option<Arc<str>>,
+struct Workload {
+    /// A frame; or a language model's prompt, and then its steps.
+    passes: Vec<Graph>,
+    options: Options,
 }
 
-/// Each model lowered, for the designs that agree on all that this depends on.
-type Lowerings = Arc<[Option<Result<Lowered, ScheduleError>>]>;
+/// Each pass of each model lowered, for the designs that agree on all that this depends on.
+type Lowerings = Arc<[Vec<Result<Lowered, ScheduleError>>]>;
 
 /// What one group leaves to the next that a thread takes.
 #[derive(Default)]
@@ -51,7 +52,7 @@ struct Carried {
     /// Those not in use.
     scratches: Mutex<Vec<Scratch>>,
     /// The last group's number, and each model's programs in it.
-    programs: Option<(u128, Arc<[Programs]>)>,
+    programs: Option<(u128, Arc<[[Programs; MAX_PASSES]]>)>,
 }
 
 impl Sweep {
@@ -92,7 +93,7 @@ impl Sweep {
             let design = group * per_group;
             let programs = match &carried.programs {
                 Some((earlier, programs)) if *earlier == group => programs.clone(),
-                _ => self.models.iter().map(|_| Programs::default()).collect(),
+                _ => self.models.iter().map(|_| Default::default()).collect(),
             };
             let scratches = || carried.scratches.lock().expect("nothing panics while it is locked");
             let mut scratch = scratches().pop().unwrap_or_default();
@@ -120,7 +121,12 @@ impl Sweep {
     }
 
     fn read_all(&self, design: u128) -> Graphs {
-        self.models.iter().map(|model| self.read(model, design).map_err(reason("impossible size"))).collect()
+        let workload = |model| {
+            let (graph, options) = self.read(model, design).map_err(reason("impossible size"))?;
+            let steps = generation::steps(&graph, &options).map_err(unscheduled)?;
+            Ok(Workload { passes: [graph].into_iter().chain(steps).collect(), options })
+        };
+        self.models.iter().map(workload).collect()
     }
 
     /// The rows of each chunk of a group's `members`.
@@ -128,33 +134,36 @@ impl Sweep {
         &self,
         design: u128,
         graphs: &Graphs,
-        programs: &[Programs],
+        programs: &[[Programs; MAX_PASSES]],
         members: Range<usize>,
         scratch: &mut Scratch,
     ) -> Vec<Vec<Row>> {
         let built = self.chip(design, &mut scratch.variant).map_err(reason("invalid design"));
-        let dtypes = self.digits.iter().find(|digit| Target::of(&self.setting(digit).name) == Target::Dtype);
-        let dtype = dtypes.and_then(|digit| parse_dtype(&self.level(digit, design).to_string()).ok());
-        let typed = |(_, options): &(Graph, Options)| Options { dtype: dtype.or(options.dtype), ..options.clone() };
+        let typed = |workload: &Workload| self.typed(&workload.options, design);
         let options: Vec<Options> = graphs.iter().map(|read| read.as_ref().map(typed).unwrap_or_default()).collect();
         let lowerings = built.as_ref().ok().map(|(chip, _)| {
-            let lower = |(read, options): (&Result<(Graph, Options), _>, _)| {
-                Some(Lowered::new(&read.as_ref().ok()?.0, chip, options))
+            let lower = |(read, options): (&Result<Workload, _>, _)| {
+                read.iter().flat_map(|it| &it.passes).map(|graph| Lowered::new(graph, chip, options)).collect()
             };
             let first = self.first_lowered_alike(design);
             scratch.lowerings.take_if(|(earlier, _)| *earlier != first);
             &*scratch.lowerings.get_or_insert_with(|| (first, graphs.iter().zip(&options).map(lower).collect())).1
         });
         let compilers = (0..graphs.len()).map(|model| {
-            let ((chip, _), (graph, _)) =
+            let ((chip, _), Workload { passes, .. }) =
                 (built.as_ref().map_err(Arc::clone)?, graphs[model].as_ref().map_err(Arc::clone)?);
-            let is_shared = self.designs_sharing(Stage::Schedule) > 1;
-            let lowered = lowerings.and_then(|all| all[model].as_ref()).expect("it has a chip and a graph");
-            let scheduler = lowered
-                .as_ref()
-                .map_err(Clone::clone)
-                .and_then(|lowered| Scheduler::new(graph, chip, &options[model], lowered));
-            Compiler::new(scheduler, chip, is_shared.then_some(&programs[model]), self.unproven(graph))
+            let (is_shared, options) = (self.designs_sharing(Stage::Schedule) > 1, &options[model]);
+            let compiler = |pass: usize| {
+                let (graph, lowered) = (&passes[pass], &lowerings.expect("it has a chip")[model][pass]);
+                let scheduler =
+                    lowered.as_ref().map_err(Clone::clone).and_then(|it| Scheduler::new(graph, chip, options, it));
+                Compiler::new(scheduler, chip, is_shared.then_some(&programs[model][pass]), self.unproven(graph))
+            };
+            Ok(Passes {
+                graph: &passes[0],
+                options,
+                compilers: (0..passes.len()).map(compiler).collect::<Result<_, _>>()?,
+            })
         });
         let compilers: Vec<_> = compilers.collect();
         let chunks = members.clone().into_par_iter().step_by(CHUNK_DESIGNS);
@@ -187,7 +196,7 @@ impl Sweep {
     fn play_all(
         &self,
         built: Option<&(Chip, Rates)>,
-        compilers: &[Result<Compiler<'_>, Arc<str>>],
+        compilers: &[Result<Passes<'_>, Arc<str>>],
         positions: Range<usize>,
     ) -> Vec<Row> {
         let profile = self.digits[0].choice(self.space.design(positions.start));
@@ -198,7 +207,7 @@ impl Sweep {
             })
             .collect();
         let mut rates = built.map(|&(_, rates)| rates);
-        let mut latest = vec![None; compilers.len()];
+        let mut latest = vec![Latest::default(); compilers.len()];
         let mut rows = Vec::with_capacity(positions.len() * self.models.len());
         for design in positions.map(|position| self.space.design(position)) {
             let first = rows.len();
@@ -207,10 +216,8 @@ impl Sweep {
                 rates.iter_mut().for_each(|rates| rates.set(key, value));
             }
             rows.extend(compilers.iter().zip(&mut latest).map(|(compiler, latest)| {
-                let row = compiler.as_ref().map_err(Arc::clone).and_then(|compiler| {
-                    let rates = rates.as_ref().expect("a compiler has a chip");
-                    Ok(row(compiler.program(&rates.planning(), latest)?, rates))
-                });
+                let passes = compiler.as_ref().map_err(Arc::clone);
+                let row = passes.and_then(|passes| passes.row(rates.as_ref().expect("a compiler has a chip"), latest));
                 row.unwrap_or_else(|reason| Row { values: NO_VALUES, reason: Some(reason) })
             }));
             if let Some(aggregate) = self.aggregate {
@@ -233,24 +240,4 @@ impl Sweep {
             models.choices = rows.map(|row| (row % per_design) as u32).collect();
         }
     }
-}
-
-fn row(Scheduled { program, footprint, misfit }: &Scheduled, rates: &Rates) -> Row {
-    let totals = play(program, rates);
-    let mut values = NO_VALUES;
-    for metric in Metric::all() {
-        let value = match metric {
-            Metric::LatencyMs => Some(totals.latency_us / 1e3),
-            Metric::Fps => Some(totals.fps()),
-            Metric::ItcMs => Some(totals.itc_us / 1e3),
-            Metric::PeakTops => footprint.peak_tops(rates),
-            Metric::Utilisation => footprint.utilisation(rates, &totals),
-            Metric::DramGbPerS => footprint.dram_bytes.map(|bytes| bytes * totals.fps() / 1e9),
-            Metric::PeakActivationBytes => Some(program.peak_activation_bytes as f64),
-            Metric::EnergyMj => footprint.energy_mj,
-            Metric::AreaMm2 => footprint.area_mm2,
-        };
-        values[metric as usize] = value.unwrap_or(f64::NAN);
-    }
-    Row { values, reason: misfit.clone() }
 }

@@ -15,6 +15,11 @@ pub enum Metric {
     PeakActivationBytes,
     EnergyMj,
     AreaMm2,
+    /// These are a language model's. The others are then of the pass over its prompt.
+    FirstTokenMs,
+    PrefillTokensPerS,
+    DecodeTokensPerS,
+    KvCacheBytes,
 }
 
 /// A value for each [`Metric`]; NaN where there is none.
@@ -32,7 +37,14 @@ impl Metric {
     }
 
     pub fn higher_is_better(self) -> bool {
-        matches!(self, Self::Fps | Self::PeakTops | Self::Utilisation)
+        matches!(
+            self,
+            Self::Fps | Self::PeakTops | Self::Utilisation | Self::PrefillTokensPerS | Self::DecodeTokensPerS
+        )
+    }
+
+    pub fn is_of_language(self) -> bool {
+        self >= Self::FirstTokenMs
     }
 
     /// Whether it comes from the profile's coefficients, and so must be labelled.
@@ -66,8 +78,13 @@ impl Aggregate {
             let first = models[0][metric as usize];
             combined[metric as usize] = match (self, metric) {
                 _ if of(metric).any(f64::is_nan) => f64::NAN,
-                (Self::Sum, Metric::LatencyMs | Metric::ItcMs | Metric::EnergyMj) => total(metric),
-                (Self::Sum, Metric::Fps) => 1.0 / of(metric).map(f64::recip).sum::<f64>(),
+                (
+                    Self::Sum,
+                    Metric::LatencyMs | Metric::ItcMs | Metric::EnergyMj | Metric::FirstTokenMs | Metric::KvCacheBytes,
+                ) => total(metric),
+                (Self::Sum, Metric::Fps | Metric::PrefillTokensPerS | Metric::DecodeTokensPerS) => {
+                    1.0 / of(metric).map(f64::recip).sum::<f64>()
+                }
                 // A property of the design, such as its area, stays exactly what it is.
                 _ if of(metric).all(|value| value == first) => first,
                 (Self::Sum, Metric::Utilisation) => mean_over(Metric::ItcMs),
@@ -87,12 +104,14 @@ mod tests {
 
     #[test]
     fn two_models_combine() {
-        let models =
-            [[2.0, 500.0, 1.0, 4.0, 0.8, 1.0, 100.0, 1.0, 7.0], [8.0, 125.0, 4.0, 4.0, 0.2, 4.0, 400.0, 9.0, 7.0]];
+        let models = [
+            [2.0, 500.0, 1.0, 4.0, 0.8, 1.0, 100.0, 1.0, 7.0, 2.0, 40.0, 20.0, 1.0],
+            [8.0, 125.0, 4.0, 4.0, 0.2, 4.0, 400.0, 9.0, 7.0, 8.0, 10.0, 5.0, 4.0],
+        ];
         for (aggregate, expected) in [
-            (Aggregate::Worst, [8.0, 125.0, 4.0, 4.0, 0.2, 4.0, 400.0, 9.0, 7.0]),
-            (Aggregate::Geomean, [4.0, 250.0, 2.0, 4.0, 0.4, 2.0, 200.0, 3.0, 7.0]),
-            (Aggregate::Sum, [10.0, 100.0, 5.0, 4.0, 0.32, 3.4, 400.0, 10.0, 7.0]),
+            (Aggregate::Worst, [8.0, 125.0, 4.0, 4.0, 0.2, 4.0, 400.0, 9.0, 7.0, 8.0, 10.0, 5.0, 4.0]),
+            (Aggregate::Geomean, [4.0, 250.0, 2.0, 4.0, 0.4, 2.0, 200.0, 3.0, 7.0, 4.0, 20.0, 10.0, 2.0]),
+            (Aggregate::Sum, [10.0, 100.0, 5.0, 4.0, 0.32, 3.4, 400.0, 10.0, 7.0, 10.0, 8.0, 4.0, 5.0]),
         ] {
             let found = aggregate.combine(&models);
             assert!(found.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-9), "{aggregate}: {found:?}");

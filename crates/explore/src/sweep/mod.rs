@@ -13,6 +13,7 @@ mod metric;
 mod plan;
 mod programs;
 mod results;
+mod row;
 mod space;
 
 pub use axis::{Axis, Level, Target};

@@ -94,8 +94,16 @@ impl Sweep {
         }
         let (digits, grid) = number_designs(&axes, &profiles)?;
         let space = Space::new(grid, samples, seed, shard, models.len())?;
-        let mut results = columns(axes, &profiles, &models, aggregate);
-        results.aim(objectives, constraints, |metric| profiles.iter().all(|profile| has(profile, metric)))?;
+        let has_text = axes.iter().any(|axis| axis.target().is_text());
+        let generates =
+            |model: &Model| model.graph().is_ok_and(|graph| graph.binding().is_some_and(|it| it.past_tokens == 0));
+        let generating: Vec<bool> = models.iter().map(|model| has_text || generates(model)).collect();
+        let is_there = |metric: Metric| match metric.is_of_language() {
+            true => generating.clone(),
+            false => profiles.iter().map(|profile| has(profile, metric)).collect(),
+        };
+        let mut results = columns(axes, &profiles, &models, aggregate, |metric| is_there(metric).contains(&true));
+        results.aim(objectives, constraints, |metric| !is_there(metric).contains(&false))?;
         let (warnings, incomplete) = Default::default();
         let sweep = Self { models, profiles, options, aggregate, digits, space, results, warnings, incomplete };
         (0..sweep.profiles.len()).try_for_each(|profile| sweep.check_values(profile))?;
@@ -110,7 +118,15 @@ impl Sweep {
 
     /// Why a graph can meet none of the bounds on its time, if there are any.
     pub(super) fn unproven(&self, graph: &Graph) -> Option<String> {
-        let times = [Metric::LatencyMs, Metric::Fps, Metric::EnergyMj].map(Metric::name);
+        let times = [
+            Metric::LatencyMs,
+            Metric::Fps,
+            Metric::EnergyMj,
+            Metric::FirstTokenMs,
+            Metric::PrefillTokensPerS,
+            Metric::DecodeTokensPerS,
+        ]
+        .map(Metric::name);
         self.results.constraints.iter().find(|bound| times.contains(&bound.column.as_str())).and_then(|bound| {
             let node = graph.nodes().iter().find(|node| node.op.is_uncounted())?;
             Some(format!("cannot show {bound}: the arithmetic of node '{}' is not counted", node.name))
@@ -140,11 +156,17 @@ impl Sweep {
         let options = &mut model.options;
         for digit in self.digits.iter().filter(|digit| digit.stage == Stage::Read) {
             let level = self.level(digit, design);
-            if let Target::Dim(name) = Target::of(&self.setting(digit).name) {
-                options.dims.push((name.into(), level.number().unwrap_or_default() as u64));
-            } else if let Ok((name, shape)) = parse_input_shape(&level.to_string()) {
-                options.input_shapes.retain(|(given, _)| *given != name);
-                options.input_shapes.push((name, shape));
+            let number = level.number().map(|number| number as u64);
+            match Target::of(&self.setting(digit).name) {
+                Target::Dim(name) => options.dims.push((name.into(), number.unwrap_or_default())),
+                Target::PromptTokens => options.text.prompt_tokens = number,
+                Target::NewTokens => options.text.new_tokens = number,
+                Target::Batch => options.text.batch = number,
+                _ => {
+                    let Ok((name, shape)) = parse_input_shape(&level.to_string()) else { continue };
+                    options.input_shapes.retain(|(given, _)| *given != name);
+                    options.input_shapes.push((name, shape));
+                }
             }
         }
         let mut document = model.read()?;
@@ -160,7 +182,22 @@ impl Sweep {
                 warnings.pop_last();
             }
         }
-        Ok((graph, Options { placement, ..self.options.clone() }))
+        Ok((graph, Options { placement, new_tokens: model.options.text.new_tokens, ..self.options.clone() }))
+    }
+
+    /// The same options with a design's types.
+    pub(super) fn typed(&self, options: &Options, design: u128) -> Options {
+        let mut options = options.clone();
+        for digit in self.digits.iter().filter(|digit| digit.stage == Stage::Schedule) {
+            let dtype = match Target::of(&self.setting(digit).name) {
+                Target::Dtype => &mut options.dtype,
+                Target::WeightDtype => &mut options.weight_dtype,
+                Target::KvDtype => &mut options.kv_dtype,
+                _ => continue,
+            };
+            *dtype = self.level(digit, design).to_string().parse().ok();
+        }
+        options
     }
 
     /// Refuses values that no design could have. One that only conflicts with others gets a row with its reason.
@@ -213,8 +250,10 @@ fn number_designs(axes: &[Axis], profiles: &[Profile]) -> Result<(Vec<Digit>, u1
     let mut digits = vec![digit(axes.len(), Stage::Schedule, no_keys.clone(), profiles.len())];
     for (column, axis) in axes.iter().enumerate() {
         let (stage, keys) = match axis.target() {
-            Target::Input | Target::Dim(_) => (Stage::Read, no_keys.clone()),
-            Target::Dtype => (Stage::Schedule, no_keys.clone()),
+            Target::Input | Target::Dim(_) | Target::PromptTokens | Target::NewTokens | Target::Batch => {
+                (Stage::Read, no_keys.clone())
+            }
+            Target::Dtype | Target::WeightDtype | Target::KvDtype => (Stage::Schedule, no_keys.clone()),
             Target::Hardware => {
                 let keys = profiles.iter().map(|profile| profile.resolve(&axis.key)).collect::<Result<Vec<_>, _>>()?;
                 let only_rates = keys.iter().flatten().all(|key| RateKey::is_rate(key));
@@ -241,7 +280,13 @@ fn number_designs(axes: &[Axis], profiles: &[Profile]) -> Result<(Vec<Digit>, u1
     Ok((digits, grid))
 }
 
-fn columns(axes: Vec<Axis>, profiles: &[Profile], models: &[Model], aggregate: Option<Aggregate>) -> Results {
+fn columns(
+    axes: Vec<Axis>,
+    profiles: &[Profile],
+    models: &[Model],
+    aggregate: Option<Aggregate>,
+    has_column: impl Fn(Metric) -> bool,
+) -> Results {
     let named = |key: &str, names: Vec<&str>| Axis {
         key: key.into(),
         levels: names.into_iter().map(|name| Level::Text(name.into())).collect(),
@@ -253,7 +298,7 @@ fn columns(axes: Vec<Axis>, profiles: &[Profile], models: &[Model], aggregate: O
         named(MODEL, together.as_deref().map_or(models, |together| vec![together])),
     ];
     let setting = |Axis { key, levels }| Setting { name: key, levels, choices: Vec::new() };
-    let metrics = Metric::all().filter(|&metric| profiles.iter().any(|profile| has(profile, metric)));
+    let metrics = Metric::all().filter(|&metric| has_column(metric));
     Results {
         settings: axes.into_iter().chain(fixed).map(setting).collect(),
         measures: metrics.map(|metric| Measure { metric, values: Vec::new() }).collect(),

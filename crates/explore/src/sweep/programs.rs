@@ -20,7 +20,7 @@ pub(super) struct Scheduled {
 }
 
 /// A program, or why there is none.
-type Compiled = Result<Arc<Scheduled>, Arc<str>>;
+pub(super) type Compiled = Result<Arc<Scheduled>, Arc<str>>;
 
 #[derive(Default)]
 pub(super) struct Programs(RwLock<Known>);
@@ -98,9 +98,9 @@ pub(super) fn reason<E: ToString>(kind: &str) -> impl Fn(E) -> Arc<str> {
     move |error| format!("{kind}: {}", error.to_string().lines().next().unwrap_or_default()).into()
 }
 
-fn unscheduled(error: ScheduleError) -> Arc<str> {
+pub(super) fn unscheduled(error: ScheduleError) -> Arc<str> {
     match error {
-        ScheduleError::TooLarge(_) => reason("past a limit")(error),
+        ScheduleError::TooLarge(_) | ScheduleError::Binding(_) => reason("past a limit")(error),
         ScheduleError::Pin { .. } | ScheduleError::NoMapping => reason("invalid design")(error),
     }
 }

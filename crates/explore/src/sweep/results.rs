@@ -180,7 +180,11 @@ impl Results {
         let costs = Metric::all().filter(|&metric| metric.is_first_order() && is_complete(metric));
         let priced = |key: &str| is_complete(Metric::AreaMm2) && Area::prices(key);
         let keys = self.settings.iter().filter(|key| key.is_numeric() && !key.is_workload() && !priced(&key.name));
-        let metrics = [Metric::LatencyMs].into_iter().chain(costs).map(|metric| Objective::natural(metric.name()));
+        let speeds: &[Metric] = match is_complete(Metric::DecodeTokensPerS) {
+            true => &[Metric::DecodeTokensPerS, Metric::FirstTokenMs],
+            false => &[Metric::LatencyMs],
+        };
+        let metrics = speeds.iter().copied().chain(costs).map(|metric| Objective::natural(metric.name()));
         metrics.chain(keys.map(|key| Objective::natural(&key.name))).collect()
     }
 
@@ -204,6 +208,7 @@ impl Results {
         let names: Vec<&str> = keys.chain(metrics).collect();
         let cause = match name.parse::<Metric>() {
             Ok(metric) if metric.is_first_order() => "it needs a profile with coefficients, such as systolic".into(),
+            Ok(metric) if metric.is_of_language() => "it needs a language model".into(),
             Ok(_) => "no profile here has it".into(),
             Err(_) => format!("did you mean `{}`?", nearest(name, names.iter().copied()).unwrap_or_default()),
         };

@@ -51,6 +51,13 @@ pub struct Array {
     pub command_cycles: f64,
     /// Set-up before each tile after a command's first. Unset, `command_cycles`. [cycles]
     pub tile_cycles: Option<f64>,
+    /// Further set-up for attention over several tokens, where the engine must load another program for that and then
+    /// its own again. [cycles]
+    #[serde(default)]
+    pub attention_cycles: f64,
+    /// The rate at which one head's keys and values reach the engine, where each column takes a head of its own. Unset,
+    /// all of it shares each head. [bytes/cycle]
+    pub head_bytes_per_cycle: Option<f64>,
     /// Whether its modes take any positions of a map at once, not strips of it. Unset, those of a tile array do.
     pub any_positions: Option<bool>,
     /// Whether a mode's `pixels` are a patch, as near to a square as they divide, and not part of one row.

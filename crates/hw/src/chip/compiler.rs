@@ -30,6 +30,8 @@ pub struct Compiler {
     /// Whether the host transposes a map before its channels are padded, and back after, since the accelerator pads
     /// only rows and columns.
     pub transpose_channel_pads: bool,
+    /// How a language model's attention runs.
+    pub attention: AttentionPolicy,
     /// Runs of operators that become one command, under names of your choice.
     pub fuse: BTreeMap<String, FuseRule>,
     /// Identity batch norms that bring fixed-point operands to one scale.
@@ -39,6 +41,16 @@ pub struct Compiler {
     pub tiling: Option<TilingPolicy>,
     /// One planned buffer for all activations and scratch space, on a chip that is only a CPU.
     pub arena: Option<Arena>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct AttentionPolicy {
+    /// Whether scores are made and used up a piece at a time, so that they never leave the engine's memory. If not, all
+    /// of them are written and read back, before the softmax and again after it.
+    pub fused: bool,
+    /// Whether keys that the causal mask or a sliding window hides are neither read nor multiplied.
+    pub skip_masked: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -12,6 +12,7 @@ use super::Precision;
 #[serde(deny_unknown_fields)]
 pub struct Operators {
     /// What the accelerator runs; the rest goes to the host. Unset, it runs every operator that npusim knows.
+    /// `MatMul` with `Softmax` implies `Attention`, and `Mul` with `Add` implies `RotaryEmbedding`.
     pub supported: Option<Vec<Operator>>,
     /// Most axes that an operand may have. [axes]
     pub max_rank: Option<u64>,
@@ -22,7 +23,14 @@ pub struct Operators {
 
 impl Operators {
     pub fn supports(&self, operator: Operator) -> bool {
-        self.supported.as_ref().is_none_or(|supported| supported.contains(&operator))
+        let is_listed = self.supported.as_ref().is_none_or(|supported| supported.contains(&operator));
+        let is_spelled = |parts: [Operator; 2]| parts.into_iter().all(|part| self.supports(part));
+        is_listed
+            || match operator {
+                Operator::Attention => is_spelled([Operator::MatMul, Operator::Softmax]),
+                Operator::RotaryEmbedding => is_spelled([Operator::Mul, Operator::Add]),
+                _ => false,
+            }
     }
 }
 
@@ -70,4 +78,5 @@ pub enum Operator {
     LpNormalization, LRN, Softmax,
     ReduceMean, ReduceSum, ReduceMax, ReduceMin, ReduceProd, ReduceL2, ArgMax,
     Concat, Split, Slice, Pad, Transpose, Resize, DepthToSpace, SpaceToDepth, Gather, Tile, Cast,
+    Attention, RotaryEmbedding,
 }

@@ -59,6 +59,11 @@ fn check_engine(chip: &Chip, engine: &Array) -> Checked {
     for (precision, &cost) in &engine.dtypes {
         require!(cost >= 1.0, "dtypes.{precision}", "must be at least 1, the cost of the fastest type");
     }
+    require!(
+        engine.head_bytes_per_cycle.is_none_or(|rate| rate >= MIN_RATE),
+        "head_bytes_per_cycle",
+        "must be at least {MIN_RATE}"
+    );
     if let Some(name) = &engine.memory {
         let memory = &chip.hierarchy[chip.hierarchy.named(name).map_err(|message| Fault::new("memory", message))?];
         let is_near = memory.holds(Content::Activations) && !memory.is_store();

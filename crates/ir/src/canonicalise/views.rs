@@ -31,6 +31,8 @@ fn does_nothing(graph: &Rewriter, node: &Node) -> bool {
         Op::Reshape(_) | Op::Pad { .. } | Op::Tile(_) | Op::Resize { .. } | Op::Concat { .. } | Op::Split { .. } => {
             true
         }
+        // A decoder of one token may be bound to more.
+        Op::Slice(_) if node.op == Op::last_token() => false,
         Op::Slice(axes) => axes.iter().all(|slice| slice.step > 0),
         Op::Pool { window, .. } => window.area() == 1,
         _ => false,

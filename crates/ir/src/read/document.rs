@@ -15,6 +15,8 @@ pub struct Document {
     pub figures: Option<VendorFigures>,
     /// The chip or family that the file names, in lower case: "kdp720", "stm32", "stx".
     pub chip: Option<String>,
+    /// The most tokens that a language model was made for.
+    pub context_tokens: Option<u64>,
     /// Other facts worth showing, as label and value: tool version, opset.
     pub facts: Vec<(String, String)>,
     /// What the reader had to assume.

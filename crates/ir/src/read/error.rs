@@ -49,7 +49,12 @@ impl ReadError {
 
     /// The place and the cause, without the file and the remedy.
     pub fn within_file(&self) -> String {
-        Self { remedy: None, ..self.clone() }.without_file().to_string()
+        self.clone().without_file().within_text()
+    }
+
+    /// The places and the cause, to go into another message.
+    pub(super) fn within_text(self) -> String {
+        Self { remedy: None, ..self }.to_string()
     }
 
     pub(super) fn without_file(mut self) -> Self {

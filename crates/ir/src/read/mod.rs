@@ -5,6 +5,7 @@ mod emit;
 mod error;
 mod keras;
 mod kneron_report;
+mod language;
 mod ncnn;
 mod onnx;
 mod open_sizes;
@@ -28,6 +29,7 @@ use bytes::Bytes;
 
 pub use document::{Document, Partition, Placement, Toolchain, VendorCommand, VendorFigures};
 pub use error::{ReadError, ReadResult, nearest, shell_word};
+pub use language::{DEFAULT_PROMPT_TOKENS, Phase, Text};
 pub use options::{DeclaredInput, Dim, ReadOptions};
 pub use toml_graph::to_toml;
 
@@ -44,6 +46,7 @@ struct Format<T: ?Sized> {
 // In both lists the first match wins, so the formats with the weakest signature come last.
 const BINARY_FORMATS: &[Format<Bytes>] = &[
     Format { recognises: tflite::recognises, read: tflite::read },
+    Format { recognises: language::gguf::recognises, read: language::gguf::read },
     Format { recognises: keras::recognises, read: keras::read },
     Format { recognises: onnx::recognises, read: onnx::read },
 ];
@@ -51,6 +54,7 @@ const BINARY_FORMATS: &[Format<Bytes>] = &[
 const TEXT_FORMATS: &[Format<str>] = &[
     Format { recognises: toml_graph::recognises, read: toml_graph::read },
     Format { recognises: vitis::recognises, read: vitis::read },
+    Format { recognises: language::config::recognises, read: language::config::read },
     Format { recognises: ncnn::recognises, read: ncnn::read },
     Format { recognises: st_report::recognises, read: st_report::read },
     Format { recognises: kneron_report::recognises, read: kneron_report::read },
@@ -123,7 +127,8 @@ impl Source {
             document = other_size::reconcile(document, own, options);
         }
         let document = document.map_err(|error| error.at(&self.name))?;
-        Ok(Document { graph: document.graph.map(canonicalise), ..document })
+        let document = Document { graph: document.graph.map(canonicalise), ..document };
+        language::bind(document, options.text).map_err(|error| error.at(&self.name))
     }
 
     fn read_as_written(&self, options: &ReadOptions) -> ReadResult<Document> {
@@ -164,7 +169,7 @@ fn unrecognised(text: &str) -> ReadError {
     }
     ReadError::new(if text.trim().is_empty() { "the file is empty" } else { "this is no format that npusim reads" })
         .remedy(
-            "give a model (ONNX, TFLite, Keras, ncnn .param, npusim TOML, SCALE-Sim CSV) \
+            "give a model (ONNX, TFLite, Keras, ncnn .param, npusim TOML, SCALE-Sim CSV, GGUF, a Hugging Face config.json) \
              or a report from Kneron's, ST's, AMD's or Arm's tools",
         )
 }

@@ -1,7 +1,7 @@
 //! What the user may change while a model is read: input sizes, symbolic dimensions and outputs.
 
 use super::open_sizes::OpenSizes;
-use super::{ReadError, ReadResult, shell_word};
+use super::{ReadError, ReadResult, Text, shell_word};
 use crate::Shape;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -11,6 +11,7 @@ pub struct ReadOptions {
     pub dims: Vec<(String, u64)>,
     /// Tensors at which to cut the graph; empty for the file's own outputs.
     pub outputs: Vec<String>,
+    pub text: Text,
     /// Only a compiler's partitions are wanted of the file, so its sizes may stay open.
     pub placement_only: bool,
 }

@@ -12,6 +12,8 @@ pub struct Estimate {
     pub fps: f64,
     /// Where the real times are likely to be. `None` for a design with no evidence.
     pub likely: Option<Likely>,
+    /// For a language model. The other times and the traffic are then of the pass over its prompt.
+    pub llm: Option<Llm>,
     /// The share of the array's peak that is used, from 0 to 1. `None` on a chip that is only a CPU.
     pub utilisation: Option<f64>,
     /// Weights fetched in one frame.
@@ -34,6 +36,22 @@ pub struct Estimate {
     pub uncounted_nodes: Vec<HostNode>,
     /// The fused backend nodes, in execution order.
     pub commands: Vec<Command>,
+}
+
+/// A language model's figures. Rates are of all the texts in a batch together.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Llm {
+    /// The time of the pass over the prompt.
+    pub first_token_ms: f64,
+    /// The prompt's tokens over that time.
+    pub prefill_tokens_per_s: f64,
+    /// Just after the prompt.
+    pub decode_tokens_per_s: f64,
+    /// The keys and values of the prompt and the answer.
+    pub kv_cache_bytes: u64,
+    /// From the prompt to the last token, where the answer's length is given.
+    pub total_ms: Option<f64>,
 }
 
 /// Ranges, as `[low, high]`, that hold the real time four times in five.
@@ -87,7 +105,7 @@ pub struct Overflow {
 }
 
 impl Estimate {
-    pub(crate) fn new(Outcome { summary, commands, program, .. }: Outcome) -> Self {
+    pub(crate) fn new(Outcome { summary, commands, program, generation, .. }: Outcome) -> Self {
         let overflows = program.overflows.iter().map(|overflow| Overflow {
             memory: overflow.memory.to_string(),
             needed_bytes: overflow.needed_bytes,
@@ -106,6 +124,13 @@ impl Estimate {
             itc_ms: summary.itc_ms,
             fps: summary.fps,
             likely: summary.likely.map(|it| Likely { latency_ms: it.latency_ms, itc_ms: it.itc_ms }),
+            llm: generation.map(|generation| generation.figures).map(|llm| Llm {
+                first_token_ms: llm.first_token_ms,
+                prefill_tokens_per_s: llm.prefill_tokens_per_s(),
+                decode_tokens_per_s: llm.decode_tokens_per_s(),
+                kv_cache_bytes: llm.kv_cache_bytes,
+                total_ms: llm.total_ms(),
+            }),
             utilisation: summary.utilisation,
             weight_bytes: summary.weight_bytes,
             read_bytes: summary.read_bytes,

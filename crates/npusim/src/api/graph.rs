@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use npusim_explore::arguments::parse_dtype;
+use npusim_explore::arguments::{parse_dtype, parse_stored_dtype};
 use npusim_explore::{Model, Options};
 use npusim_ir::read::{ReadOptions, Source};
 
@@ -33,9 +33,12 @@ impl Graph {
 
     fn read(model: &Model, options: &GraphOptions) -> Result<Self, Error> {
         let dtype = options.dtype.as_deref().map(parse_dtype).transpose().map_err(Error::new)?;
+        let stored = |dtype: &Option<String>| dtype.as_deref().map(parse_stored_dtype).transpose().map_err(Error::new);
+        let (weight_dtype, kv_dtype) = (stored(&options.weight_dtype)?, stored(&options.kv_dtype)?);
         let mut document = model.read().map_err(Error::new)?;
         let (graph, placement) = model.take_placed_graph(&mut document).map_err(Error::new)?;
-        Ok(Self { graph, options: Options { dtype, placement }, warnings: document.warnings })
+        let options = Options { dtype, weight_dtype, kv_dtype, new_tokens: options.read.text.new_tokens, placement };
+        Ok(Self { graph, options, warnings: document.warnings })
     }
 
     /// Multiply-accumulates of its convolutions and matrix products.
@@ -60,6 +63,8 @@ impl Graph {
 pub struct GraphOptions {
     read: ReadOptions,
     dtype: Option<String>,
+    weight_dtype: Option<String>,
+    kv_dtype: Option<String>,
 }
 
 impl GraphOptions {
@@ -95,6 +100,36 @@ impl GraphOptions {
     /// Simulates as if the model were converted to `int8`, `int16`, `bf16`, `fp16` or `fp32`.
     pub fn dtype(mut self, dtype: &str) -> Self {
         self.dtype = Some(dtype.into());
+        self
+    }
+
+    /// Stores the weights alone as `int4`, `q4_0`, `q4_1`, `q8_0`, or any type that [`GraphOptions::dtype`] takes.
+    pub fn weight_dtype(mut self, dtype: &str) -> Self {
+        self.weight_dtype = Some(dtype.into());
+        self
+    }
+
+    /// The same for a language model's keys and values.
+    pub fn kv_dtype(mut self, dtype: &str) -> Self {
+        self.kv_dtype = Some(dtype.into());
+        self
+    }
+
+    /// The length of a language model's prompt, which is otherwise 512.
+    pub fn prompt_tokens(mut self, tokens: u64) -> Self {
+        self.read.text.prompt_tokens = Some(tokens);
+        self
+    }
+
+    /// The length of its answer, for the time of that and its room in the cache.
+    pub fn new_tokens(mut self, tokens: u64) -> Self {
+        self.read.text.new_tokens = Some(tokens);
+        self
+    }
+
+    /// The texts that go through it together.
+    pub fn batch(mut self, texts: u64) -> Self {
+        self.read.text.batch = Some(texts);
         self
     }
 }

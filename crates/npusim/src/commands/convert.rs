@@ -36,6 +36,9 @@ pub fn execute(args: Args) -> Result {
         return Err(Failure::Usage("convert writes only TOML\n  help: end the name of --output in .toml".into()));
     }
     args.model_args.note_unused_dtype();
-    let made_by = made_by(model.name(), &Settings { dtype: None, ..model.settings.clone() }.arguments([]));
+    let made_by = made_by(
+        model.name(),
+        &Settings { dtype: None, weight_dtype: None, kv_dtype: None, ..model.settings.clone() }.arguments([]),
+    );
     output.write(|out| write_escaped(out, &format!("# {}\n{}", safe(&made_by), to_toml(&model.graph))))
 }

@@ -29,9 +29,10 @@ Examples:
   npusim run model.onnx --profile kdp720 --input-shape 1x3x320x320 --set memory.sram.kib=2048
   npusim run model.tflite --profile stm32h747 --max-latency-ms 50 --max-ram-kib 256
   npusim run model.onnx --profile amd-stx --partition context.json
+  npusim run config.json --profile amd-stx-tuned --weight-dtype q4_1 --prompt-tokens 1024
   npusim run resnet50 --profile kdp520 --output report.html")]
 pub struct Args {
-    /// A model, a vendor's report, or a bundled model's name [default: mobilenet-v2]
+    /// A model, a Hugging Face folder, a vendor's report, or a bundled model's name [default: mobilenet-v2]
     model: Option<String>,
     #[command(flatten)]
     hardware: ProfileArgs,
@@ -46,7 +47,7 @@ pub struct Args {
     output: OutputArgs<Format>,
     /// Show the scheduler's plan after this pass, instead of a report
     #[arg(long, value_name = "PASS", value_parser = PossibleValuesParser::new(PASSES))]
-    #[arg(conflicts_with_all = ["format", "max_latency_ms", "max_ram_kib"])]
+    #[arg(conflicts_with_all = ["format", "max_latency_ms", "max_ram_kib", "max_first_token_ms", "min_tokens_per_s"])]
     dump: Option<String>,
     #[command(flatten)]
     budget: Budget,
@@ -77,6 +78,7 @@ pub fn execute(args: Args) -> Result {
         || stand_in::load_model(args.model.as_deref().unwrap_or(DEFAULT_MODEL), &args.model_args, &args.partition),
     );
     let (named, mut model) = (named?, model?);
+    args.budget.check_suits(&model.graph)?;
     model.settings.typed_set = args.hardware.changes.set.clone();
     let may_be_brief = format == Format::Table && !args.all_chips;
     let (profiles, is_brief) =

@@ -28,7 +28,7 @@ pub struct Args {
     /// Files or bundled models
     #[arg(value_name = "MODEL", required_unless_present = "file")]
     models: Vec<String>,
-    /// A profile key, input, dim.NAME or dtype, with values: 1,2,4 or START:STOP:STEP or START:STOP:x2
+    /// A profile key, input, dim.NAME, dtype, prompt_tokens and the like, with values: 1,2,4 or START:STOP:STEP or START:STOP:x2
     #[arg(long, value_name = "KEY=VALUES")]
     vary: Vec<Axis>,
     /// Read the sweep from a TOML file; flags add to it, and win over it
@@ -177,7 +177,12 @@ fn describe(request: &Request, changes: &SetArgs) -> SweepReport {
     let varies = |target| request.axes.iter().any(|axis| axis.target() == target);
     let mut read = request.models[0].options.clone();
     read.input_shapes.retain(|(name, _)| name.is_some() || !varies(Target::Input));
+    read.text.prompt_tokens.take_if(|_| varies(Target::PromptTokens));
+    read.text.new_tokens.take_if(|_| varies(Target::NewTokens));
+    read.text.batch.take_if(|_| varies(Target::Batch));
     let dtype = request.options.dtype.filter(|_| !varies(Target::Dtype));
+    let weight_dtype = request.options.weight_dtype.filter(|_| !varies(Target::WeightDtype));
+    let kv_dtype = request.options.kv_dtype.filter(|_| !varies(Target::KvDtype));
     let mut other = provenance::set_options(&Vec::from_iter(&request.profiles), &changes.set);
     other.retain(|(_, setting)| {
         !setting.split_once('=').is_some_and(|(key, _)| is_varied(key, &request.axes, &request.profiles))
@@ -192,7 +197,7 @@ fn describe(request: &Request, changes: &SetArgs) -> SweepReport {
     }
     let aggregated = request.models.iter().filter(|_| request.aggregate.is_some());
     SweepReport {
-        shared_arguments: Settings { read, dtype, other, ..Settings::default() }.arguments([]),
+        shared_arguments: Settings { read, dtype, weight_dtype, kv_dtype, other, ..Settings::default() }.arguments([]),
         aggregated_models: aggregated.map(|model| model.source.name.clone()).collect(),
         trust,
         ..SweepReport::default()

@@ -25,13 +25,13 @@ fn sparse(sandbox: &Sandbox, name: &str, bytes: u64) {
 #[test]
 fn each_limit_is_named() {
     let sandbox = Sandbox::new();
-    sparse(&sandbox, "binary", (16 << 30) + 1);
+    sparse(&sandbox, "binary", (1 << 40) + 1);
     sparse(&sandbox, "text", (64 << 20) + 1);
     sandbox.write("values.json", format!("{{\"metaDef\":[{}]}}", "{},".repeat(2_000_000)));
     sandbox.write("nodes.toml", format!("format = 1\nnodes = [{}]", "{op='relu'},".repeat(250_001)));
     sandbox.write("circle.toml", "extends = 'circle.toml'");
     for (arguments, message) in [
-        ("inspect binary", "limit of 16384 MiB"),
+        ("inspect binary", "limit of 1048576 MiB"),
         ("inspect text", "limit of 64 MiB"),
         ("inspect values.json", "lines and values; the limit is 4000000"),
         ("inspect nodes.toml", "250001 nodes; the limit is 250000"),

@@ -9,6 +9,7 @@ mod explain;
 mod formats;
 mod hints;
 mod hostile;
+mod language;
 mod likely;
 mod limits;
 mod listings;

@@ -21,6 +21,9 @@ pub fn write(run: &Run, explanation: &Explanation, out: &mut dyn Write) -> io::R
     let mut report = overview(run);
     report["headline"] = sentences::headline(run, explanation).into();
     report["slowest"] = explanation.hotspots.iter().map(|slow| hotspot(run, slow)).collect();
+    if let Some(decode) = run.decode() {
+        report["slowest_in_decode"] = explanation.decode_hotspots.iter().map(|slow| hotspot(&decode, slow)).collect();
+    }
     report["model_changes"] = explanation.changes.iter().map(|change| model_change(run, change)).collect();
     report["upgrades"] = upgrades.collect();
     report["input_size"] = sizing(&explanation.sizing);
@@ -67,6 +70,7 @@ fn hotspot(run: &Run, hotspot: &Hotspot) -> Value {
         "name": command.name,
         "op": command.op,
         "runtime_ms": command.runtime_ms,
+        "count": hotspot.count,
         "part": hotspot.part.name(),
         "part_ms": hotspot.part_ms,
         "reason": sentences::hotspot_reason(run, hotspot),
@@ -75,8 +79,12 @@ fn hotspot(run: &Run, hotspot: &Hotspot) -> Value {
 
 /// A prediction, with the options that reproduce it.
 fn finding(prediction: &Prediction, arguments: Option<String>) -> Value {
-    let Prediction { latency_ms, fps, speedup, macs, fits } = prediction;
-    json!({"latency_ms": latency_ms, "fps": fps, "speedup": speedup, "macs": macs, "fits": fits, "arguments": arguments})
+    let Prediction { latency_ms, fps, speedup, macs, fits, decode } = prediction;
+    let mut entry = json!({"latency_ms": latency_ms, "fps": fps, "speedup": speedup, "macs": macs, "fits": fits, "arguments": arguments});
+    if let Some(decode) = decode {
+        (entry["decode_tokens_per_s"], entry["decode_speedup"]) = (decode.tokens_per_s.into(), decode.speedup.into());
+    }
+    entry
 }
 
 fn with_settings(prediction: &Prediction, settings: &[(String, Value)]) -> Value {
@@ -112,6 +120,8 @@ fn model_change(run: &Run, change: &ModelChange) -> Value {
             (kind, edit)
         }
         Edit::Quantise { from } => ("quantise", json!({"from": from.to_string(), "to": "int8"})),
+        Edit::PackWeights(dtype) => ("weight_dtype", json!({"to": dtype.to_string()})),
+        Edit::PackCache(dtype) => ("kv_dtype", json!({"to": dtype.to_string()})),
         Edit::Resize(point) => ("resize", json!({"height": point.size[0], "width": point.size[1]})),
     };
     let mut entry = finding(&change.prediction, sentences::change_options(change));

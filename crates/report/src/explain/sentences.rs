@@ -6,7 +6,7 @@ use npusim_explore::explain::{
     ChannelEdit, Edit, Explanation, Hotspot, ModelChange, NEGLIGIBLE, Prediction, Range, Rounding, SizePoint, Sizing,
     Upgrade,
 };
-use npusim_explore::{CommandOutcome, TimePart};
+use npusim_explore::{CommandOutcome, Generation, TimePart};
 use npusim_hw::Value;
 use npusim_ir::DType;
 use npusim_ir::read::ReadOptions;
@@ -16,6 +16,7 @@ use super::cliff;
 use crate::Run;
 use crate::number::{bytes, ms, percent, scaled, share, signed_percent, significant};
 use crate::provenance::{Settings, set_option};
+use crate::run::language;
 use crate::text::{plural, some_of};
 
 /// A cliff whose cure gains less than this is listed, but does not lead.
@@ -24,12 +25,14 @@ const NOTABLE_SPEEDUP: f64 = 1.1;
 /// The answer, in a few sentences: the time, its main part, a cliff, and the best change of each kind.
 pub fn headline(run: &Run, explanation: &Explanation) -> Vec<String> {
     let summary = &run.outcome.summary;
-    let (time, fps) = (run.frame_time(), run.frame_rate());
-    let mut lines = vec![format!("{} takes {time} on {} ({fps}).", run.graph.name(), run.profile.name())];
-    if let Some(&(part, part_ms)) = time_parts(run).first() {
-        let part_share = percent(run.frame_share(part_ms));
-        lines[0] += &format!(" The largest part, {part_share}, is {part}: {}.", part_meaning(run, part));
-    }
+    let mut lines = match run.generation() {
+        Some(generation @ Generation { figures, .. }) => {
+            let (prompt, speed) = (language::prompt(figures), language::speed(run, figures));
+            let answer = format!("{} on {}, with {prompt}: {speed}.", run.model, run.profile.name());
+            [answer].into_iter().chain(language::bounds(run, generation)).collect()
+        }
+        None => vec![frame_answer(run)],
+    };
     lines.extend((!summary.fits).then(|| format!("It does not fit: {}.", run.overflows())));
     lines.extend(sizing(&explanation.sizing));
     lines.extend(explanation.changes.iter().find_map(|change| match &change.edit {
@@ -52,6 +55,16 @@ pub fn headline(run: &Run, explanation: &Explanation) -> Vec<String> {
     lines
 }
 
+fn frame_answer(run: &Run) -> String {
+    let (time, fps) = (run.frame_time(), run.frame_rate());
+    let mut answer = format!("{} takes {time} on {} ({fps}).", run.graph.name(), run.profile.name());
+    if let Some(&(part, part_ms)) = time_parts(run).first() {
+        let part_share = percent(run.frame_share(part_ms));
+        answer += &format!(" The largest part, {part_share}, is {part}: {}.", part_meaning(run, part));
+    }
+    answer
+}
+
 /// The parts of the frame that take any time, the largest first.
 pub fn time_parts(run: &Run) -> Vec<(TimePart, f64)> {
     let summary = &run.outcome.summary;
@@ -72,6 +85,7 @@ pub fn part_meaning(run: &Run, part: TimePart) -> &'static str {
         TimePart::Reformat => "rescales and changes of layout that the compiler inserts",
         TimePart::Weights => "waiting for weights",
         TimePart::Spill => "waiting for activations in external memory",
+        TimePart::Cache => "attention waiting for its keys and values",
         TimePart::Setup => "starting the accelerator and its commands",
         TimePart::Host => "operators that fall back to the host CPU",
         TimePart::Outside => "the link to the device, and work outside the graph",
@@ -98,6 +112,7 @@ pub fn hotspot_reason(run: &Run, hotspot: &Hotspot) -> String {
         }
         TimePart::Streams => format!("{} paced by '{term}'", work.kernel),
         TimePart::Weights => format!("waits for {} of weights", bytes(sum.weight_bytes)),
+        TimePart::Cache => format!("waits for the keys and values of {}", plural(work.in_channels as usize, "token")),
         TimePart::Spill => {
             let moves =
                 [("reads", sum.read_bytes), ("writes", sum.write_bytes)].into_iter().filter(|moved| moved.1 > 0);
@@ -132,7 +147,19 @@ pub fn gain(run: &Run, prediction: &Prediction) -> String {
         (false, false) => ", but it still does not fit",
         (true, _) => "",
     };
-    format!("{} ({} as fast{fit})", ms(prediction.latency_ms), speedup(prediction))
+    match decoding(prediction) {
+        Some(decode) => format!(
+            "{decode} after a first token in {} ({}){fit}",
+            language::time(prediction.latency_ms),
+            speedup(prediction)
+        ),
+        None => format!("{} ({} as fast{fit})", ms(prediction.latency_ms), speedup(prediction)),
+    }
+}
+
+/// "24.0 tokens/s (1.90x)", for a language model.
+pub fn decoding(prediction: &Prediction) -> Option<String> {
+    prediction.decode.map(|decode| format!("{} ({:.2}x)", language::rate(decode.tokens_per_s), decode.speedup))
 }
 
 /// "1.25x"
@@ -164,6 +191,7 @@ pub fn resource(upgrade: &Upgrade) -> &str {
         "memory.weights.kib" | "dma.prefetch_kib" => "weight prefetch buffer",
         "array.cores.local_kib" => "cores' local memory",
         "array.cores.stream_bytes_per_cycle" => "cores' stream width",
+        "array.head_bytes_per_cycle" => "stream of one head",
         "memory.cache.kib" | "streams.cache_kib" => "cache",
         "array.streams.word_bytes" | "streams.word_bytes" => "SRAM word",
         "array.streams.results_per_cycle" | "streams.results_per_cycle" => "result stream",
@@ -200,6 +228,8 @@ pub fn change_title(change: &ModelChange) -> String {
         Edit::Cure(cliff) => cliff::title(cliff),
         Edit::Quantise { from: DType::Int8 } => "make the remaining layers, inputs and outputs int8".into(),
         Edit::Quantise { from } => format!("quantise from {from} to int8"),
+        Edit::PackWeights(dtype) => format!("store the weights as {dtype}"),
+        Edit::PackCache(dtype) => format!("store the keys and values as {dtype}"),
         Edit::Resize(point) => format!("shrink the input to {}", size(point)),
     }
 }
@@ -220,7 +250,7 @@ pub fn change_detail(run: &Run, change: &ModelChange) -> String {
             format!("Change {}. Depthwise layers and joins follow. MACs {macs}. {after}.", channel_edits(layers))
         }
         Edit::Cure(cliff) => cliff::detail(run, cliff, &macs),
-        Edit::Quantise { .. } => "Check the accuracy afterwards.".into(),
+        Edit::Quantise { .. } | Edit::PackWeights(_) | Edit::PackCache(_) => "Check the accuracy afterwards.".into(),
         Edit::Resize(_) => {
             format!("The largest size whose activations stay on chip. MACs {macs}. Export again at that size.")
         }
@@ -234,6 +264,8 @@ pub fn change_options(change: &ModelChange) -> Option<String> {
         Edit::Replace { .. } | Edit::Align { .. } | Edit::Cure(_) => return None,
         Edit::Cut { outputs, .. } => settings.read.outputs = outputs.clone(),
         Edit::Quantise { .. } => settings.dtype = Some(DType::Int8),
+        Edit::PackWeights(dtype) => settings.weight_dtype = Some(*dtype),
+        Edit::PackCache(dtype) => settings.kv_dtype = Some(*dtype),
         Edit::Resize(point) => return Some(size_options(point)),
     }
     Some(settings.arguments([]))
@@ -286,11 +318,12 @@ fn sizing(sizing: &Sizing) -> Option<String> {
 
 /// The range of FPS, and its main cause.
 pub fn range(range: &Range) -> String {
-    let fps = |prediction: &Prediction| significant(prediction.fps, 3);
+    let fps = |prediction: &Prediction| significant(prediction.rate(), 3);
     let cause = &range.causes[0];
+    let (figure, unit) = if range.slowest.decode.is_some() { ("decode", "tokens/s") } else { ("FPS", "FPS") };
     format!(
-        "With the profile's uncertain values at their bounds, FPS runs from {} to {}. The main cause is {} ({}), \
-         which alone gives {} FPS at {} and {} FPS at {}.",
+        "With the profile's uncertain values at their bounds, {figure} runs from {} to {}. The main cause is {} ({}), \
+         which alone gives {} {unit} at {} and {} {unit} at {}.",
         fps(&range.slowest),
         fps(&range.fastest),
         cause.key,

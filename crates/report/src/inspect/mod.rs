@@ -20,7 +20,7 @@ pub struct Inspection<'a> {
 }
 
 fn node_parameters(graph: &Graph, node: &Node) -> u64 {
-    graph.node_weights(node) + graph.node_biases(node)
+    graph.node_weights(node) + graph.node_idle_weights(node) + graph.node_biases(node)
 }
 
 #[derive(Clone, Copy, Default)]

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use npusim_explore::{HostNode, Outcome, Summary};
 
+use super::language;
 use crate::Run;
 use crate::number::{bytes, count, ms, percent, scaled, share, significant};
 use crate::table::labelled;
@@ -14,35 +15,22 @@ const REASONS_SHOWN: usize = 8;
 
 pub(super) fn lines(run: &Run) -> Vec<(&'static str, String)> {
     let Outcome { summary, program, .. } = run.outcome;
-    let mut lines = vec![("Speed", speed(run))];
-    lines.extend(run.uncounted().map(|why| ("Incomplete", why)));
-    lines.extend(super::likely::sentence(run).map(|range| ("Likely", range)));
-    if let (Some(utilisation), Some(tops)) = (summary.utilisation, summary.peak_tops) {
-        let (utilisation, tops) = (percent(utilisation), significant(tops, 3));
-        lines.push(("Utilisation", format!("{utilisation} of {tops} TOPS, on {} MACs", scaled(summary.macs))));
-    } else {
-        lines.push(("Work", format!("{} MACs in {} cycles", scaled(summary.macs), scaled(summary.mac_cycles))));
-    }
-    lines.extend(run.idle_macs().map(|(mode, macs)| {
-        (
-            "Idle",
-            format!("lanes are whole, so at this size mode '{mode}' leaves {} more idle", plural(macs as usize, "MAC")),
-        )
-    }));
-    lines.push(("Time", time_split(summary)));
-    let [weights, read, written] = [summary.weight_bytes, summary.read_bytes, summary.write_bytes].map(bytes);
-    lines.push(("Traffic", format!("{weights} of weights; {read} of activations read, {written} written")));
-    let scales = Some(summary.scale_bytes).filter(|&scales| scales > 0);
-    lines.extend(
-        scales.map(|scales| ("", format!("{} of biases and scales are fetched again, block by block", bytes(scales)))),
-    );
-    let kept = Some(program.kept_weight_bytes()).filter(|&kept| kept > 0);
+    let mut lines = match run.generation().zip(run.decode()) {
+        Some((generation, decode)) => language::lines(run, &decode, &generation.figures),
+        None => frame_lines(run),
+    };
+    let kept = Some(run.decode().map_or(program, |decode| &decode.outcome.program).kept_weight_bytes())
+        .filter(|&kept| kept > 0);
     lines.extend(kept.map(|kept| {
         ("", format!("{} of weights stay on the chip, so only the first frame fetches them", bytes(kept)))
     }));
     lines.extend(inner_links(run).map(|links| ("", links)));
-    lines.extend(first_order(summary).map(|costs| ("First-order", costs)));
-    lines.push(("Fits", fit(run)));
+    lines.extend(run.idle_macs().map(|(mode, macs)| {
+        let macs = plural(macs as usize, "MAC");
+        ("Idle", format!("lanes are whole, so at this size mode '{mode}' leaves {macs} more idle"))
+    }));
+    lines.extend(first_order(run).map(|costs| ("First-order", costs)));
+    lines.extend(run.generation().is_none().then(|| ("Fits", fit(run))));
     lines.extend(
         run.profile
             .chip()
@@ -61,13 +49,44 @@ pub(super) fn lines(run: &Run) -> Vec<(&'static str, String)> {
     lines
 }
 
+fn frame_lines(run: &Run) -> Vec<(&'static str, String)> {
+    let summary = &run.outcome.summary;
+    let mut lines = vec![("Speed", speed(run))];
+    lines.extend(run.uncounted().map(|why| ("Incomplete", why)));
+    lines.extend(super::likely::sentence(run).map(|range| ("Likely", range)));
+    lines.extend([work(summary), ("Time", time_split(summary)), ("Traffic", traffic(summary))]);
+    let scales = Some(summary.scale_bytes).filter(|&scales| scales > 0);
+    lines.extend(
+        scales.map(|scales| ("", format!("{} of biases and scales are fetched again, block by block", bytes(scales)))),
+    );
+    lines
+}
+
+pub(super) fn work(summary: &Summary) -> (&'static str, String) {
+    let macs = scaled(summary.macs);
+    match summary.utilisation.zip(summary.peak_tops) {
+        Some((share, tops)) => {
+            ("Utilisation", format!("{} of {} TOPS, on {macs} MACs", percent(share), significant(tops, 3)))
+        }
+        None => ("Work", format!("{macs} MACs in {} cycles", scaled(summary.mac_cycles))),
+    }
+}
+
+pub(super) fn traffic(summary: &Summary) -> String {
+    let [weights, read, written] = [summary.weight_bytes, summary.read_bytes, summary.write_bytes].map(bytes);
+    format!("{weights} of weights; {read} of activations read, {written} written")
+}
+
 pub(super) fn speed(run: &Run) -> String {
+    if let Some(generation) = run.generation() {
+        return language::speed(run, &generation.figures);
+    }
     let condition = if run.outcome.summary.fits { "" } else { ", if it fitted" };
     format!("{}, {} a frame{condition}", run.frame_rate(), run.frame_time())
 }
 
 /// The parts that round to 1% or more, largest first.
-fn time_split(summary: &Summary) -> String {
+pub(super) fn time_split(summary: &Summary) -> String {
     let mut parts = summary.time.parts().map(|(name, ms)| (name, share(ms, summary.latency_ms) * 100.0));
     parts.sort_by(|a, b| b.1.total_cmp(&a.1));
     let parts = parts.iter().filter(|part| part.1 > 0.5).map(|(name, percent)| format!("{name} {percent:.0}%"));
@@ -83,8 +102,13 @@ fn inner_links(run: &Run) -> Option<String> {
     (!loads.is_empty()).then(|| format!("on the chip, {}", loads.join(", ")))
 }
 
-fn first_order(summary: &Summary) -> Option<String> {
-    let energy = summary.energy_mj.map(|mj| format!("energy {} mJ a frame", significant(mj, 3)));
+fn first_order(run: &Run) -> Option<String> {
+    let summary = &run.outcome.summary;
+    let each = match run.generation().and_then(|generation| generation.outcome.summary.energy_mj) {
+        Some(mj) => format!("for the prompt and {} mJ a step", significant(mj, 3)),
+        None => "a frame".into(),
+    };
+    let energy = summary.energy_mj.map(|mj| format!("energy {} mJ {each}", significant(mj, 3)));
     let area = summary.area_mm2.map(|mm2| format!("area {} mm²", significant(mm2, 3)));
     let costs: Vec<String> = energy.into_iter().chain(area).collect();
     (!costs.is_empty()).then(|| format!("{}; good only for ranking designs", costs.join(", ")))

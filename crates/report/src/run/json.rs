@@ -52,6 +52,8 @@ fn settings(run: &Run) -> Value {
         "outputs": settings.read.outputs,
         "partition": settings.partition,
         "dtype": settings.dtype.map(|dtype| dtype.to_string()),
+        "weight_dtype": settings.weight_dtype.map(|dtype| dtype.to_string()),
+        "kv_dtype": settings.kv_dtype.map(|dtype| dtype.to_string()),
     })
 }
 
@@ -74,6 +76,7 @@ fn summary(run: &Run) -> Value {
         "itc_ms": summary.itc_ms,
         "fps": summary.fps,
         "likely": super::likely::json(run),
+        "llm": super::language::json(run),
         "macs": summary.macs,
         "mac_cycles": summary.mac_cycles,
         "dtype": program.dtype.to_string(),

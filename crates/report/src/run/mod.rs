@@ -5,6 +5,7 @@ pub mod csv;
 pub mod html;
 pub mod json;
 pub mod kneron;
+pub(crate) mod language;
 pub(crate) mod likely;
 mod partitions;
 pub(crate) mod reported;
@@ -13,7 +14,7 @@ pub mod table;
 pub mod trace;
 mod tracks;
 
-use npusim_explore::Outcome;
+use npusim_explore::{Generation, Outcome};
 use npusim_hw::Profile;
 use npusim_ir::Graph;
 use npusim_ir::read::Document;
@@ -37,7 +38,16 @@ pub struct Run<'a> {
     pub outcome: &'a Outcome,
 }
 
-impl Run<'_> {
+impl<'a> Run<'a> {
+    pub fn generation(&self) -> Option<&'a Generation> {
+        self.outcome.generation.as_deref()
+    }
+
+    /// A language model's step after its prompt, as a run of its own.
+    pub(crate) fn decode(&self) -> Option<Self> {
+        self.generation().map(|Generation { graph, outcome, .. }| Self { graph, outcome, ..*self })
+    }
+
     /// The options that repeat this run.
     pub(crate) fn arguments(&self) -> String {
         self.settings.arguments([self.profile])
@@ -50,7 +60,7 @@ impl Run<'_> {
 
     /// Everything to say beside this estimate: its likely range, and what that rests on.
     pub(crate) fn trust(&self) -> Vec<String> {
-        let range = likely::sentence(self).map(|range| format!("Likely {range}."));
+        let range = language::likely(self).into_iter().map(|range| format!("Likely {range}."));
         self.lower_bound().into_iter().chain(range).chain(self.grounds()).collect()
     }
 

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use npusim_explore::CommandOutcome;
+use npusim_explore::Row;
 
 use super::answer;
 use crate::Run;
@@ -12,6 +12,7 @@ use crate::table::{Table, fields, paragraph};
 use crate::text::{plural, safe, shorten};
 
 const OPERATOR_WIDTH: usize = 16;
+pub(super) const FOLDED: &str = "A row with xN stands for N commands that are alike, and has their sums.";
 
 pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
     paragraph(out, &format!("{} on {}", run.source(), run.profile.name()))?;
@@ -19,38 +20,55 @@ pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
     fields(out, &answer::lines(run))?;
     super::reported::write(run, out)?;
     super::partitions::write(run, out)?;
-    write!(out, "\n{}", nodes(run))?;
+    match run.decode() {
+        Some(decode) => write!(out, "\n{}\n{}\n{FOLDED}", nodes(run, "Prefill"), nodes(&decode, "Decode"))?,
+        None => write!(out, "\n{}", nodes(run, "Node"))?,
+    }
     // A long table scrolls the answer away.
     writeln!(out, "\nTotal of {}: {}", plural(run.outcome.commands.len(), "command"), answer::speed(run))?;
     paragraph(out, &scope(run.profile))?;
     writeln!(out, "{}", safe(&run.made_by()))
 }
 
-fn nodes(run: &Run) -> Table {
-    let outcome = run.outcome;
-    let slowest_ms = outcome.commands.iter().map(|command| command.runtime_ms).fold(0.0, f64::max);
+pub(super) const HEADINGS: [&str; 9] =
+    ["Node", "Op", ">Cycles", ">ms", ">Share", ">Util", ">Weights", ">In+out", "Bound"];
+
+fn nodes(run: &Run, title: &str) -> Table {
+    let mut headings = HEADINGS;
+    headings[0] = title;
+    Table::of_nodes(headings, cells(run))
+}
+
+pub(super) fn cells(run: &Run) -> Vec<[String; 9]> {
+    let rows = run.outcome.rows(run.graph);
+    let slowest_ms = rows.iter().map(|row| row.runtime_ms).fold(0.0, f64::max);
     // One number of decimals for the column, enough for four digits of the slowest command.
     let decimals = (3.0 - slowest_ms.log10().floor()).clamp(2.0, 6.0) as usize;
-    let traffic = |amount: u64| if amount == 0 { "-".into() } else { bytes(amount) };
-    let row = |command: &CommandOutcome| {
+    let cells = |row: Row| {
+        let (command, times) = (&run.outcome.commands[row.command], row.count as u64);
+        let traffic = |amount: u64| if amount == 0 { "-".into() } else { bytes(amount * times) };
         [
-            command.name.clone(),
+            folded_name(&command.name, row.count),
             short_operators(&command.op),
-            count(command.mac_cycles),
-            format!("{:.decimals$}", command.runtime_ms),
-            percent(run.frame_share(command.runtime_ms)),
+            count(command.mac_cycles * times),
+            format!("{:.decimals$}", row.runtime_ms),
+            percent(run.frame_share(row.runtime_ms)),
             command.utilisation.map_or("-".into(), |utilisation| format!("{:.0}%", utilisation * 100.0)),
             traffic(command.weight_bytes),
             traffic(command.read_bytes + command.write_bytes),
             command.bound.to_string(),
         ]
     };
-    let headings = ["Node", "Op", ">Cycles", ">ms", ">Share", ">Util", ">Weights", ">In+out", "Bound"];
-    Table::of_nodes(headings, outcome.commands.iter().map(row).collect())
+    rows.into_iter().map(cells).collect()
+}
+
+pub(crate) fn folded_name(name: &str, count: usize) -> String {
+    if count > 1 { format!("{name} x{count}") } else { name.into() }
 }
 
 fn short_operators(operators: &str) -> String {
-    let abbreviations = [("BatchNormalization", "BN"), ("Normalization", "Norm"), ("Average", "Avg")];
+    let abbreviations =
+        [("BatchNormalization", "BN"), ("Normalization", "Norm"), ("Average", "Avg"), ("Embedding", "")];
     let used = abbreviations.into_iter().filter(|(word, _)| operators.contains(word));
     let short = used.fold(operators.to_owned(), |text, (word, short)| text.replace(word, short));
     shorten(&short, OPERATOR_WIDTH)

@@ -9,7 +9,7 @@ use std::io::{self, Write};
 use std::ops::Range;
 
 use npusim_explore::FIRST_ORDER;
-use npusim_explore::sweep::{Level, MODEL, PROFILE, Results, Target};
+use npusim_explore::sweep::{Level, MODEL, Metric, PROFILE, Results, Target};
 use rayon::prelude::*;
 
 pub use self::csv::write_csv;
@@ -17,6 +17,9 @@ pub use self::html::write_html;
 pub use self::json::write_json;
 pub use self::table::write_table;
 use crate::text::shell_word;
+
+const OF_PROMPT: &str = "A language model's tokens a second are those just after its prompt. Its latency, utilisation, \
+    traffic and energy are of the pass over that prompt.";
 
 /// Results with what a reader must know of them.
 #[derive(Clone, Debug, Default)]
@@ -41,7 +44,12 @@ impl SweepReport {
         let at_least =
             |model| format!("{model} takes at least these times, since some of its arithmetic is not counted.");
         let incomplete = self.results.incomplete.iter().map(at_least);
-        incomplete.chain(self.trust.iter().cloned()).chain(first_order.then(|| FIRST_ORDER.into())).collect()
+        let of_prompt = self.results.measure(Metric::FirstTokenMs).map(|_| OF_PROMPT.into());
+        incomplete
+            .chain(of_prompt)
+            .chain(self.trust.iter().cloned())
+            .chain(first_order.then(|| FIRST_ORDER.into()))
+            .collect()
     }
 
     /// The command that repeats a row; for an aggregate, that of its first model.
@@ -88,6 +96,11 @@ fn shell_words(key: &str, level: &Level) -> String {
         Target::Input => ("--input-shape", level.to_string()),
         Target::Dim(name) => ("--dim", format!("{name}={level}")),
         Target::Dtype => ("--dtype", level.to_string()),
+        Target::WeightDtype => ("--weight-dtype", level.to_string()),
+        Target::KvDtype => ("--kv-dtype", level.to_string()),
+        Target::PromptTokens => ("--prompt-tokens", level.to_string()),
+        Target::NewTokens => ("--new-tokens", level.to_string()),
+        Target::Batch => ("--batch", level.to_string()),
         Target::Hardware => ("--set", format!("{key}={level}")),
     };
     format!("{flag} {}", shell_word(&value))

@@ -106,9 +106,16 @@ fn grid<'a>(results: &'a Results, rows: &[usize], label: impl Fn(&'a str) -> &'a
     table
 }
 
-/// Two columns make way for the others, unless a goal names them.
+/// Some columns make way for the others, unless a goal names them.
 fn is_shown(results: &Results, metric: Metric) -> bool {
-    !matches!(metric, Metric::ItcMs | Metric::PeakActivationBytes)
+    let is_of_language =
+        results.objectives.iter().any(|objective| objective.column.parse().is_ok_and(Metric::is_of_language));
+    let makes_way = match metric {
+        Metric::ItcMs | Metric::PeakActivationBytes | Metric::PrefillTokensPerS | Metric::KvCacheBytes => true,
+        Metric::LatencyMs | Metric::Fps | Metric::DramGbPerS => is_of_language,
+        _ => false,
+    };
+    !makes_way
         || results.objectives.iter().any(|objective| objective.column == metric.name())
         || results.constraints.iter().any(|constraint| constraint.column == metric.name())
 }
@@ -124,6 +131,10 @@ fn heading(metric: Metric) -> &'static str {
         Metric::PeakActivationBytes => "activation bytes",
         Metric::EnergyMj => "mJ",
         Metric::AreaMm2 => "mm²",
+        Metric::FirstTokenMs => "first ms",
+        Metric::PrefillTokensPerS => "prompt tokens/s",
+        Metric::DecodeTokensPerS => "tokens/s",
+        Metric::KvCacheBytes => "cache bytes",
     }
 }
 

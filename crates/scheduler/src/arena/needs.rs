@@ -23,7 +23,7 @@ pub(super) fn scratch_bytes(policy: &Arena, step: &Step) -> f64 {
         _ => 0,
     };
     let waiting: u64 = step.works[1..].iter().map(waiting_positions).sum();
-    own + waiting as f64 * head.out_channels as f64 * head.dtype.bits() as f64 / 8.0
+    own + waiting as f64 * head.out_channels as f64 * head.dtype.bits() / 8.0
 }
 
 /// How far below a spent input the output must begin, if it is to run on into it. `None` if it must stay clear.

@@ -148,9 +148,14 @@ impl Loops {
         share.held / share.whole * span.halo.min(span.extent) as f64 / span.size(rows.cover.size) as f64
     }
 
-    /// The size of a tile along an axis, over its extent, if it is cut by one of the first `count` loops.
+    /// The size of a tile along an axis, if it is cut by one of the first `count` loops.
+    pub fn size_along(&self, count: usize, axis: usize) -> Option<u64> {
+        self.levels[..count].iter().rfind(|level| level.axis == axis).map(|level| level.cover.size)
+    }
+
+    /// The share of a port that such a tile needs.
     pub fn cut_share(&self, spans: &Spans, count: usize, axis: usize) -> Option<f64> {
-        let (level, span) = (self.levels[..count].iter().rfind(|level| level.axis == axis)?, spans[axis]?);
-        Some(span.size(level.cover.size) as f64 / span.extent as f64)
+        let (size, span) = (self.size_along(count, axis)?, spans[axis]?);
+        Some(span.size(size) as f64 / span.extent as f64)
     }
 }

@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 use super::span::four_axes;
 use super::stores::Stores;
 use super::way;
+use crate::attention::score_bytes;
 use crate::context::Context;
 use crate::error::ScheduleError;
 use crate::passes::Lowered;
@@ -37,6 +38,8 @@ pub(super) struct Nest<'a> {
     pub gather_bytes: f64,
     /// The buffer that its weights need, to be read once when it runs whole.
     pub piece_bytes: f64,
+    /// The scores of a fused attention, when it runs whole.
+    pub score_bytes: f64,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -50,7 +53,7 @@ pub(super) struct Port {
 pub(super) enum Role {
     /// The head's first input.
     Left,
-    /// Weights, or a product's second operand.
+    /// Weights, a product's second operand, or keys and values.
     Right,
     /// Any other input.
     Side,
@@ -117,17 +120,22 @@ impl<'a> Nest<'a> {
         way: Way,
         feed: MemoryId,
     ) -> Self {
-        let grid = grid_of(context, &lowered.plan, step);
+        let (grid, head) = (grid_of(context, &lowered.plan, step), &step.works[0]);
+        let is_fused = head.scores.is_some() && context.chip.compiler.attention.fused && !step.on_cpu;
+        let is_reloaded = head.scores.is_some_and(|scores| scores.tokens.get() > 1);
         let setup_cycles = match costs.array(way) {
             Some(_) if step.in_place => [0.0; 2],
-            Some(array) => [array.command_cycles, array.tile_cycles.unwrap_or(array.command_cycles)],
+            Some(array) => [
+                array.command_cycles + if is_reloaded { array.attention_cycles } else { 0.0 },
+                array.tile_cycles.unwrap_or(array.command_cycles),
+            ],
             None => [handed_over(&lowered.plan, &lowered.uses, step) * context.chip.host.handover_cycles, 0.0],
         };
         Self {
             way,
             works: &step.works,
             grid,
-            appetite: costs.appetite(way, &step.works[0]),
+            appetite: costs.appetite(way, head),
             feed,
             ports: SmallVec::new(),
             overwrites: step.overwrites,
@@ -141,13 +149,18 @@ impl<'a> Nest<'a> {
             whole_cycles: if step.in_place { 0.0 } else { costs.tile_cycles(way, &step.works, &grid, &grid.extents) },
             gather_bytes: 0.0,
             piece_bytes: 0.0,
+            score_bytes: if is_fused { score_bytes(head) } else { 0.0 },
         }
     }
 
     /// The output channels of its head; of one product, if it is several with operands of their own.
     pub fn channels(&self) -> u64 {
         let head = &self.works[0];
-        if head.kernel == Kernel::Matmul { head.out_channels / head.groups } else { head.out_channels }
+        if head.kernel == Kernel::Matmul || self.grid.channel_axis != 1 {
+            head.out_channels / head.groups
+        } else {
+            head.out_channels
+        }
     }
 
     /// The share of its right operand that the engine needs at once to read it a single time.
@@ -173,7 +186,9 @@ fn link_into(chip: &Chip, Lowered { plan, uses, .. }: &Lowered, id: StepId) -> O
     let layout = plan.values[link].layout.and_then(|layout| chip.layout.forms.keys().nth(layout.0 as usize));
     let is_whole = layout.is_some() && layout == chip.layout.host.as_ref() || before.in_place || step.in_place;
     let is_private = uses.private_producer(&plan.values, link).is_some() && uses.readers(link)[0].step == id;
-    (is_allowed && is_private && !is_whole && !step.on_cpu).then_some(link)
+    // Attention takes its keys in pieces, which no step of a chain can.
+    let attends = [before, step].iter().any(|step| step.works[0].scores.is_some());
+    (is_allowed && is_private && !is_whole && !attends && !step.on_cpu).then_some(link)
 }
 
 fn add_ports(
@@ -186,7 +201,8 @@ fn add_ports(
     let step = &plan.steps[id];
     let port = |value: ValueId, role| Port { data: Data::Value(value), role, bytes: plan.values[value].bytes as f64 };
     for (place, operand) in step.inputs.iter().enumerate() {
-        let is_second_factor = step.kernel() == Kernel::Matmul && operand.read_as == Some((step.node(), 1));
+        let is_second_factor = step.kernel() == Kernel::Matmul
+            && operand.read_as.is_some_and(|(node, position)| node == step.node() && position > 0);
         let role = match place {
             _ if is_second_factor => Role::Right,
             0 => Role::Left,
@@ -219,6 +235,8 @@ fn grid_of(context: &Context<'_>, plan: &Plan, step: &Step) -> Grid {
             (3, [batch, heads, Rows, Channels])
         }
         Some((_, Op::Dense { .. })) => (3, [Rows, Rows, Rows, Channels]),
+        Some((_, Op::Experts { .. })) => (3, [Rows, Groups, Rows, Channels]),
+        Some((_, Op::Attention(_))) => (3, [Groups, Groups, Rows, Groups]),
         _ if shape.len() == DEPTH => (1, [Rows, if head.groups > 1 { Groups } else { Channels }, Rows, Cols]),
         _ if shape.len() > DEPTH => (3, [Rows, Rows, Rows, Cols]),
         _ => (3, [Rows, Rows, Rows, Channels]),

@@ -51,7 +51,7 @@ impl<'a> Problem<'a> {
         avoided: Option<Outline>,
     ) -> Result<Self, ScheduleError> {
         let (chip, plan, costs) = (context.chip, &lowered.plan, CostModel::new(context.chip));
-        let stores = Stores::new(chip, lowered.stored_weight_bytes);
+        let stores = Stores::new(chip, lowered);
         let mut space = space(chip, lowered, &stores, budget_bytes);
         let mut nests = Nest::all(&context, &costs, lowered, &stores)?;
         let pinned_tiles = pinned_tiles(&context, plan, &mut nests)?;

@@ -2,18 +2,19 @@
 
 use foldhash::HashMap;
 use npusim_hw::{Axis, Kernel, TilingPolicy};
-use npusim_ir::{NodeId, Op, Shape};
-use npusim_timing::{AXES, DEPTH, Data, Member, ROWS, ValueId, WorkLoop};
+use npusim_ir::{Attention, NodeId, Op, Shape};
+use npusim_timing::{AXES, DEPTH, Data, Member, ROWS, ValueId, Work, WorkLoop};
 use smallvec::SmallVec;
 
 use super::nest::{Nest, Role};
 use super::span::{Along, Span, along, four_axes};
 use crate::context::Context;
-use crate::plan::{Plan, Step};
+use crate::plan::{Operand, Plan, Step};
 
 /// For each axis, how a port follows it; `None` where every tile needs the same.
 pub(super) type Spans = [Option<Span>; AXES];
 
+#[derive(PartialEq)]
 pub(super) struct Reach {
     /// What the operators allow, and what the compiler does of that.
     pub can_cut: [bool; AXES],
@@ -29,11 +30,13 @@ pub(super) struct Reach {
     pub carries: [bool; DEPTH],
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) struct PortReach {
     pub spans: Spans,
     /// Of all the channels of one position, which lie together.
     pub position_bytes: f64,
+    /// For new keys and values, where a tile reads only those that its queries can see.
+    pub mask: Option<Attention>,
 }
 
 /// What the walk from a step's result back to its head finds.
@@ -59,14 +62,23 @@ impl Reach {
             };
             inputs.entry(operand.value).and_modify(merge).or_insert((spans, shape));
         }
+        let attention = graph.attention(graph.node(step.node())).filter(|_| step.works[0].scores.is_some());
+        let attention = attention.map(|(attention, _)| attention);
         let ports = nest.ports.iter().map(|port| {
             let (spans, shape) = match port.data {
                 Data::Value(value) if !port.is_written() => inputs[&value],
+                Data::Value(_) if port.role == Role::Scratch && attention.is_some() => {
+                    (nest.grid.extents.map(|extent| Some(Span::same(extent))), result)
+                }
                 Data::Value(_) => (aligned(nest), result),
                 _ => (weight_spans(nest), result),
             };
             let axes = four_axes(shape);
-            PortReach { spans, position_bytes: port.bytes * axes[grid.channel_axis] as f64 / shape.elements() as f64 }
+            let is_new =
+                |operand: &Operand| Some(operand.value) == port.value() && matches!(operand.read_as, Some((_, 1 | 2)));
+            let skips = |_: &Attention| context.chip.compiler.attention.skip_masked && step.inputs.iter().any(is_new);
+            let position_bytes = port.bytes * axes[grid.channel_axis] as f64 / shape.elements() as f64;
+            PortReach { spans, position_bytes, mask: attention.filter(skips) }
         });
         // A view between two steps puts the rows of one elsewhere in the other.
         let link = nest.link.map(|link| (inputs[&link], graph.shape(plan.values[link].tensor())));
@@ -116,7 +128,12 @@ fn walk<'a>(context: &Context<'a>, step: &Step, nest: &Nest<'_>, result: &'a Sha
                     Along::Follows(_) | Along::Uncut => (walk.can_cut[axis], walk.must_stream) = (false, true),
                 }
             }
-            own[DEPTH] = if stage == head { Some(Span::same(nest.grid.extents[DEPTH])) } else { later[DEPTH] };
+            own[DEPTH] = match node.op {
+                // Its depth is the keys, all of which every query needs.
+                Op::Attention(_) if position == 0 => None,
+                _ if stage == head => Some(Span::same(nest.grid.extents[DEPTH])),
+                _ => later[DEPTH],
+            };
             walk.readings.insert((id, position), (own, graph.shape(input)));
             let is_operand = || step.inputs.iter().any(|operand| operand.read_as == Some((id, position)));
             if stage > 0 && !(node.inputs.len() > 1 && is_operand()) {
@@ -136,23 +153,31 @@ fn aligned(nest: &Nest<'_>) -> Spans {
 
 fn weight_spans(nest: &Nest<'_>) -> Spans {
     let has_right_input = nest.ports.iter().any(|port| port.role == Role::Right && port.value().is_some());
-    let follows =
-        |axis| nest.works[0].kernel.is_product() && !has_right_input && [nest.grid.channel_axis, DEPTH].contains(&axis);
+    let (kernel, grid) = (nest.works[0].kernel, &nest.grid);
+    let is_experts = |axis: usize| kernel != Kernel::Matmul && grid.loops[axis] == WorkLoop::Groups;
+    let follows = |axis| {
+        kernel.is_product() && !has_right_input && ([grid.channel_axis, DEPTH].contains(&axis) || is_experts(axis))
+    };
     std::array::from_fn(|axis| follows(axis).then(|| Span::same(nest.grid.extents[axis])))
 }
 
-/// A grouped convolution is cut between its groups.
+/// A grouped convolution is cut between its groups, and attention between its heads of keys.
 fn units(nest: &Nest<'_>) -> [u64; AXES] {
-    let (mut units, head) = ([1; AXES], &nest.works[0]);
-    if nest.grid.channel_axis == 1 && nest.grid.loops[1] == WorkLoop::Groups {
-        units[1] = head.out_channels / head.groups;
+    let (mut units, head, axis) = ([1; AXES], &nest.works[0], nest.grid.channel_axis);
+    if nest.grid.loops[axis] == WorkLoop::Groups {
+        units[axis] = head.out_channels / head.groups * rows_per_position(head);
     }
     units
 }
 
+/// The heads that share their keys, for attention.
+fn rows_per_position(work: &Work) -> u64 {
+    work.scores.map_or(1, |scores| work.rows / scores.tokens)
+}
+
 fn granules(nest: &Nest<'_>) -> [u64; AXES] {
     let (mut granules, grid, appetite) = ([1; AXES], &nest.grid, &nest.appetite);
-    let cols = nest.works[0].cols;
+    let cols = nest.works[0].cols * rows_per_position(&nest.works[0]);
     granules[ROWS] = appetite.rows.max(appetite.positions / greatest_common_divisor(appetite.positions, cols));
     granules[3] = appetite.cols.max(appetite.positions);
     granules[grid.channel_axis] = appetite.channels;

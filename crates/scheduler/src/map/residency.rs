@@ -29,6 +29,8 @@ pub(super) struct Life {
     pub is_given: bool,
     /// Whether it must reach `floor`, whatever else holds it.
     pub needs_copy: bool,
+    /// Whether its floor is fixed beforehand, as that of a cache is.
+    pub is_fixed: bool,
     /// The nearest memory that all its engines can reach.
     pub nearest: MemoryId,
     /// Where it is unless the search brings it nearer. Its room there is set aside for its whole life.
@@ -93,7 +95,7 @@ impl Survey<'_> {
             }
             homes.extend((!hierarchy[memory].is_cache).then_some((memory, counts)));
         }
-        lives.iter_mut().for_each(|life| self.settle(life, &homes));
+        lives.iter_mut().filter(|life| !life.is_fixed).for_each(|life| self.settle(life, &homes));
         self.share_floors(&mut lives);
         lives.iter_mut().enumerate().for_each(|(value, life)| self.drop_needless_slot(value, life));
         for port in self.steps_fed_from_outside().flat_map(|id| &self.nests[id].ports).filter(|port| !port.is_written())
@@ -151,6 +153,7 @@ impl Survey<'_> {
             last_but_one: 0,
             is_given: false,
             needs_copy: false,
+            is_fixed: false,
             nearest: MemoryId(0),
             floor: store,
             slot: None,
@@ -178,7 +181,11 @@ impl Survey<'_> {
             while value.is_input && self.nests.get(life.first).is_some_and(|nest| nest.link.is_some()) {
                 life.first -= 1;
             }
-            if !is_apart {
+            if is_apart && value.is_cache {
+                let (first, home) = (if value.is_input { 0 } else { life.first }, self.stores.cache);
+                *life =
+                    Life { first, last: steps, needs_copy: false, is_fixed: true, nearest: home, floor: home, ..*life };
+            } else if !is_apart {
                 life.nearest = life.nearest.max(chip.host_feed());
                 life.first = if value.is_input { 0 } else { life.first };
                 life.last = if value.is_output { steps } else { life.last };
@@ -196,12 +203,14 @@ impl Survey<'_> {
             *sum = [sum[0] + sign * bytes, sum[1] + sign * crowding]
         };
         let is_home = !self.chip.hierarchy[memory].is_cache;
+        let may_be_here = |life: &Life| is_home && (!life.is_fixed || life.floor == memory);
+        let first_tier = |life: &Life| usize::from(life.slot.is_none() && !life.is_fixed);
         let mut changes = vec![[[0.0; 2]; 2]; self.nests.len() + 2];
         for (life, value) in
-            lives.iter().zip(&self.lowered.plan.values).filter(|(life, _)| is_home && life.first <= life.last)
+            lives.iter().zip(&self.lowered.plan.values).filter(|(life, _)| may_be_here(life) && life.first <= life.last)
         {
             for (boundary, sign) in [(life.first, 1.0), (life.last + 1, -1.0)] {
-                let tiers = &mut changes[boundary][usize::from(life.slot.is_none())..];
+                let tiers = &mut changes[boundary][first_tier(life)..];
                 tiers.iter_mut().for_each(|change| add(change, size(value.bytes as f64), sign));
             }
         }
@@ -211,14 +220,15 @@ impl Survey<'_> {
             let mut loads = live;
             for port in &nest.ports {
                 let tiers = match port.value() {
-                    Some(_) if !is_home => 2,
-                    Some(value) => usize::from(lives[value].slot.is_none()),
+                    Some(value) if may_be_here(&lives[value]) => first_tier(&lives[value]),
+                    Some(_) => 2,
                     None => 0,
                 };
                 loads[..tiers].iter_mut().for_each(|load| add(load, size(port.bytes), 1.0));
             }
-            let weights = size(self.weight_room(nest, memory));
-            loads.iter_mut().for_each(|load| add(load, weights, 1.0));
+            let score_bytes = if memory == nest.feed { nest.score_bytes } else { 0.0 };
+            let beside = size(self.weight_room(nest, memory) + score_bytes);
+            loads.iter_mut().for_each(|load| add(load, beside, 1.0));
             let is_short =
                 loads.map(|[bytes, crowding]| bytes > capacity.bytes[memory.index()] || crowding > capacity.crowding);
             most_bytes = if is_short[1] { f64::INFINITY } else { loads[1][0].max(most_bytes) };
@@ -298,7 +308,9 @@ impl Survey<'_> {
 
     fn live_bytes(&self, lives: &[Life]) -> Vec<f64> {
         let mut changes = vec![0.0; self.nests.len() + 2];
-        for (life, value) in lives.iter().zip(&self.lowered.plan.values).filter(|(life, _)| life.first <= life.last) {
+        let may_be_on_chip =
+            |life: &Life| life.first <= life.last && !(life.is_fixed && self.chip.hierarchy[life.floor].is_store());
+        for (life, value) in lives.iter().zip(&self.lowered.plan.values).filter(|(life, _)| may_be_on_chip(life)) {
             changes[life.first + usize::from(!life.is_given)] += value.bytes as f64;
             changes[life.last + 1] -= value.bytes as f64;
         }
@@ -324,8 +336,9 @@ impl Survey<'_> {
 
 /// Gives slots to the values that the search follows. Where too many are alive, the one that lives longest has none.
 fn follow(lives: &mut [Life], steps: usize) {
-    let mut order: Vec<ValueId> =
-        (0..lives.len()).filter(|&value| lives[value].first <= lives[value].last.min(steps)).collect();
+    let mut order: Vec<ValueId> = (0..lives.len())
+        .filter(|&value| !lives[value].is_fixed && lives[value].first <= lives[value].last.min(steps))
+        .collect();
     order.sort_by_key(|&value| lives[value].first);
     let mut holders: [Option<ValueId>; SLOTS] = [None; SLOTS];
     for value in order {

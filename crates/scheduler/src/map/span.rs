@@ -117,8 +117,11 @@ pub(super) fn along(graph: &Graph, node: &Node, position: usize, axis: usize) ->
         Op::DepthToSpace { .. } | Op::SpaceToDepth { .. } => same_if(axis == 0),
         Op::Conv(_) | Op::ConvTranspose { .. } | Op::Pool { .. } | Op::Resize { .. } => same,
         Op::Unary(_) | Op::BatchNorm | Op::Convert(_) => same,
-        Op::Dense { .. } if axis == LAST => Along::Shared,
-        Op::Dense { .. } => same,
+        Op::Dense { .. } | Op::Experts { .. } if axis == LAST => Along::Shared,
+        Op::Dense { .. } | Op::Experts { .. } => same,
+        Op::Attention(_) if axis == ROWS && position > 0 => Along::Shared,
+        // Whole heads of keys, as with the groups of a convolution.
+        Op::Attention(_) => Along::Follows(Span::same(result_extent)),
         Op::MatMul if axis == [LAST, ROWS][position] => Along::Shared,
         Op::MatMul | Op::Binary(_) | Op::Select => broadcast,
         Op::GlobalPool(_) => same_if(!is_spatial),
@@ -132,6 +135,8 @@ pub(super) fn along(graph: &Graph, node: &Node, position: usize, axis: usize) ->
         | Op::Reshape(_)
         | Op::Gather { .. }
         | Op::Tile(_)
+        | Op::Route { .. }
+        | Op::Combine
         | Op::Recurrent { .. }
         | Op::Opaque { .. } => Along::Uncut,
     }

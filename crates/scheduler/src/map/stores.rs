@@ -1,11 +1,13 @@
-//! Where weights and partial sums go, and the routes between memories.
+//! Where weights, partial sums and a language model's cache go, and the routes between memories.
 
 use npusim_hw::{Chip, Content, Hierarchy, LinkSet, MemoryId, Route};
 
 use super::room::Space;
+use crate::passes::Lowered;
 
 pub(super) struct Stores {
     pub weights: MemoryId,
+    pub cache: MemoryId,
     pub weight_buffer: Option<MemoryId>,
     pub sum_buffer: Option<MemoryId>,
     /// Without a buffer of their own: the array's memory, if weights come into it during the step before theirs.
@@ -17,8 +19,8 @@ pub(super) struct Stores {
 }
 
 impl Stores {
-    pub fn new(chip: &Chip, weight_bytes: u64) -> Self {
-        let hierarchy = &chip.hierarchy;
+    pub fn new(chip: &Chip, lowered: &Lowered) -> Self {
+        let (hierarchy, weight_bytes) = (&chip.hierarchy, lowered.stored_weight_bytes);
         let (weights, weight_buffer) = (hierarchy.weight_store(weight_bytes), hierarchy.buffer_for(Content::Weights));
         let is_early =
             weight_buffer.is_none() && chip.compiler.tiling.as_ref().is_some_and(|tiling| tiling.prefetch_weights);
@@ -29,6 +31,7 @@ impl Stores {
             .map(|content| pairs().map(move |(from, to)| hierarchy.route(content, from, to)));
         Self {
             weights,
+            cache: cache_home(chip, lowered),
             weight_buffer,
             sum_buffer: hierarchy.buffer_for(Content::PartialSums),
             shared_prefetch,
@@ -56,6 +59,24 @@ impl Stores {
         let own = self.weight_buffer.filter(|&buffer| space.takes(buffer, bytes));
         own.or(hierarchy[feed].holds(Content::Weights).then_some(feed))
     }
+}
+
+/// The nearest memory that lasts and has room for the cache beside all else. A byte of it saves no more than one of the
+/// weights would, so those come first.
+fn cache_home(chip: &Chip, lowered: &Lowered) -> MemoryId {
+    let (hierarchy, plan) = (&chip.hierarchy, &lowered.plan);
+    let mut on_host = plan.steps.iter().filter(|step| step.on_cpu);
+    let is_hosts = on_host.any(|step| {
+        step.inputs.iter().map(|input| &input.value).chain(&step.outputs).any(|&value| plan.values[value].is_cache)
+    });
+    let suits = |&id: &MemoryId| {
+        let memory = &hierarchy[id];
+        memory.persistent
+            && !(memory.is_cache || is_hosts)
+            && memory.bytes >= lowered.stored_weight_bytes + lowered.peak_activation_bytes
+            && chip.engines().all(|(_, engine)| chip.feed(engine) <= id)
+    };
+    hierarchy.holding(Content::Activations).find(suits).unwrap_or(hierarchy.activation_store())
 }
 
 /// Whether an engine that works in `feed` has anywhere to keep partial sums.

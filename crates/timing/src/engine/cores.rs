@@ -102,7 +102,7 @@ impl TileArray<'_> {
     /// The deal with this patch of results, if a core's memory holds it beside two parts of each operand.
     fn fit(&self, work: &Work, across: u64, patch_blocks: [u64; 2]) -> Option<Deal> {
         let [m, n] = [0, 1].map(|side| (patch_blocks[side] * self.cores.block[2 * side]) as f64);
-        let [bits, weight_bits] = [work.dtype, work.weight_dtype].map(|dtype| dtype.bits() as f64);
+        let [bits, weight_bits] = [work.dtype, work.weight_dtype].map(|dtype| dtype.bits());
         let free_bits = (self.cores.local_kib * 1024 * 8) as f64 - m * n * bits;
         let depth_blocks = (free_bits / (2.0 * (m * bits + n * weight_bits) * self.cores.block[1] as f64)) as u32;
         let patch_blocks = patch_blocks.map(|blocks| u32::try_from(blocks).unwrap_or(u32::MAX));

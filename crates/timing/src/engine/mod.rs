@@ -1,5 +1,6 @@
 //! The ways in which a chip's engines can run a loop nest: the cycles of each, and the arithmetic behind them.
 
+mod attention;
 mod blocks;
 mod cores;
 mod cpu;
@@ -159,6 +160,9 @@ impl<'a> CostModel<'a> {
     }
 
     pub fn appetite(&self, way: Way, work: &Work) -> Appetite {
+        if let Some(parts) = work.attention_parts() {
+            return self.attention_appetite(way, parts);
+        }
         // A CPU's kernel costs cover its reading, and its data cache is taken to hold a kernel's working set.
         way.0.map_or(Appetite::PLAIN, |OnNpu { engine, method, split, block }| {
             self.npus[usize::from(engine)].appetite(method, split, block, work)
@@ -197,6 +201,10 @@ impl<'a> CostModel<'a> {
         let mut sums = [0.0; 2];
         cut.for_each_tile(|count, sizes| {
             let tile = Tile { works, grid, sizes };
+            if works[0].scores.is_some() {
+                let cycles = self.tally_attention(way, &tile, &mut 0.0);
+                return (0..2).for_each(|part| sums[part] += count as f64 * cycles[part]);
+            }
             let [mut all, mut arithmetic, mut curves, mut starved] = [0.0; 4];
             self.tally(way, &tile, &mut all);
             let head = tile.part(0);
@@ -215,8 +223,15 @@ impl<'a> CostModel<'a> {
         sums
     }
 
-    /// A tile takes the longer of its arithmetic and its results, with their pipeline; or its accesses, if those are longer.
     fn tally(&self, way: Way, tile: &Tile<'_>, tally: &mut impl Tally) {
+        match tile.works[0].scores {
+            Some(_) => _ = self.tally_attention(way, tile, tally),
+            None => self.tally_plain(way, tile, tally),
+        }
+    }
+
+    /// A tile takes the longer of its arithmetic and its results, with their pipeline; or its accesses, if those are longer.
+    fn tally_plain(&self, way: Way, tile: &Tile<'_>, tally: &mut impl Tally) {
         let Some(way @ OnNpu { engine, method, split, block }) = way.0 else {
             return (0..tile.works.len())
                 .for_each(|stage| cpu::tally(&self.chip.host, &tile.part(stage), stage == 0, tally));

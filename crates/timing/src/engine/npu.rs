@@ -197,7 +197,7 @@ impl<'a> Npu<'a> {
     fn type_cost(&self, work: &Work) -> f64 {
         let Array { byte_lanes, kind, dtypes, default_dtype, .. } = self.array;
         if !work.kernel.is_product() && byte_lanes.unwrap_or(*kind == ArrayKind::Tile) {
-            return work.dtype.bits() as f64 / 8.0;
+            return work.dtype.bits() / 8.0;
         }
         // A given partition may hold a layer in a type that the engine lacks, which its compiler converts.
         let cost = dtypes.get(&precision_of(work.dtype)).or_else(|| dtypes.get(default_dtype.as_ref()?));

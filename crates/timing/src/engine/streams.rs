@@ -125,7 +125,7 @@ impl<'a> StreamCosts<'a> {
     }
 
     fn elements_per_access(&self, work: &Work) -> f64 {
-        let per_word = (self.streams.word_bytes * 8) as f64 / work.dtype.bits() as f64;
+        let per_word = (self.streams.word_bytes * 8) as f64 / work.dtype.bits();
         if self.is_narrow(work) { per_word.min(work.stride[1] as f64) } else { per_word }
     }
 }

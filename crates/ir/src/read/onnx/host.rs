@@ -109,7 +109,7 @@ impl<'a> Lowering<'_, 'a> {
             | "Hardmax" | "ReverseSequence" | "EyeLike" | "BitCast" | "Bernoulli" | "RandomNormalLike"
             | "RandomUniformLike" | "Binarizer" | "Imputer" | "Scaler" | "Normalizer" | "LabelEncoder"
             | "CategoryMapper" | "RegexFullMatch" => one(self.dims(0)?),
-            "RotaryEmbedding" | "LogCumSumExp" => one(self.dims(0)?).steps(2),
+            "LogCumSumExp" => one(self.dims(0)?).steps(2),
             "MoE" | "QMoE" | "Inverse" => one(self.dims(0)?).uncounted(),
             "GatherElements" => one(self.dims(1)?),
             "GatherND" => one(gathered_shape(&self.dims(0)?, &self.dims(1)?, self.size("batch_dims", 0)? as usize)?),

@@ -4,6 +4,7 @@ mod attention;
 mod channels_last;
 mod constant;
 mod control;
+mod decoder;
 mod functions;
 mod host;
 mod import;
@@ -23,6 +24,7 @@ mod tests;
 use bytes::Bytes;
 use prost::Message;
 
+use self::decoder::Reading;
 use super::order::check_node_count;
 use super::{Document, ReadError, ReadOptions, ReadResult};
 
@@ -65,8 +67,22 @@ pub(super) fn convert(
     options: &ReadOptions,
 ) -> ReadResult<Document> {
     subgraphs::complete_nodes(&mut source)?;
-    let mut document = import::import(&source, opset.unwrap_or(i64::MAX), name, options)?;
+    let opset = opset.unwrap_or(i64::MAX);
+    let lifted =
+        decoder::read(&source, options, |probe| without_notation(import::import(&source, opset, name, probe)?))?;
+    let refusal = match lifted {
+        Reading::Decoder(document) => return Ok(*document),
+        Reading::Plain(refusal) => refusal,
+    };
+    let document = import::import(&source, opset, name, options);
     drop(source);
+    without_notation(document.map_err(|error| match refusal {
+        Some(cause) => error.because(cause),
+        None => error,
+    })?)
+}
+
+fn without_notation(mut document: Document) -> ReadResult<Document> {
     if let Some(graph) = document.graph.as_mut().filter(|graph| !graph.outputs().is_empty()) {
         *graph = quantised::read_as_types(graph)?;
         *graph = channels_last::unwrap(std::mem::take(graph))?;

@@ -214,9 +214,9 @@ impl<'a> Lowering<'_, 'a> {
     /// Rows of a table of a few bits, which is stored two to a byte unless its type says so itself.
     pub fn gather_packed(&mut self) -> Lowered<Value<'a>> {
         let table = self.operand(0)?;
-        let (mut shape, dtype) = (self.shape(&table), self.packed_type());
+        let (mut shape, dtype) = (self.shape(&table), self.packed_type()?);
         let axis = axis_of(self.node.int("quantize_axis", 1), shape.len())?;
-        shape.0[axis] *= self.dtype(&table).bits().div_ceil(dtype.bits());
+        shape.0[axis] *= (self.dtype(&table).bits() / self.node.int("bits", 4).max(1) as f64).ceil() as u64;
         let op = Op::Gather { axis: axis_of(self.node.int("gather_axis", 0), shape.len())? };
         let rows = self.emit(op, &[self.stored(Constant::new(shape, dtype, |_| None)?), self.operand(1)?])?;
         self.emit(Op::Convert(self.dtype(&self.operand(2)?)), &[rows])

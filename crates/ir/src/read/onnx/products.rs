@@ -77,12 +77,19 @@ impl<'a> Lowering<'_, 'a> {
     /// A product with weights packed in blocks of a few bits.
     pub fn packed_matmul(&mut self) -> Lowered<Value<'a>> {
         let shape = sizes_of("K and N", &[self.node.int("K", 0), self.node.int("N", 0)])?;
-        let weights = self.stored(Constant::new(shape.into(), self.packed_type(), |_| None)?);
+        let weights = self.stored(Constant::new(shape.into(), self.packed_type()?, |_| None)?);
         self.multiply(self.operand(0)?, weights, self.optional(5))
     }
 
-    pub fn packed_type(&self) -> DType {
-        if self.node.int("bits", 4) <= 4 { DType::Int4 } else { DType::Int8 }
+    /// A few bits, and a share of each block's scale and of any zero point. Those are operands 2 and 3.
+    pub fn packed_type(&self) -> Lowered<DType> {
+        let bits = self.node.int("bits", 4) as f64;
+        let bits_of =
+            |value: Value<'a>| Some(self.dtype(&value)).filter(|dtype| dtype.is_float()).map_or(bits, DType::bits);
+        let block_bits: f64 = [2, 3].into_iter().filter_map(|position| self.optional(position)).map(bits_of).sum();
+        let block = self.node.int("block_size", 128);
+        DType::packed(bits + block_bits / block as f64)
+            .map_or_else(|| invalid(format!("weights cannot have {bits} bits in blocks of {block}")), Ok)
     }
 
     /// `left x right + addend`: a dense layer where the right side is a stored matrix.

@@ -1,4 +1,5 @@
 mod control;
+mod decoder;
 mod sizes;
 mod spelled;
 

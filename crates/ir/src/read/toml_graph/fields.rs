@@ -8,6 +8,7 @@ use strum::IntoEnumIterator;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
+use crate::DType;
 use crate::read::{ReadError, ReadResult, nearest};
 
 /// A value that may stand for a list of one.
@@ -108,20 +109,32 @@ impl<'t> Fields<'t> {
         Ok(self.get(key, "true or false")?.unwrap_or(default))
     }
 
-    pub fn choices<T: IntoEnumIterator + Display>(&mut self, key: &'static str) -> ReadResult<Vec<T>> {
-        let words: Vec<String> = self.list(key, "a word in quotes")?.unwrap_or_default();
-        let choose = |word: &String| {
+    pub fn choice<T: IntoEnumIterator + Display>(&mut self, key: &'static str) -> ReadResult<Option<T>> {
+        let choices = self.words(key, |word| {
             T::iter().find(|choice| plain(&choice.to_string()) == plain(word)).ok_or_else(|| {
-                let choices: Vec<String> = T::iter().map(|choice| choice.to_string()).collect();
-                self.wrong(key, &format!("one of {}", choices.join(", ")))
+                format!("one of {}", Vec::from_iter(T::iter().map(|choice| choice.to_string())).join(", "))
             })
-        };
-        words.iter().map(choose).collect()
+        })?;
+        self.only(key, choices)
     }
 
-    pub fn choice<T: IntoEnumIterator + Display>(&mut self, key: &'static str) -> ReadResult<Option<T>> {
-        let mut choices = self.choices(key)?;
-        if choices.len() > 1 { Err(self.wrong(key, "one word")) } else { Ok(choices.pop()) }
+    pub fn dtypes(&mut self, key: &'static str) -> ReadResult<Vec<DType>> {
+        self.words(key, str::parse)
+    }
+
+    pub fn dtype(&mut self, key: &'static str) -> ReadResult<Option<DType>> {
+        let dtypes = self.dtypes(key)?;
+        self.only(key, dtypes)
+    }
+
+    /// `parse` fails with what a word should be.
+    fn words<T>(&mut self, key: &'static str, parse: impl Fn(&str) -> Result<T, String>) -> ReadResult<Vec<T>> {
+        let words: Vec<String> = self.list(key, "a word in quotes")?.unwrap_or_default();
+        words.iter().map(|word| parse(word).map_err(|expected| self.wrong(key, &expected))).collect()
+    }
+
+    fn only<T>(&self, key: &str, mut words: Vec<T>) -> ReadResult<Option<T>> {
+        if words.len() > 1 { Err(self.wrong(key, "one word")) } else { Ok(words.pop()) }
     }
 
     /// A list of tables, written inline or as `[[key]]`.

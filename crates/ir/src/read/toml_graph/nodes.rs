@@ -61,7 +61,7 @@ impl Assembler {
             let name: String = fields.require("name", "text in quotes")?;
             let sizes: Vec<Size> = fields.require("shape", SHAPE)?;
             let shape = assembler.symbols.shape(&sizes).map_err(|error| fields.locate_key("shape", error))?;
-            let dtype = fields.choice("dtype")?.unwrap_or(DType::Fp32);
+            let dtype = fields.dtype("dtype")?.unwrap_or(DType::Fp32);
             fields.finish()?;
             assembler.claim(&name).map_err(|error| fields.locate(error))?;
             assembler.constants.insert(name, (shape, dtype));
@@ -120,14 +120,14 @@ impl Assembler {
             op,
             inputs,
             output_names: entry.outputs.clone(),
-            weight_dtype: fields.choice("weight_dtype")?,
+            weight_dtype: fields.dtype("weight_dtype")?,
             sample: WeightSample {
                 sparsity_pct: read_sparsity(fields)?,
                 bits: read_bits(fields)?,
                 is_shared: fields.flag("shared_weights", false)?,
             },
         };
-        let (dtypes, activation) = (fields.choices("dtype")?, fields.choice("activation")?);
+        let (dtypes, activation) = (fields.dtypes("dtype")?, fields.choice("activation")?);
         fields.finish()?;
         let outputs = self.emit(spec, flatten, &dtypes, activation).map_err(|error| failed(fields, error))?;
         if outputs.len() < entry.outputs.len() {

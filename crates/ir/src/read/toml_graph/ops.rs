@@ -10,8 +10,8 @@ use super::fields::{Fields, plain};
 use super::sizes::{SHAPE, Size, Symbols};
 use crate::read::{ReadError, ReadResult, nearest};
 use crate::{
-    Binary, Cell, Conv, DType, Norm, Op, Padding, PoolKind, Reduce, ResizeMode, ResizeTo, Shape, SliceAxis, Unary,
-    Window,
+    Attention, Binary, Cell, Conv, DType, Norm, Op, Padding, PoolKind, Reduce, ResizeMode, ResizeTo, Shape, SliceAxis,
+    Unary, Window,
 };
 
 const COUNT: &str = "a whole number";
@@ -45,6 +45,10 @@ pub fn op_name(op: &Op) -> String {
         Op::Gather { .. } => "gather",
         Op::Tile(_) => "tile",
         Op::Convert(_) => "convert",
+        Op::Attention(_) => "attention",
+        Op::Route { .. } => "route",
+        Op::Experts { .. } => "experts",
+        Op::Combine => "combine",
         Op::Opaque { .. } => "opaque",
     };
     fixed.into()
@@ -79,6 +83,10 @@ fn blanks() -> Vec<Blank> {
         Op::Gather { axis: 0 },
         Op::Tile(Vec::new()),
         Op::Convert(DType::Fp32),
+        Op::Attention(Attention { heads: 1, kv_heads: 1, window: None }),
+        Op::Route { chosen: 1 },
+        Op::Experts { experts: 1, out_features: 1 },
+        Op::Combine,
         Op::Opaque { op: String::new(), shapes: Vec::new(), steps: None },
     ];
     ops.extend(PoolKind::iter().flat_map(|kind| [Op::Pool { kind, window, ceil: false }, Op::GlobalPool(kind)]));
@@ -157,10 +165,18 @@ impl Blank {
             Op::Resize { mode, to } => (*mode, *to) = (fields.choice("mode")?.unwrap_or(*mode), read_resize(fields)?),
             Op::DepthToSpace { block } | Op::SpaceToDepth { block } => *block = fields.require("block", COUNT)?,
             Op::Tile(repeats) => *repeats = fields.require("repeats", COUNTS)?,
-            Op::Convert(dtype) => *dtype = fields.choice("to")?.ok_or_else(|| fields.missing("to"))?,
+            Op::Convert(dtype) => *dtype = fields.dtype("to")?.ok_or_else(|| fields.missing("to"))?,
             Op::Recurrent { hidden, sequences, bidirectional, .. } => {
                 *hidden = fields.require("hidden", COUNT)?;
                 (*sequences, *bidirectional) = (fields.flag("sequences", true)?, fields.flag("bidirectional", false)?);
+            }
+            Op::Attention(Attention { heads, kv_heads, window }) => {
+                *heads = fields.require("heads", COUNT)?;
+                (*kv_heads, *window) = (fields.get("kv_heads", COUNT)?.unwrap_or(*heads), fields.get("window", COUNT)?);
+            }
+            Op::Route { chosen } => *chosen = fields.require("chosen", COUNT)?,
+            Op::Experts { experts, out_features } => {
+                (*experts, *out_features) = (fields.require("experts", COUNT)?, fields.require("features", COUNT)?);
             }
             Op::Opaque { op, shapes, steps } => {
                 *steps = fields.get("steps", "a whole number")?;
@@ -175,6 +191,7 @@ impl Blank {
             | Op::Unary(_)
             | Op::Binary(_)
             | Op::Select
+            | Op::Combine
             | Op::BatchNorm => {}
         }
         Ok(op)

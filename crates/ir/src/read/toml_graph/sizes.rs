@@ -81,7 +81,7 @@ impl<'t> Inputs<'t> {
             };
             let dims = fields.require::<Vec<Size>>("shape", SHAPE)?.into_iter().map(dim).collect::<Option<_>>();
             let dims = dims.ok_or_else(|| fields.wrong("shape", "positive sizes, or names such as \"batch\""))?;
-            let dtype = fields.choice("dtype")?.unwrap_or(DType::Fp32);
+            let dtype = fields.dtype("dtype")?.unwrap_or(DType::Fp32);
             let order = match fields.choice("layout")? {
                 Some(Layout::Nhwc) => AxisOrder::ChannelsLast,
                 Some(Layout::Nchw) | None => AxisOrder::ChannelsFirst,

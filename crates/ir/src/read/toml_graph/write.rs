@@ -141,11 +141,23 @@ impl Line {
                 .value("hidden", hidden)
                 .unless("sequences", *sequences, true)
                 .unless("bidirectional", *bidirectional, false),
+            Op::Attention(attention) => {
+                self.value("heads", attention.heads).unless("kv_heads", attention.kv_heads, attention.heads);
+                attention.window.iter().fold(self, |line, window| line.value("window", window))
+            }
+            Op::Route { chosen } => self.value("chosen", chosen),
+            Op::Experts { experts, out_features } => self.value("experts", experts).value("features", out_features),
             Op::Opaque { op, shapes, steps } => {
                 steps.iter().for_each(|steps| _ = self.raw("steps", steps.to_string()));
                 self.word("kind", op).raw("shapes", list(shapes.iter().map(|shape| list(&shape.0))))
             }
-            Op::MatMul | Op::GlobalPool(_) | Op::Unary(_) | Op::Binary(_) | Op::Select | Op::BatchNorm => self,
+            Op::MatMul
+            | Op::GlobalPool(_)
+            | Op::Unary(_)
+            | Op::Binary(_)
+            | Op::Select
+            | Op::BatchNorm
+            | Op::Combine => self,
         }
     }
 }

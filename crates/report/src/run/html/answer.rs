@@ -1,20 +1,20 @@
 //! The top of the page: the figures, what qualifies them, and where the time goes.
 
 use maud::{Markup, html};
-use npusim_explore::Outcome;
 use npusim_explore::TimePart;
 use npusim_explore::explain::Explanation;
+use npusim_explore::{Generation, Outcome};
 
 use crate::Run;
 use crate::explain::sentences;
 use crate::html::{alert, facts, tile};
 use crate::number::{bytes, ms, percent, scaled, significant};
 use crate::provenance::{evidence_kind, extrapolation};
-use crate::run::{answer, likely};
+use crate::run::{answer, language, likely};
 use crate::text::plural;
 
 /// Lines of the terminal's answer that the tiles, the alerts and the bar show here.
-const SHOWN_OTHERWISE: [&str; 5] = ["Speed", "Incomplete", "Utilisation", "Work", "Time"];
+const SHOWN_OTHERWISE: [&str; 6] = ["Then", "Speed", "Incomplete", "Utilisation", "Work", "Time"];
 
 /// A share of the frame on the host from which that is the first thing to know.
 const NOTABLE_HOST_SHARE: f64 = 0.1;
@@ -24,12 +24,16 @@ pub(super) fn section(run: &Run, explanation: &Explanation) -> Markup {
     let mut lines = answer::lines(run);
     lines.retain(|(label, text)| !SHOWN_OTHERWISE.contains(label) && Some(text) != notice.as_ref());
     lines.retain(|(label, _)| run.outcome.summary.fits || *label != "Fits");
-    lines.retain(|(label, _)| *label != "Likely" || run.outcome.summary.likely.is_some_and(|it| it.reason.is_some()));
+    lines.retain(|(label, _)| {
+        *label != "Likely"
+            || run.generation().is_some()
+            || run.outcome.summary.likely.is_some_and(|it| it.reason.is_some())
+    });
     lines.extend(explanation.range.iter().map(|range| ("Range", sentences::range(range))));
     let host_share = run.host_share();
     html! {
         section #answer {
-            (tiles(run))
+            @if let Some(generation) = run.generation() { (language_tiles(run, generation)) } @else { (tiles(run)) }
             @if !run.outcome.summary.fits {
                 (alert(true, "Does not fit.", &format!("{}. Times are as if it did.", run.overflows())))
             }
@@ -39,7 +43,11 @@ pub(super) fn section(run: &Run, explanation: &Explanation) -> Markup {
                 (alert(false, "Partly on the host.", &format!("CPU nodes take {} of the frame.", percent(host_share))))
             }
             @for warning in &run.document.warnings { (alert(false, "Warning:", warning)) }
-            (time_bar(run))
+            @if let Some(decode) = run.decode() {
+                h3 { "Prefill" } (time_bar(run)) h3 { "Decode" } (time_bar(&decode))
+            } @else {
+                (time_bar(run))
+            }
             (facts(&lines))
         }
     }
@@ -62,6 +70,18 @@ fn tiles(run: &Run) -> Markup {
                 (tile("Utilisation", &percent(utilisation), &format!("of {} TOPS", significant(tops, 3))))
             }
             (tile("Activations", &bytes(summary.peak_activation_bytes), "at the peak"))
+        }
+    }
+}
+
+fn language_tiles(run: &Run, Generation { figures: llm, .. }: &Generation) -> Markup {
+    let condition = if run.outcome.summary.fits { "" } else { ", if it fitted" };
+    html! {
+        div.tiles {
+            (tile("First token", &language::time(llm.first_token_ms), &format!("on {}{condition}", language::prompt(llm))))
+            (tile("Then", &language::rate(llm.decode_tokens_per_s()), "just after the prompt"))
+            (tile("Weights", &bytes(run.outcome.program.stored_weight_bytes), "as stored"))
+            (tile("Cache", &bytes(llm.kv_cache_bytes), &format!("keys and values, in {}", llm.kv_dtype)))
         }
     }
 }

@@ -7,6 +7,7 @@ use super::NAME_WIDTH;
 use crate::Run;
 use crate::explain::sentences;
 use crate::number::{ms, percent};
+use crate::run::table::folded_name;
 use crate::text::{safe, shorten_node};
 
 /// The headline, and the slowest commands as links into the timeline.
@@ -21,10 +22,10 @@ pub(super) fn slowest(run: &Run, explanation: &Explanation) -> Markup {
                     @let command = &run.outcome.commands[hotspot.command];
                     li {
                         div {
-                            button.link data-command=(hotspot.command) { (shorten_node(&command.name, NAME_WIDTH)) }
+                            button.link data-command=(hotspot.command) { (shorten_node(&folded_name(&command.name, hotspot.count), NAME_WIDTH)) }
                             " " span.note { (safe(&sentences::hotspot_reason(run, hotspot))) }
                         }
-                        b { (percent(run.frame_share(command.runtime_ms))) }
+                        b { (percent(run.frame_share(hotspot.runtime_ms))) }
                     }
                 }
             }
@@ -63,6 +64,7 @@ pub(super) fn remedies(run: &Run, explanation: &Explanation) -> Markup {
                                     b { (sentences::speedup(prediction)) }
                                     p.note {
                                         (ms(prediction.latency_ms))
+                                        @if let Some(decode) = sentences::decoding(prediction) { "; then " (decode) }
                                         @if sentences::makes_fit(run, prediction) { ", and it fits" }
                                     }
                                 }

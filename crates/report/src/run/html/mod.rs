@@ -10,6 +10,7 @@ use maud::{Markup, html};
 use npusim_explore::Roofline;
 use npusim_explore::explain::Explanation;
 
+use super::table;
 use super::tracks::Drawing;
 use crate::Run;
 use crate::html::{paged_table, web_files, write_interactive, write_static};
@@ -30,6 +31,7 @@ pub fn write(run: &Run, explanation: &Explanation, out: &mut dyn Write) -> io::R
     let drawing = Drawing::of(run);
     let sram_bytes = drawing.occupancy(run, run.profile.chip().hierarchy.sram());
     let charts = html! {
+        @if let Some(decode) = run.decode() { (decode_section(&decode)) }
         (timeline_section(run, &sram_bytes))
         div.pair { (roofline_section(run, &roofline)) (findings::slowest(run, explanation)) }
         (findings::remedies(run, explanation))
@@ -53,12 +55,31 @@ fn body(run: &Run, explanation: &Explanation, charts: Markup) -> Markup {
     }
 }
 
+fn decode_section(decode: &Run) -> Markup {
+    let class = |column: usize| table::HEADINGS[column].starts_with('>').then_some("number");
+    html! {
+        section #decode {
+            div.bar { h2 { "A step of decode" } span.note { (table::FOLDED) " --phase decode charts it." } }
+            div.scroll {
+                table {
+                    thead { tr { @for (column, heading) in table::HEADINGS.iter().enumerate() {
+                        th class=[class(column)] { (heading.trim_start_matches('>')) }
+                    } } }
+                    tbody { @for cells in table::cells(decode) { tr { @for (column, cell) in cells.iter().enumerate() {
+                        td class=[class(column)] { (safe(cell)) }
+                    } } } }
+                }
+            }
+        }
+    }
+}
+
 fn timeline_section(run: &Run, sram_bytes: &[u64]) -> Markup {
     let peak = sram_bytes.iter().copied().max().unwrap_or_default();
     html! {
         section {
             div.bar {
-                h2 { "Timeline" }
+                h2 { "Timeline" @if run.generation().is_some() { " of the prefill" } }
                 span.legend.bounds { "Commands bound by" }
                 div.buttons {
                     span #view .note {}

@@ -31,7 +31,7 @@ pub(super) enum Backend {
 /// The inputs, then each command's rows in execution order, with the views between them.
 pub(super) fn of(run: &Run) -> Vec<Row> {
     let program = &run.outcome.program;
-    let width = bit_list(&[program.dtype.bits()]);
+    let width = bit_list(&[program.dtype.bits() as u64]);
     let free = |node: &str, origin: &str, bits| Row {
         node: node.into(),
         origin: origin.into(),
@@ -64,7 +64,7 @@ fn command_rows(run: &Run, index: usize, command: &Command) -> Vec<Row> {
     let fusion = if names.len() > 1 { "npu_fusion_node_" } else { "" };
     let mut backend = Some(Backend::Command(index, format!("{fusion}{}", names.join("_"))));
 
-    let bits = command.works[0].dtype.bits();
+    let bits = command.works[0].dtype.bits() as u64;
     let stored = |layout| if is_interleaved(run, layout) { bits.max(INTERLEAVED_BITS) } else { bits };
     let between = bits.max(WIDE_BITS);
     let row = |(at, (&member, node)): (usize, (&Member, String))| {

@@ -128,10 +128,10 @@ impl CModel {
         let program = &run.outcome.program;
         for buffer in &program.buffers {
             let Data::Value(value) = buffer.data else { continue };
-            let Value { tensor: None, dtype, bytes } = program.values[value] else { continue };
+            let Value { tensor: None, dtype, bytes, .. } = program.values[value] else { continue };
             let (layer, shape) = (buffer.commands.start, String::new());
             let pool = run.profile.chip().hierarchy[buffer.memory].name.clone();
-            let (name, items) = (format!("{}_scratch0", self.layers[layer].name), bytes * 8 / dtype.bits());
+            let (name, items) = (format!("{}_scratch0", self.layers[layer].name), bytes * 8 / dtype.bits() as u64);
             self.add(layer, 'S', Array { name, items, dtype, is_stored: false, pool, shape, comment: "" });
         }
     }

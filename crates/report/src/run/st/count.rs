@@ -93,18 +93,19 @@ fn macc(graph: &Graph, node: &Node, dtype: DType, biases: u64, fused: bool) -> u
     let input = node.inputs.first().map_or(output, |&id| graph.shape(id));
     match &node.op {
         Op::Conv(_) | Op::ConvTranspose { .. } | Op::Dense { .. } | Op::MatMul => graph.node_macs(node) + biases,
+        Op::Attention(_) | Op::Experts { .. } => graph.node_macs(node),
         Op::Recurrent { cell, .. } => {
             graph.node_macs(node) + input[0] * input[1] * (biases / cell.gates()) * (cell.gates() + 1)
         }
         Op::Pool { window, .. } => output.elements().saturating_mul(window.area()),
-        Op::GlobalPool(_) | Op::Reduce { .. } => input.elements(),
+        Op::GlobalPool(_) | Op::Reduce { .. } | Op::Combine => input.elements(),
         Op::Unary(function) => output.elements() * macc_per_activation(*function, dtype, fused),
         Op::Softmax { .. } => output.elements() * 15,
         Op::BatchNorm | Op::Norm { .. } | Op::Convert(_) => output.elements() * 2,
         Op::Transpose(_) => output.elements() / 2,
         Op::Binary(_) | Op::Select | Op::Resize { .. } | Op::Opaque { .. } => output.elements(),
         Op::Concat { .. } | Op::Split { .. } | Op::Slice(_) | Op::Pad { .. } | Op::Reshape(_) | Op::Tile(_) => 0,
-        Op::Gather { .. } | Op::DepthToSpace { .. } | Op::SpaceToDepth { .. } => 0,
+        Op::Gather { .. } | Op::Route { .. } | Op::DepthToSpace { .. } | Op::SpaceToDepth { .. } => 0,
     }
 }
 

@@ -167,8 +167,8 @@ fn size(bytes: u64) -> String {
 /// A type in C, and in ST's `fmt` column.
 fn type_names(dtype: DType) -> (&'static str, &'static str) {
     match dtype {
-        DType::Int4 => ("int8_t", "int4"),
-        DType::Int8 => ("int8_t", "int8"),
+        DType::Int4 | DType::Q4_0 | DType::Q4_1 => ("int8_t", "int4"),
+        DType::Int8 | DType::Q8_0 | DType::Packed(_) => ("int8_t", "int8"),
         DType::Int16 => ("int16_t", "int16"),
         DType::Int32 => ("int32_t", "int32"),
         DType::Bf16 => ("bfloat16_t", "bfloat16"),

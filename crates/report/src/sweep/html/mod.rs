@@ -85,11 +85,13 @@ fn tiles(report: &SweepReport, on_front: usize) -> Markup {
     let results = &report.results;
     let best = |metric: Metric| {
         let measure = results.measure(metric)?;
+        let better = if metric.higher_is_better() { f64::max } else { f64::min };
         // A figure that only some profiles have would pass for the best of all.
-        results.front().map(|row| measure.value(row)).reduce(|a, b| Some(a?.min(b?)))?
+        results.front().map(|row| measure.value(row)).reduce(|a, b| Some(better(a?, b?)))?
     };
     let bests = [
         ("Fastest", Metric::LatencyMs, "ms"),
+        ("Fastest decode", Metric::DecodeTokensPerS, "tokens/s"),
         ("Least energy", Metric::EnergyMj, "mJ"),
         ("Smallest", Metric::AreaMm2, "mm²"),
     ];

@@ -1,10 +1,11 @@
 //! The room that a chain's buffers take, and what of it an overwrite shares.
 
 use npusim_hw::{Content, MemoryId};
-use npusim_timing::{Buffer, CommandId, DEPTH, Data, Scope, ValueId};
+use npusim_timing::{Buffer, CommandId, DEPTH, Data, Scope, ValueId, Work};
 
 use super::ends::End;
 use super::{ChainBuilder, Detail};
+use crate::attention::score_bytes;
 use crate::map::nest::{Port, Role};
 use crate::map::problem::Problem;
 use crate::map::room::Room;
@@ -88,6 +89,20 @@ impl ChainBuilder<'_> {
         self.add_working(memory, bytes, true);
         let scope = Scope::Loops(self.loops.len() as u8);
         self.record(Data::PartialSums(CommandId(self.id as u32)), scope, memory, [bytes, 0.0], self.id..self.id + 1);
+    }
+
+    /// Those of one piece of one tile.
+    pub(super) fn hold_scores(&mut self) {
+        let (nest, sizes) = (self.nest, &self.choice.tiling.sizes);
+        let bytes = score_bytes(&Work { in_channels: sizes[DEPTH], ..nest.grid.part(&nest.works[0], sizes) });
+        self.add_working(nest.feed, bytes, true);
+        self.record(
+            Data::Scores(CommandId(self.id as u32)),
+            Scope::Piece,
+            nest.feed,
+            [bytes, 0.0],
+            self.id..self.id + 1,
+        );
     }
 
     pub(super) fn buffer_bytes(&self, port: &Port, end: End) -> f64 {

@@ -1,7 +1,7 @@
 //! How much of a port its buffer holds: a tile, a piece, or nothing.
 
 use npusim_hw::MemoryId;
-use npusim_timing::{Appetite, DEPTH, Scope};
+use npusim_timing::{Appetite, DEPTH, ROWS, Scope};
 
 use super::{ChainBuilder, Detail};
 use crate::map::loops::Share;
@@ -69,6 +69,16 @@ impl ChainBuilder<'_> {
         }
         share.repeats = share.repeats * all_passes / tiles;
         End { memory, scope: Scope::Direct, share }
+    }
+
+    /// The same end, less the keys or values that each tile of queries cannot see.
+    pub(super) fn without_masked(&self, reach: &PortReach, mut end: End) -> End {
+        let count = if let Scope::Loops(count) = end.scope { count.into() } else { self.loops.len() };
+        if let Some((mask, size)) = reach.mask.and_then(|mask| Some((mask, self.loops.size_along(count, ROWS)?))) {
+            let tokens = self.nest.grid.extents[ROWS];
+            end.share.repeats *= mask.keys_read(tokens, size) as f64 / (tokens.div_ceil(size) as f64 * tokens as f64);
+        }
+        end
     }
 
     /// The sum of some figure of each tile's appetite.

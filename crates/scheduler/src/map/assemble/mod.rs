@@ -20,7 +20,7 @@ use super::reach::{PortReach, Reach};
 use super::room::Room;
 use crate::plan::StepId;
 
-const UNCUT: PortReach = PortReach { spans: [None; AXES], position_bytes: 0.0 };
+const UNCUT: PortReach = PortReach { spans: [None; AXES], position_bytes: 0.0, mask: None };
 
 /// How much of a choice is wanted. Each takes longer than the one before, and includes it.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -131,11 +131,16 @@ impl<'a> ChainBuilder<'a> {
                 }
                 Data::Value(value) => self.read(port, reach, value),
                 Data::Weights(_, source) => self.fetch(port, reach, source),
-                Data::Halo(_) | Data::PartialSums(_) | Data::Scales(_) => unreachable!("no port has these"),
+                Data::Halo(_) | Data::PartialSums(_) | Data::Scales(_) | Data::Scores(_) => {
+                    unreachable!("no port has these")
+                }
             }
         }
         if self.cuts_depth() {
             self.hold_sums();
+        }
+        if nest.score_bytes > 0.0 {
+            self.hold_scores();
         }
         if self.detail > Detail::Room {
             self.add_job(first_transfer);

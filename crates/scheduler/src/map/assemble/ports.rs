@@ -37,7 +37,7 @@ impl ChainBuilder<'_> {
         if end.scope != Scope::Direct {
             self.keep_halo(port, reach, value, end);
         }
-        self.bring(port, reach, source, end);
+        self.bring(port, reach, source, self.without_masked(reach, end));
     }
 
     /// Brings all of an input in before the first tile, to stay for later steps. Its first reader in the chain does so.
@@ -153,6 +153,7 @@ impl ChainBuilder<'_> {
         }
         let end = match self.reach {
             _ if self.choice.tiling.direct[1] => self.direct_end(port, reach, feed),
+            _ if self.cuts_depth() && reach.spans[DEPTH].is_some() => self.piece_end(reach, feed),
             Some(step) if self.leaves_in_pieces(step, home) => self.piece_end(reach, feed),
             _ => self.tile_end(reach, feed),
         };

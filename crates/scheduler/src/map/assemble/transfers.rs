@@ -161,6 +161,7 @@ impl ChainBuilder<'_> {
         let (head, channel_axis) = (&nest.works[0], nest.grid.channel_axis);
         let count = if let Scope::Loops(count) = end.scope { count.into() } else { self.loops.len() };
         let piece = match end.scope {
+            Scope::Piece if head.scores.is_some() => None,
             Scope::Piece if self.cuts_depth() => {
                 (port.role == Role::Left).then(|| self.choice.tiling.sizes[DEPTH] as f64 / head.in_channels as f64)
             }

@@ -6,8 +6,10 @@
 
 mod label;
 mod least;
+mod repeat;
 mod scanner;
 
+use foldhash::HashMap;
 use npusim_hw::{Content, MemoryId, Planning, Results};
 use npusim_timing::{AXES, Moment, ValueId};
 use smallvec::SmallVec;
@@ -30,11 +32,18 @@ pub(crate) fn search(problem: &Problem<'_>, planning: &Planning) -> Result<Mappi
         problem,
         labels: Vec::with_capacity(steps * 2),
         boundaries: Vec::with_capacity(steps + 1),
+        stretches: HashMap::default(),
         ladder: Vec::new(),
         scanner: Scanner::new(problem, planning),
     };
     search.begin();
-    (0..steps).try_for_each(|step| search.advance(step))?;
+    let mut start = 0;
+    for end in (1..=steps).filter(|&end| end == steps || problem.nests[end].link.is_none()) {
+        if !search.repeats(start..end) {
+            (start..end).try_for_each(|step| search.advance(step))?;
+        }
+        start = end;
+    }
     if search.boundaries[steps].labels.is_empty() { Err(ScheduleError::NoMapping) } else { Ok(search.finish()) }
 }
 
@@ -42,6 +51,8 @@ struct Search<'a> {
     problem: &'a Problem<'a>,
     labels: Vec<Label>,
     boundaries: Vec<Boundary>,
+    /// Where the stretches that were searched start, by their length and their cycles.
+    stretches: HashMap<(usize, u64), SmallVec<[StepId; 2]>>,
     ladder: Vec<[u64; AXES]>,
     scanner: Scanner<'a>,
 }
@@ -87,14 +98,19 @@ impl Search<'_> {
         if !problem.space.is_closed && !self.scanner.frontier.0.iter().any(|label| label.state == State::default()) {
             self.overflow(last)?;
         }
-        let mut holders = self.boundaries[last].holders;
+        let holders = self.holders_after(last);
+        self.let_copies_go(last, &holders);
+        self.close_boundary(holders);
+        Ok(())
+    }
+
+    fn holders_after(&self, last: StepId) -> [Option<ValueId>; SLOTS] {
+        let (problem, mut holders) = (self.problem, self.boundaries[last].holders);
         for value in problem.nests[last].ports.iter().filter_map(|port| port.value()) {
             let life = &problem.residency.lives[value];
             life.slot.into_iter().for_each(|slot| holders[usize::from(slot)] = (life.last > last).then_some(value));
         }
-        self.let_copies_go(last, &holders);
-        self.close_boundary(holders);
-        Ok(())
+        holders
     }
 
     /// Nothing fits, so the step runs in its smallest tiles, and the memory is reported as too small.

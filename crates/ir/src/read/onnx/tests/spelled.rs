@@ -65,6 +65,7 @@ fn a_dynamically_quantised_product_is_eight_bit() {
 #[test]
 fn four_bit_weights_stay_so() {
     let packed = "y com.microsoft.MatMulNBits x q:3,1,16 f:3 K=32 N=3 bits=4 block_size=32";
-    assert_eq!(product(&[1, 32], packed), (DType::Fp32, Some(DType::Int4)));
+    // With a 32-bit scale for each 32.
+    assert_eq!(product(&[1, 32], packed), (DType::Fp32, DType::packed(5.0)));
     assert_eq!(product(&[1, 32], "w DQ n:32,3 0.5; y MatMul x w"), (DType::Fp32, Some(DType::Int4)));
 }
