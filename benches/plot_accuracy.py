@@ -15,7 +15,7 @@ PANELS = {
     "Kneron": ["kdp720", "kdp520", "kdp530", "kdp730"],
     "STM32 Cortex-M": ["stm32h747", "stm32u575", "stm32h7a3", "stm32l4r5"],
     "STM32N6": ["stm32n6", "stm32n6-core2"],
-    "AMD Strix and Coral": ["amd-stx", "edge-tpu"],
+    "AMD Strix and Coral": ["amd-stx", "amd-stx-tuned", "edge-tpu"],
 }
 BAND = 1.25
 """The shaded band reaches this factor to either side of the measurement."""

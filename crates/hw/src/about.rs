@@ -71,7 +71,7 @@ pub struct Evidence {
     /// The same for the time in spills, which adds to it. Unset, 10.5. [%]
     pub likely_spill_pct: Option<f64>,
     /// The kinds of work that take 5% or more of some case's time. Time in any other widens the range. Unset, all but
-    /// the host's.
+    /// the host's and attention.
     pub exercised: Option<Vec<String>>,
     /// A warning to show with every estimate.
     pub caveat: Option<String>,

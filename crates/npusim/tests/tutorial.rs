@@ -12,6 +12,7 @@ fn the_tutorial_shows_its_files_and_what_its_commands_print() {
     let shown = [
         ("../tutorial.md", "camera-npu.toml"),
         ("../tutorial.md", "size-for-30-fps.toml"),
+        ("../size-for-tokens.md", "assistant-npu.toml"),
         ("../own-npu.md", "own-npu.toml"),
         ("../architecture.md", "block.toml"),
     ];
@@ -21,6 +22,7 @@ fn the_tutorial_shows_its_files_and_what_its_commands_print() {
     trycmd::TestCases::new()
         .register_bin("npusim", std::path::Path::new(env!("CARGO_BIN_EXE_npusim")))
         .case("../tutorial.md")
+        .case("../size-for-tokens.md")
         .case("../own-npu.md")
         .case("../architecture.md")
         .case("../../README.md");

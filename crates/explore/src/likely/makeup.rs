@@ -14,7 +14,14 @@ const EXERCISING_SHARE: f64 = 0.05;
 /// Its text is what `evidence.exercised` lists, so it must stay as it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum WorkKind {
-    Engine { on_host: bool, precision: Precision, window: Option<Window>, kernel: Kernel },
+    Engine {
+        on_host: bool,
+        precision: Precision,
+        window: Option<Window>,
+        kernel: Kernel,
+    },
+    /// Marks a language model, however little of the time it takes.
+    Attention,
     Spill,
     Cache,
     Weights,
@@ -36,6 +43,9 @@ pub enum Window {
 impl WorkKind {
     fn of(command: &Command) -> Self {
         let head = &command.works[0];
+        if head.attention_parts().is_some() {
+            return Self::Attention;
+        }
         let window = match head.window {
             [1, 1] => None,
             [..=3, ..=3] => Some(Window::Small),
@@ -55,6 +65,7 @@ impl fmt::Display for WorkKind {
                 window.iter().try_for_each(|window| write!(f, "{window} "))?;
                 write!(f, "{kernel}{}", if on_host { " on the host" } else { "" })
             }
+            Self::Attention => f.write_str("attention"),
             Self::Spill => f.write_str("spill"),
             Self::Cache => f.write_str("waiting for the cache"),
             Self::Weights => f.write_str("waiting for weights"),
@@ -87,6 +98,7 @@ impl Makeup {
     }
 
     pub fn exercised(&self) -> BTreeSet<WorkKind> {
-        self.0.iter().filter(|(_, share)| **share >= EXERCISING_SHARE).map(|(kind, _)| *kind).collect()
+        let counts = |&(&kind, &share): &(&WorkKind, &f64)| share >= EXERCISING_SHARE || kind == WorkKind::Attention;
+        self.0.iter().filter(counts).map(|(kind, _)| *kind).collect()
     }
 }

@@ -41,6 +41,8 @@ pub enum Reason {
         share: f64,
         all_share: f64,
     },
+    /// It is a language model, and no case is one. Their runtimes are others, so all the time is in doubt.
+    NoLanguageModel,
     Spill {
         share: f64,
     },
@@ -55,6 +57,7 @@ pub enum Reason {
 pub(crate) struct Exposure {
     unexercised: f64,
     largest_unexercised: Option<(WorkKind, f64)>,
+    is_first_language_model: bool,
     spill: f64,
     host: f64,
 }
@@ -65,13 +68,14 @@ impl Exposure {
         for (&kind, &share) in &makeup.0 {
             match kind {
                 _ if !is_exercised(kind) => {
+                    exposure.is_first_language_model |= kind == WorkKind::Attention;
                     exposure.unexercised += share;
                     let larger = exposure.largest_unexercised.filter(|largest| largest.1 >= share);
                     exposure.largest_unexercised = larger.or(Some((kind, share)));
                 }
                 WorkKind::Spill => exposure.spill += share,
                 WorkKind::Engine { on_host: true, .. } => exposure.host += share,
-                WorkKind::Engine { .. } | WorkKind::Weights | WorkKind::Cache => {}
+                WorkKind::Engine { .. } | WorkKind::Attention | WorkKind::Weights | WorkKind::Cache => {}
             }
         }
         exposure
@@ -84,7 +88,7 @@ impl Exposure {
             .map(|(kind, share)| (Reason::Unexercised { kind, share, all_share }, all_share * UNEXERCISED_DOUBT));
         [(Reason::Spill { share: spill }, spill * spill_doubt), (Reason::Host { share: host }, host * HOST_DOUBT)]
             .into_iter()
-            .chain(unexercised)
+            .chain(self.is_first_language_model.then_some((Reason::NoLanguageModel, UNEXERCISED_DOUBT)).or(unexercised))
     }
 
     pub fn doubt(&self, spill_doubt: f64) -> f64 {
@@ -106,7 +110,7 @@ impl Likely {
         let evidence = profile.about().evidence.as_ref()?;
         let is_exercised = |kind: WorkKind| match &evidence.exercised {
             Some(kinds) => kinds.contains(&kind.to_string()),
-            None => !matches!(kind, WorkKind::Engine { on_host: true, .. }),
+            None => !matches!(kind, WorkKind::Engine { on_host: true, .. } | WorkKind::Attention),
         };
         let (own, spill_doubt) =
             (own_doubt(evidence), evidence.likely_spill_pct.map_or(LEAST_SPILL_DOUBT, |pct| (pct / 100.0).ln_1p()));

@@ -42,6 +42,18 @@ fn reports_lead_with_tokens_and_fold_the_layers() {
 }
 
 #[test]
+fn a_chip_whose_cases_have_no_language_model_is_in_doubt_by_a_factor_of_two() {
+    let sandbox = sandbox();
+    let summary = |profile: &str| sandbox.json(&format!("run tiny -p {profile}"))["summary"].take();
+    let spread = |summary: &serde_json::Value| {
+        number(&summary["llm"]["decode_tokens_per_s"]) / number(&summary["llm"]["likely"]["decode_tokens_per_s"][0])
+    };
+    let (unchecked, checked) = (summary("ethos-u65-256"), summary("amd-stx-tuned"));
+    assert!(spread(&unchecked) >= 2.0 && spread(&checked) < 2.0);
+    assert_has(unchecked["likely"]["reason"].as_str().unwrap(), "no language model");
+}
+
+#[test]
 fn a_converted_model_is_the_same_model() {
     let sandbox = sandbox();
     sandbox.stdout("convert tiny -o tiny.toml");

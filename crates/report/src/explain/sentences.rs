@@ -320,9 +320,9 @@ fn sizing(sizing: &Sizing) -> Option<String> {
 pub fn range(range: &Range) -> String {
     let fps = |prediction: &Prediction| significant(prediction.rate(), 3);
     let cause = &range.causes[0];
-    let (figure, unit) = if range.slowest.decode.is_some() { ("decode", "tokens/s") } else { ("FPS", "FPS") };
+    let unit = if range.slowest.decode.is_some() { "tokens/s" } else { "FPS" };
     format!(
-        "With the profile's uncertain values at their bounds, {figure} runs from {} to {}. The main cause is {} ({}), \
+        "With the profile's uncertain values at their bounds, {unit} runs from {} to {}. The main cause is {} ({}), \
          which alone gives {} {unit} at {} and {} {unit} at {}.",
         fps(&range.slowest),
         fps(&range.fastest),

@@ -92,7 +92,10 @@ pub(crate) fn likely(run: &Run) -> Vec<String> {
     };
     let why = |range| likely::reason(range).map(|reason| format!("; wide because {reason}")).unwrap_or_default();
     let then = generation.outcome.summary.likely.zip(decode_range(generation));
-    let then = then.map(|(range, rates)| format!("then {} tokens/s{}", likely::span(rates), why(range)));
+    let then = then.map(|(range, rates)| {
+        let own_reason = Some(why(range)).filter(|reason| *reason != why(first));
+        format!("then {} tokens/s{}", likely::span(rates), own_reason.unwrap_or_default())
+    });
     let [low, high] = first.latency_ms.map(time);
     [format!("a first token after {low} to {high}, four times in five{}", why(first))].into_iter().chain(then).collect()
 }

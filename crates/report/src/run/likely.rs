@@ -36,6 +36,7 @@ pub(crate) fn reason(likely: Likely) -> Option<String> {
             format!("{} work that no case exercises, such as {kind}", of_time(all_share))
         }
         Reason::Unexercised { kind, share, .. } => format!("{} {kind}, which no case exercises", of_time(share)),
+        Reason::NoLanguageModel => "no language model is among this chip's cases".into(),
         Reason::Spill { share } => {
             format!("{} in spills, which turn on where a compiler puts each map", of_time(share))
         }

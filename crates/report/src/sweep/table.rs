@@ -86,7 +86,8 @@ fn brief<'a>(results: &Results, key: &'a str) -> &'a str {
 
 fn grid<'a>(results: &'a Results, rows: &[usize], label: impl Fn(&'a str) -> &'a str) -> Table {
     let settings: Vec<&Setting> = results.settings.iter().filter(|setting| setting.levels.len() > 1).collect();
-    let measures: Vec<&Measure> = results.measures.iter().filter(|measure| is_shown(results, measure.metric)).collect();
+    let measures: Vec<&Measure> =
+        results.measures.iter().filter(|measure| is_shown(results, rows, measure.metric)).collect();
     let has_reasons = rows.iter().any(|&row| results.reason(row).is_some());
     let align = |setting: &Setting| if setting.is_numeric() { ">" } else { "" };
     let mut headings = vec![String::new()];
@@ -107,9 +108,10 @@ fn grid<'a>(results: &'a Results, rows: &[usize], label: impl Fn(&'a str) -> &'a
 }
 
 /// Some columns make way for the others, unless a goal names them.
-fn is_shown(results: &Results, metric: Metric) -> bool {
-    let is_of_language =
-        results.objectives.iter().any(|objective| objective.column.parse().is_ok_and(Metric::is_of_language));
+fn is_shown(results: &Results, rows: &[usize], metric: Metric) -> bool {
+    let has = |metric, row| results.measures.iter().any(|it| it.metric == metric && it.value(row).is_some());
+    let is_of_language = rows.iter().any(|&row| has(Metric::FirstTokenMs, row))
+        && rows.iter().all(|&row| has(Metric::FirstTokenMs, row) || !has(Metric::LatencyMs, row));
     let makes_way = match metric {
         Metric::ItcMs | Metric::PeakActivationBytes | Metric::PrefillTokensPerS | Metric::KvCacheBytes => true,
         Metric::LatencyMs | Metric::Fps | Metric::DramGbPerS => is_of_language,
