@@ -122,11 +122,11 @@ impl<'a> Symbols<'a> {
                         && (command.interleaves != Some(value)
                             || command.inputs.iter().filter(|&&other| other == value).count() > 1)
                 });
-                // Copies of one tensor at two scales are read in the order of the node's inputs.
+                // Copies of one tensor at two scales are read in the order of the nodes' inputs.
                 let holders: Vec<ValueId> = holders.copied().collect();
                 let is_gated = holders.iter().any(|&value| self.held[value].contains(&Symbol::Gate(id)));
-                let twins = node.inputs[..position]
-                    .iter()
+                let twins = (nodes[..stage].iter().flat_map(|&before| &self.graph.node(before).inputs))
+                    .chain(&node.inputs[..position])
                     .filter(|&&other| self.roots[other.index()] == self.roots[input.index()])
                     .count();
                 let is_behind_copy = stage == 0 && is_copy_first;

@@ -24,6 +24,8 @@ pub struct Llm {
     pub first_token_ms: f64,
     /// Of one step: just after the prompt, and at the end of the answer.
     pub token_ms: [f64; 2],
+    /// Where a sliding window fills during the answer: the steps before that one, and its time.
+    pub bend: Option<(u64, f64)>,
     /// For the prompt and the answer.
     pub kv_cache_bytes: u64,
     pub kv_dtype: DType,
@@ -36,6 +38,14 @@ pub(crate) fn steps(graph: &Graph, options: &Options) -> Result<Vec<Graph>, Sche
     let last = options.new_tokens.filter(|&tokens| tokens > 1).map(|tokens| prompt.tokens + tokens - 1);
     let step = |past_tokens| graph.bound(prompt.step_after(past_tokens)).map_err(ScheduleError::Binding);
     [prompt.tokens].into_iter().chain(last).map(step).collect()
+}
+
+/// The step at which the shortest sliding window fills, with the steps before it, if that is inside the answer.
+pub(crate) fn bend(graph: &Graph, options: &Options) -> Option<(u64, Graph)> {
+    let prompt = graph.binding().filter(|binding| binding.past_tokens == 0)?;
+    let past = prompt.tokens + 1..prompt.tokens + options.new_tokens? - 1;
+    let window = graph.cache().iter().filter_map(|(_, it)| it.window).filter(|window| past.contains(window)).min()?;
+    Some((window - prompt.tokens, graph.bound(prompt.step_after(window)).ok()?))
 }
 
 impl Generation {
@@ -93,6 +103,7 @@ impl Llm {
             new_tokens: options.new_tokens,
             first_token_ms: 0.0,
             token_ms: [0.0; 2],
+            bend: None,
             kv_cache_bytes,
             kv_dtype,
         }
@@ -112,10 +123,13 @@ impl Llm {
         self.prompt.batch as f64 * 1e3 / step_ms
     }
 
-    /// From the prompt to the last token of the answer. A step's time is taken to grow evenly between the two ends.
+    /// From the prompt to the last token of the answer. A step's time is taken to grow evenly up to any bend, and
+    /// evenly after it.
     pub fn total_ms(&self) -> Option<f64> {
-        let mean_ms = f64::midpoint(self.token_ms[0], self.token_ms[1]);
-        self.new_tokens.map(|tokens| self.first_token_ms + (tokens - 1) as f64 * mean_ms)
+        let ([first_ms, last_ms], steps) = (self.token_ms, self.new_tokens? - 1);
+        let (before, bend_ms) = self.bend.unwrap_or((steps, last_ms));
+        let part_ms = |steps: u64, end_ms: f64| steps as f64 * f64::midpoint(end_ms, bend_ms);
+        Some(self.first_token_ms + part_ms(before, first_ms) + part_ms(steps - before, last_ms))
     }
 }
 

@@ -28,7 +28,7 @@ impl Model {
             _ if path.join(CONFIGURATION).is_file() => Source::open(&path.join(CONFIGURATION))?,
             _ if path.is_dir() => {
                 return Err(ReadError::new(format!("this folder has no {CONFIGURATION}"))
-                    .remedy("give the path of a model's file")
+                    .remedy("give the path of the model's file in it, such as an .onnx or a .gguf")
                     .at(path.display()));
             }
             _ if path.exists() => Source::open(&path)?,

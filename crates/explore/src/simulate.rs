@@ -22,6 +22,9 @@ pub fn simulate(graph: &Graph, profile: &Profile, options: &Options) -> Result<O
     let step = |graph: Graph| one_pass(&graph, profile, options).map(|outcome| (graph, outcome));
     let steps = generation::steps(graph, options)?.into_iter().map(step).collect::<Result<_, _>>()?;
     Generation::attach(&mut outcome, graph, options, steps);
+    if let Some((generation, (before, step))) = outcome.generation.as_mut().zip(generation::bend(graph, options)) {
+        generation.figures.bend = Some((before, one_pass(&step, profile, options)?.summary.latency_ms));
+    }
     Ok(outcome)
 }
 

@@ -207,7 +207,12 @@ impl GraphBuilder {
             _ => self.graph.node_macs(node),
         };
         self.steps = self.steps.saturating_add(steps);
-        if self.steps > MAX_MACS {
+        // Not every chip skips what a mask hides.
+        let unmasked = self.graph.attention(node).map_or(0, |(_, sizes)| {
+            let per_key = self.shape(node.inputs[0]).elements() + self.shape(node.outputs[0]).elements();
+            per_key.saturating_mul(sizes.past_tokens + sizes.tokens)
+        });
+        if self.steps.max(unmasked) > MAX_MACS {
             return Err(ShapeError(format!("the graph exceeds the limit of {MAX_MACS} multiply-accumulates")));
         }
         Ok(())

@@ -96,6 +96,20 @@ fn a_bad_size_is_named() {
     assert_refused(config("llama", r#""num_hidden_layers": 100000"#), &["limit of 1024"]);
     assert_refused(config("mixtral", r#""num_experts_per_tok": 9"#), &["9 of 8"]);
     assert_refused(r#"{"model_type": "llama", "#, &["truncated", "line 1"]);
+    assert_refused(format!("// mine\n{}", config("llama", "")), &["JSON", "line 1"]);
+    assert_eq!(graph(config("gpt2", r#""n_embd": 96.0"#)), graph(config("gpt2", r#""n_embd": 96"#)));
+}
+
+#[test]
+fn what_a_configuration_leaves_in_doubt_is_a_warning() {
+    let warns = |keys: &str, words: &str| {
+        read_with(config("llama", keys), Text::default()).unwrap().warnings.iter().any(|it| it.contains(words))
+    };
+    assert!(warns(r#""num_attention_heads": 32, "num_kv_heads": 8"#, "num_key_value_heads = num_attention_heads"));
+    let sparing = |name| {
+        format!(r#""quantization_config": {{"quant_method": "awq", "bits": 4, "modules_to_not_convert": ["{name}"]}}"#)
+    };
+    assert!(warns(&sparing("mlp"), "names 'mlp'") && !warns(&sparing("lm_head"), "names"));
 }
 
 #[test]

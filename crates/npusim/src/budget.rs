@@ -32,7 +32,8 @@ impl Budget {
     pub fn check_suits(&self, graph: &Graph) -> Result {
         let has_prompt = graph.binding().is_some_and(|binding| binding.past_tokens == 0);
         if self.of_tokens().is_some() && !has_prompt {
-            let help = "help: give --max-latency-ms for a frame";
+            let remedy = if graph.binding().is_some() { "leave out --phase decode, or give" } else { "give" };
+            let help = format!("help: {remedy} --max-latency-ms for a frame");
             return Err(Failure::Usage(format!("a budget for tokens needs a language model on its prompt\n  {help}")));
         }
         Ok(())

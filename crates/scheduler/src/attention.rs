@@ -4,7 +4,7 @@ use npusim_timing::Work;
 
 use crate::context::Context;
 use crate::error::{MAX_TOTAL_BYTES, ScheduleError};
-use crate::plan::{Plan, ValueId};
+use crate::plan::{Plan, Value, ValueId};
 
 /// `values` has the value of each tensor. Whatever makes new keys and values writes them straight into the cache.
 pub(crate) fn mark_cache(context: &Context<'_>, plan: &mut Plan, values: &[Option<ValueId>]) {
@@ -15,6 +15,18 @@ pub(crate) fn mark_cache(context: &Context<'_>, plan: &mut Plan, values: &[Optio
         let tokens = context.graph.shape(tensor)[1];
         value.is_cache = attention.cached(tokens) == tokens;
         value.is_output |= value.is_cache;
+    }
+}
+
+/// The ends of prompts that are longer than their windows have room throughout, as one value that no step touches.
+pub(crate) fn reserve_windows(context: &Context<'_>, plan: &mut Plan) {
+    let kept_bytes = context.graph.cache().into_iter().filter_map(|(tensor, attention)| {
+        let shape = context.graph.shape(tensor);
+        let tokens = Some(attention.cached(shape[1])).filter(|&kept| kept < shape[1])?;
+        Some(context.types.of_cache(tensor).bytes_of(shape.elements() / shape[1] * tokens))
+    });
+    if let Some(bytes) = kept_bytes.reduce(u64::saturating_add) {
+        plan.add_value(Value { is_input: true, is_output: true, is_cache: true, ..plan.values[0].scratch(bytes) });
     }
 }
 

@@ -62,6 +62,7 @@ impl Lowered {
         }
         split_sums::run(&context, &mut plan)?;
         attention::add_scores(&context, &mut plan)?;
+        attention::reserve_windows(&context, &mut plan);
         let (arena_bytes, uses) = (arena::prepare(&context, &mut plan)?, plan.uses());
         Ok(Self {
             peak_activation_bytes: arena_bytes.unwrap_or_else(|| peak_activation_bytes(&plan, &uses)),

@@ -10,8 +10,6 @@ pub(crate) struct Types {
     tensors: Vec<DType>,
     /// Whether weights keep a type of their own, as in a float model with 8-bit weights.
     keeps_weight_types: bool,
-    /// Whether the user chose the type. Otherwise weights of a few bits stay packed in any case.
-    is_forced: bool,
     weight_dtype: Option<DType>,
     kv_dtype: Option<DType>,
     pub main: DType,
@@ -34,7 +32,7 @@ impl Types {
         let target = forced.or(compiled).or((!available(own)).then_some(default));
         let convert_rest = chip.compiler.float_layers == FloatLayers::Convert;
         let choose = |dtype: DType| match target {
-            _ if dtype == DType::Int32 || dtype.is_packed() && forced.is_none() => dtype,
+            _ if dtype == DType::Int32 || dtype.is_packed() => dtype,
             Some(target) => target,
             None if convert_rest && !available(dtype) => default,
             None => dtype,
@@ -52,7 +50,6 @@ impl Types {
             weight_dtype,
             kv_dtype,
             keeps_weight_types: target.is_none(),
-            is_forced: forced.is_some(),
             main,
             converted_from: (main != own).then_some(own),
         }
@@ -79,7 +76,7 @@ impl Types {
     }
 
     pub fn of_weights(&self, node: &Node) -> DType {
-        let stays = |dtype: &DType| self.keeps_weight_types || dtype.is_packed() && !self.is_forced;
+        let stays = |dtype: &DType| self.keeps_weight_types || dtype.is_packed();
         let is_product = matches!(
             node.op,
             Op::Conv(_) | Op::ConvTranspose { .. } | Op::Dense { .. } | Op::Experts { .. } | Op::Recurrent { .. }

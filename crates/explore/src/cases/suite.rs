@@ -230,7 +230,12 @@ impl Loader<'_> {
 
     fn was_fitted_to(&self, profile: &Profile, case: &Case) -> bool {
         let names: Vec<String> = profile.lineage().chain([profile.name().to_owned()]).collect();
-        let same = |known: &Case| known.reference_ms == case.reference_ms && names.contains(&known.profile);
+        // A model's file may have any name, so the figure tells a case, unless it is so round that it could be chance.
+        let stem = |case: &Case| Path::new(&case.model).file_stem().unwrap_or_default().display().to_string();
+        let is_telling = |known: &Case| case.reference_ms.fract() != 0.0 || stem(known).starts_with(&stem(case));
+        let same = |known: &Case| {
+            known.reference_ms == case.reference_ms && names.contains(&known.profile) && is_telling(known)
+        };
         let names_this_file = profile.about().evidence.as_ref().is_some_and(|it| it.source == self.cases.file_name());
         case.scored && (names_this_file || self.published.rows.iter().any(same))
     }

@@ -35,6 +35,7 @@ const EQUAL_WORK: f64 = 1.02;
 pub enum Measure {
     LatencyMs,
     ItcMs,
+    DecodeTokensPerS,
     RuntimeMs,
     Cycles,
     Macs,
@@ -145,6 +146,7 @@ impl Outcome {
         VendorFigures {
             latency_ms: Some(summary.latency_ms),
             itc_ms: Some(summary.itc_ms),
+            decode_tokens_per_s: self.generation.as_ref().map(|it| it.figures.decode_tokens_per_s()),
             macs: Some(summary.macs),
             weight_bytes: Some(summary.weight_bytes),
             activation_bytes: Some(summary.peak_activation_bytes),
@@ -208,6 +210,7 @@ fn totals(ours: &VendorFigures, theirs: &VendorFigures) -> Vec<Difference> {
         [
             (Measure::LatencyMs, figures.latency_ms),
             (Measure::ItcMs, figures.itc_ms),
+            (Measure::DecodeTokensPerS, figures.decode_tokens_per_s),
             (Measure::Cycles, Measure::Cycles.sum(commands)),
             (Measure::Macs, count(figures.macs)),
             (Measure::Macc, count(figures.macc)),

@@ -71,7 +71,10 @@ impl Reference {
             name: name.into(),
             format: "earlier run",
             chip: json["settings"]["profile"].as_str().map(Into::into),
-            figures: summary.figures(commands),
+            figures: VendorFigures {
+                decode_tokens_per_s: json["summary"]["llm"]["decode_tokens_per_s"].as_f64(),
+                ..summary.figures(commands)
+            },
             toolchain: None,
             graph: None,
             run: Some(json),

@@ -24,6 +24,8 @@ pub struct Merged {
     pub rows_read: usize,
     /// Whether default objectives put a row on the front that its own sweep left off, which then had other ones.
     pub objectives_differ: bool,
+    /// The options that all of a file's rows shared, for each file that states them: JSON does, and CSV does not.
+    pub arguments: Vec<String>,
 }
 
 /// Without `objectives`, those that the JSON files state, or else the default. Any `constraints` replace the sweeps' own.
@@ -40,6 +42,7 @@ pub fn merge(files: &[Source], objectives: Vec<Objective>, constraints: Vec<Cons
     }
     let objectives = if is_default { rows.stated_objectives.pop().unwrap_or_default() } else { objectives };
     let (rows_read, marked) = (rows.read, std::mem::take(&mut rows.marked));
+    let arguments = std::mem::take(&mut rows.stated_arguments);
     let mut results = rows.into_results();
     results.settings.iter().try_for_each(check_one_kind)?;
     let is_whole = |measure: &&Measure| !measure.values.iter().any(|value| value.is_nan());
@@ -49,7 +52,7 @@ pub fn merge(files: &[Source], objectives: Vec<Objective>, constraints: Vec<Cons
     results.judge();
     let objectives_differ = is_default && unconstrained && results.front().any(|row| !marked[row]);
     results.keep(&distinct_front(&results));
-    Ok(Merged { results, rows_read, objectives_differ })
+    Ok(Merged { results, rows_read, objectives_differ, arguments })
 }
 
 /// One spoiled cell would take its key out of the default objectives, and so change the front in silence.
@@ -82,6 +85,7 @@ struct Rows {
     marked: Vec<bool>,
     read: usize,
     stated_objectives: Vec<Vec<Objective>>,
+    stated_arguments: Vec<String>,
     /// Whether rows that missed their own sweep's constraints are to be judged again.
     has_new_bounds: bool,
 }
@@ -255,6 +259,7 @@ impl<'de> Visitor<'de> for Part<'_> {
                     let stated = fields.next_value::<Vec<String>>()?.iter().map(|text| text.parse()).collect();
                     rows.stated_objectives.push(Result::map_err(stated, de::Error::custom::<String>)?);
                 }
+                "arguments" => rows.stated_arguments.push(fields.next_value()?),
                 "schema" => {
                     if fields.next_value::<u64>()? != JSON_SCHEMA {
                         return Err(de::Error::custom(format!("this npusim reads only schema {JSON_SCHEMA}")));

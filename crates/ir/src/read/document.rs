@@ -73,6 +73,7 @@ pub struct VendorFigures {
     pub itc_ms: Option<f64>,
     /// Whole-graph time, where the report is of a measurement.
     pub latency_ms: Option<f64>,
+    pub decode_tokens_per_s: Option<f64>,
     pub macs: Option<u64>,
     /// Operations as ST counts them.
     pub macc: Option<u64>,

@@ -96,3 +96,70 @@ fn options_of_the_other_kind_of_model_are_not_ignored() {
     sandbox.check("run net.toml -p systolic --kv-dtype int8", 0, "changes nothing");
     sandbox.check("run tiny -p systolic --prompt-tokens 0", 2, "from 1 to");
 }
+
+/// `tiny` with a sliding window of 64 tokens.
+fn windowed() -> Sandbox {
+    let sandbox = sandbox();
+    sandbox.write("tiny/config.json", CONFIG.replace(r#""llama""#, r#""mistral", "sliding_window": 64"#));
+    sandbox
+}
+
+#[test]
+fn a_prompt_past_the_window_still_needs_room_for_the_cache() {
+    let sandbox = windowed();
+    let needs = |tokens: u64| {
+        let run = format!("run tiny -p amd-stx-tuned --batch 64 --set memory.dram.kib=1024 --prompt-tokens {tokens}");
+        let summary = &sandbox.json(&run)["summary"];
+        [&summary["peak_activation_bytes"], &summary["overflows"][0]["needed_bytes"]].map(number)
+    };
+    let (within, past) = (needs(64), needs(65));
+    assert!(past[0] > within[0] && past[1] >= within[1], "{within:?} {past:?}");
+}
+
+#[test]
+fn an_answer_takes_the_sum_of_its_steps_across_a_window() {
+    let (sandbox, run) = (windowed(), "run tiny -p systolic --batch 64 --set memory.sram.kib=256");
+    let step_ms =
+        |past| number(&sandbox.json(&format!("{run} --phase decode --prompt-tokens {past}"))["summary"]["latency_ms"]);
+    let llm = &sandbox.json(&format!("{run} --prompt-tokens 1 --new-tokens 1001"))["summary"]["llm"];
+    let sum_ms = [8, 24, 40, 56].map(step_ms).iter().sum::<f64>() * 16.0 + 936.0 * step_ms(500);
+    assert!(
+        (number(&llm["total_ms"]) - number(&llm["first_token_ms"]) - sum_ms).abs() < 0.01 * sum_ms,
+        "{llm} {sum_ms}"
+    );
+}
+
+#[test]
+fn another_type_of_arithmetic_leaves_packed_weights_alone() {
+    let sandbox = sandbox();
+    let scheme = r#""quantization_config": {"quant_method": "awq", "bits": 4, "group_size": 80}, "dtype""#;
+    sandbox.write("tiny/config.json", CONFIG.replace(r#""dtype""#, scheme));
+    assert_eq!(sandbox.json("run tiny -p systolic --dtype int8")["summary"]["llm"]["weight_dtype"], "4.25-bit");
+    assert_has(&sandbox.stdout("run tiny -p systolic"), "mostly 4.25-bit");
+}
+
+#[test]
+fn a_comparison_names_the_prompt_and_gives_the_decode() {
+    let sandbox = sandbox();
+    sandbox.stdout("run tiny -p systolic -o earlier.json");
+    let compared = sandbox.stdout("compare tiny -p systolic --against earlier.json --prompt-tokens 2048");
+    ["prompt_tokens", "Then tokens/s"].iter().for_each(|part| assert_has(&compared, part));
+}
+
+#[test]
+fn merged_sweeps_keep_their_options_or_say_that_they_differ() {
+    let sandbox = sandbox();
+    for batch in [1, 4] {
+        sandbox.stdout(&format!("sweep tiny -p systolic --vary clock_mhz=500,900 --batch {batch} -o {batch}.json"));
+    }
+    assert_has(&sandbox.stdout("pareto 4.json"), "--batch 4");
+    let mixed = sandbox.command("pareto 1.json 4.json").output().unwrap();
+    assert_has(&String::from_utf8_lossy(&mixed.stderr), "different options, '--batch 1' and '--batch 4'");
+}
+
+#[test]
+fn a_round_time_is_not_taken_for_a_published_one() {
+    let sandbox = sandbox();
+    sandbox.write("mine.csv", "model,latency_ms\ntiny,20\n");
+    assert_eq!(sandbox.json("validate mine.csv -p amd-stx-tuned")["cases"][0]["fitted"], false);
+}

@@ -53,6 +53,7 @@ fn title(measure: Measure) -> &'static str {
     match measure {
         Measure::LatencyMs => "Latency ms",
         Measure::ItcMs => "ITC ms",
+        Measure::DecodeTokensPerS => "Then tokens/s",
         Measure::RuntimeMs => "Time",
         Measure::Cycles => "Time in cycles",
         Measure::Macs => "MACs",
@@ -70,7 +71,7 @@ fn title(measure: Measure) -> &'static str {
 
 fn figure(measure: Measure, value: f64) -> String {
     match measure {
-        Measure::LatencyMs | Measure::ItcMs | Measure::RuntimeMs => significant(value, 4),
+        Measure::LatencyMs | Measure::ItcMs | Measure::DecodeTokensPerS | Measure::RuntimeMs => significant(value, 4),
         _ => count(value as u64),
     }
 }

@@ -54,6 +54,10 @@ fn settings(run: &Run) -> Value {
         "dtype": settings.dtype.map(|dtype| dtype.to_string()),
         "weight_dtype": settings.weight_dtype.map(|dtype| dtype.to_string()),
         "kv_dtype": settings.kv_dtype.map(|dtype| dtype.to_string()),
+        "prompt_tokens": settings.read.text.prompt_tokens,
+        "new_tokens": settings.read.text.new_tokens,
+        "batch": settings.read.text.batch,
+        "phase": settings.read.text.phase.map(|phase| phase.to_string()),
     })
 }
 

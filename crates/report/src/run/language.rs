@@ -68,12 +68,23 @@ fn memory(run: &Run, llm: &Llm) -> String {
         [run.outcome.program.stored_weight_bytes, llm.kv_cache_bytes, summary.peak_activation_bytes].map(bytes);
     let fit = if summary.fits { "It fits".into() } else { format!("It does NOT fit: {}", run.overflows()) };
     format!(
-        "{weights} of weights in {}, and a cache of {cache} in {} for {} tokens; {peak} with the activations at their \
+        "{weights} of weights {}, and a cache of {cache} in {} for {}; {peak} with the activations at their \
          peak. {fit}",
-        weight_type(run),
+        weight_storage(run),
         llm.kv_dtype,
-        count(tokens)
+        plural(tokens as usize, "token")
     )
+}
+
+/// Other types among the weights, and a chip's padding or compression, can take their size far from that of the main type.
+fn weight_storage(run: &Run) -> String {
+    let (dtype, stored_bits) = (weight_type(run), run.outcome.program.stored_weight_bytes as f64 * 8.0);
+    let bits = stored_bits / run.graph.parameters().max(1) as f64;
+    if (bits / dtype.bits() - 1.0).abs() < 0.02 {
+        format!("in {dtype}")
+    } else {
+        format!("(mostly {dtype}; {} bits each as this chip stores them)", significant(bits, 3))
+    }
 }
 
 /// The type of most of its weights.

@@ -38,7 +38,9 @@ const MAIN_KEYS: [&str; 6] = [
 
 pub(in crate::read) fn recognises(text: &str) -> bool {
     let keys = ["\"model_type\"", "\"architectures\"", "\"num_hidden_layers\""];
-    text.trim_start().starts_with('{') && keys.iter().any(|key| text.contains(key))
+    // A comment or a fence before it is damage that the parser can place.
+    ["{", "//", "/*", "```"].iter().any(|start| text.trim_start().starts_with(start))
+        && keys.iter().any(|key| text.contains(key))
 }
 
 pub(in crate::read) fn read(text: &str, name: &str, options: &ReadOptions) -> ReadResult<Document> {
@@ -102,8 +104,15 @@ fn check_layers(family: Family, sizes: &Sizes<'_>) -> ReadResult<()> {
 }
 
 fn defaults_taken(sizes: &Sizes<'_>) -> Option<String> {
-    let absent = MAIN_KEYS.iter().filter(|key| sizes.own(key).is_none() && !sizes.defaults[key].is_null());
-    let taken: Vec<String> = absent.map(|key| format!("{key} = {}", sizes.defaults[key])).collect();
+    let default = |key: &str| match &sizes.defaults[key] {
+        // Only an architecture that spells its heads so can group them.
+        Value::Null if key == "num_key_value_heads" && sizes.given.contains_key("num_attention_heads") => {
+            Some(format!("{key} = num_attention_heads"))
+        }
+        Value::Null => None,
+        value => Some(format!("{key} = {value}")),
+    };
+    let taken: Vec<String> = MAIN_KEYS.into_iter().filter(|key| sizes.own(key).is_none()).filter_map(default).collect();
     (!taken.is_empty())
         .then(|| format!("sizes that it leaves out are taken as transformers does: {}", taken.join(", ")))
 }
@@ -134,6 +143,11 @@ fn quantised_type(given: &Map<String, Value>, warnings: &mut Vec<String>) -> Opt
     warnings.extend(dtype.is_none().then(|| {
         let method = method.unwrap_or("unnamed");
         format!("its {method} quantisation is not read, so weights have their full size unless --weight-dtype is given")
+    }));
+    let mut spared = scheme["modules_to_not_convert"].as_array().into_iter().flatten().filter_map(Value::as_str);
+    let is_counted_whole = |name: &str| ["lm_head", "embed_tokens", "gate", "norm"].iter().any(|it| name.ends_with(it));
+    warnings.extend(spared.find(|name| dtype.is_some() && !is_counted_whole(name)).map(|name| {
+        format!("modules_to_not_convert names '{name}', but all its layers' matrices are counted as quantised")
     }));
     dtype
 }

@@ -45,8 +45,9 @@ impl Sizes<'_> {
     }
 
     pub fn size(&self, key: &str) -> ReadResult<Option<u64>> {
+        let whole = |value: &Value| value.as_f64().filter(|size| size.fract() == 0.0).map(|size| size as u64);
         let expected = format!("a whole number from 1 to {MAX_ELEMENTS}");
-        self.get(key, &expected, |value| value.as_u64().filter(|size| (1..=MAX_ELEMENTS).contains(size)))
+        self.get(key, &expected, |value| whole(value).filter(|size| (1..=MAX_ELEMENTS).contains(size)))
     }
 
     pub fn require(&self, key: &str) -> ReadResult<u64> {

@@ -14,7 +14,7 @@ use crate::run::{answer, language, likely};
 use crate::text::plural;
 
 /// Lines of the terminal's answer that the tiles, the alerts and the bar show here.
-const SHOWN_OTHERWISE: [&str; 6] = ["Then", "Speed", "Incomplete", "Utilisation", "Work", "Time"];
+const SHOWN_OTHERWISE: [&str; 7] = ["First token", "Then", "Speed", "Incomplete", "Utilisation", "Work", "Time"];
 
 /// A share of the frame on the host from which that is the first thing to know.
 const NOTABLE_HOST_SHARE: f64 = 0.1;
