@@ -186,3 +186,14 @@ fn a_gguf_file_with_other_layers_or_cut_short_is_refused() {
     let whole = gguf("llama", &[]);
     (4..whole.len()).for_each(|length| assert_refused(&whole[..length], &["truncated"]));
 }
+
+#[test]
+fn attention_is_within_the_limit_even_without_its_mask() {
+    let keys =
+        r#""hidden_size": 64, "head_dim": 2, "intermediate_size": 8, "num_hidden_layers": 1, "sliding_window": 4"#;
+    let read =
+        |batch| read_with(config("mistral", keys), Text { prompt_tokens: Some(1 << 24), batch, ..Text::default() });
+    // Each pair of tokens takes 2 x 64 MACs: 2^55 for a text.
+    assert!(read(Some(32)).is_ok());
+    assert!(read(Some(33)).unwrap_err().to_string().contains("multiply-accumulates"));
+}
