@@ -87,6 +87,18 @@ fn sram_sizes(profile: &Profile) -> impl Iterator<Item = u64> + use<> {
     (0..12).map(move |step| (own / 4.0 * 1.4f64.powi(step)).ceil() as u64)
 }
 
+/// Blocks round up in each tile, so tiles of 2 rows read less here than those of 3, which a larger SRAM also admits.
+#[test]
+fn a_poor_large_tile_does_not_hide_a_good_small_one() {
+    let graph = npusim_tests::graph(
+        "inputs = [{ shape = [1, 1, 81, 139], dtype = 'int8' }]
+        constants = [{ name = 'matrix', shape = [47, 24] }]
+        nodes = [{ op = 'conv', channels = 82, kernel = 5, stride = 3, name = 'map' }, { op = 'matmul', in = ['map', 'matrix'] }]",
+    );
+    let (loss, kib) = setback(&graph, &Profile::load("ethos-u65-256").unwrap(), "sram", (24..70).step_by(4));
+    assert!(loss <= 0.01, "{kib} KiB loses {loss}");
+}
+
 proptest! {
     #![proptest_config(config(300))]
 

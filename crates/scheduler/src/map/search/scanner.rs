@@ -30,7 +30,7 @@ impl Contender {
 #[derive(Clone, Copy)]
 struct Effort {
     cycles: f64,
-    /// Of weights that have no buffer.
+    /// Of weights and inputs that have no buffer.
     per_pass_bytes: f64,
 }
 
@@ -102,15 +102,19 @@ impl<'a> Scanner<'a> {
 
     /// Plays a choice from each open label.
     ///
-    /// Smaller tiles start no less often, and take at least the `least` effort. They move no less either, unless weights
-    /// come for each pass, since passes round up in each tile. So a label is closed once this choice could not win even
-    /// without what smaller tiles might save.
+    /// Smaller tiles start no less often, and take at least the `least` effort. They move no less either, unless operands
+    /// come for each pass or block, since those round up in each tile. So a label is closed once this choice could not win
+    /// even without what smaller tiles might save.
     fn attempt(&mut self, choice: &Choice, least: Option<Effort>) -> Effort {
         let (assembly, problem, parts) = (self.assemble(choice), self.problem, &self.parts);
         let cycles: f64 = parts.jobs.iter().map(|job| job.cycles).sum();
-        let is_per_pass = choice.tiling.right == RightFeed::Direct;
-        let weights = parts.transfers.iter().filter(|transfer| is_per_pass && transfer.flow == Flow::Weights);
-        let effort = Effort { cycles, per_pass_bytes: weights.map(|transfer| transfer.bytes).sum() };
+        let is_per_pass = |flow: Flow| match flow {
+            Flow::Weights => choice.tiling.right == RightFeed::Direct,
+            Flow::Read => !problem.context.chip.copies_activations(),
+            Flow::Write => false,
+        };
+        let per_pass = parts.transfers.iter().filter(|transfer| is_per_pass(transfer.flow));
+        let effort = Effort { cycles, per_pass_bytes: per_pass.map(|transfer| transfer.bytes).sum() };
         let least = least.unwrap_or(effort);
         let spare_us = (cycles - least.cycles).max(0.0) * self.cycle_us;
         // Rounding up can at most double the passes.
