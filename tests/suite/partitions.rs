@@ -36,11 +36,7 @@ fn file(partitions: &[&str]) -> Placement {
 }
 
 fn follow(graph: &Graph, file: &Placement) -> Outcome {
-    run(
-        graph,
-        &[],
-        &Options { dtype: None, placement: Some(given_placement(graph, file).unwrap().0), ..Options::default() },
-    )
+    run(graph, &[], &Options { placement: Some(given_placement(graph, file).unwrap().0), ..Options::default() })
 }
 
 /// Two branches, each with an operator that the accelerator lacks.
@@ -79,9 +75,7 @@ fn each_boundary_costs_a_hand_over() {
 #[test]
 fn support_can_depend_on_the_type() {
     let graph = small_graph("[1, 4, 4]", &["op = 'lstm', hidden = 8"]);
-    let host_nodes = |dtype| {
-        run(&graph, &[], &Options { dtype: Some(dtype), placement: None, ..Options::default() }).summary.host_nodes
-    };
+    let host_nodes = |dtype| run(&graph, &[], &Options { dtype: Some(dtype), ..Options::default() }).summary.host_nodes;
     assert_eq!(host_nodes(DType::Bf16), []);
     assert_eq!(host_nodes(DType::Int8)[0].reason, "the accelerator has no LSTM in int8");
 }
@@ -164,7 +158,7 @@ fn a_file_for_another_model_shows_the_mismatch() {
 #[test]
 fn a_placement_that_came_with_the_model_binds_no_other_vendor() {
     let graph = small_graph(MAP, &["op = 'conv', channels = 8, name = 'a'", "op = 'relu', name = 'b'"]);
-    let options = Options { dtype: None, placement: Some(own_placement(&graph, &file(&["a"]))), ..Options::default() };
+    let options = Options { placement: Some(own_placement(&graph, &file(&["a"]))), ..Options::default() };
     let host_nodes = |name| checked(&graph, &Profile::load(name).unwrap(), &options).summary.host_nodes.len();
     assert_eq!(["amd-stx", "kdp720"].map(host_nodes), [1, 0]);
 }

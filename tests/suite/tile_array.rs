@@ -10,11 +10,7 @@ fn stx(settings: &str) -> Result<Profile, String> {
 }
 
 fn run(shape: &str, nodes: &[&str], dtype: DType, settings: &str) -> Outcome {
-    checked(
-        &small_graph(shape, nodes),
-        &stx(settings).unwrap(),
-        &Options { dtype: Some(dtype), placement: None, ..Options::default() },
-    )
+    checked(&small_graph(shape, nodes), &stx(settings).unwrap(), &Options { dtype: Some(dtype), ..Options::default() })
 }
 
 fn product([m, k, n]: [u64; 3], dtype: DType, settings: &str) -> Outcome {

@@ -34,7 +34,7 @@ pub struct Llm {
 /// The passes that stand for all later ones: the first step and, with an answer of any length, the last. There are none
 /// unless `graph` is a language model on its prompt.
 pub(crate) fn steps(graph: &Graph, options: &Options) -> Result<Vec<Graph>, ScheduleError> {
-    let Some(prompt) = graph.binding().filter(|binding| binding.past_tokens == 0) else { return Ok(Vec::new()) };
+    let Some(prompt) = graph.prompt() else { return Ok(Vec::new()) };
     let last = options.new_tokens.filter(|&tokens| tokens > 1).map(|tokens| prompt.tokens + tokens - 1);
     let step = |past_tokens| graph.bound(prompt.step_after(past_tokens)).map_err(ScheduleError::Binding);
     [prompt.tokens].into_iter().chain(last).map(step).collect()
@@ -42,7 +42,7 @@ pub(crate) fn steps(graph: &Graph, options: &Options) -> Result<Vec<Graph>, Sche
 
 /// The step at which the shortest sliding window fills, with the steps before it, if that is inside the answer.
 pub(crate) fn bend(graph: &Graph, options: &Options) -> Option<(u64, Graph)> {
-    let prompt = graph.binding().filter(|binding| binding.past_tokens == 0)?;
+    let prompt = graph.prompt()?;
     let past = prompt.tokens + 1..prompt.tokens + options.new_tokens? - 1;
     let window = graph.cache().iter().filter_map(|(_, it)| it.window).filter(|window| past.contains(window)).min()?;
     Some((window - prompt.tokens, graph.bound(prompt.step_after(window)).ok()?))
@@ -51,6 +51,11 @@ pub(crate) fn bend(graph: &Graph, options: &Options) -> Option<(u64, Graph)> {
 impl Generation {
     /// Adds to the outcome of a prompt those of its [`steps`]. What must fit is the most that any of them needs.
     pub(crate) fn attach(prefill: &mut Outcome, graph: &Graph, options: &Options, steps: Vec<(Graph, Outcome)>) {
+        let Some(times_ms) =
+            steps.first().zip(steps.last()).map(|(first, last)| [first, last].map(|it| it.1.summary.latency_ms))
+        else {
+            return;
+        };
         let overflows = &mut prefill.program.overflows;
         overflows.extend(steps.iter().flat_map(|(_, step)| step.program.overflows.iter().cloned()));
         overflows.sort_by_key(|Overflow { memory, needed_bytes, .. }| (memory.clone(), u64::MAX - needed_bytes));
@@ -58,11 +63,6 @@ impl Generation {
         prefill.summary.fits = overflows.is_empty();
         let peaks = steps.iter().map(|(_, step)| step.summary.peak_activation_bytes);
         prefill.summary.peak_activation_bytes = peaks.fold(prefill.summary.peak_activation_bytes, u64::max);
-        let Some(times_ms) =
-            steps.first().zip(steps.last()).map(|(first, last)| [first, last].map(|it| it.1.summary.latency_ms))
-        else {
-            return;
-        };
         let figures = Llm {
             first_token_ms: prefill.summary.latency_ms,
             token_ms: times_ms,
@@ -80,7 +80,8 @@ impl Generation {
     /// The context from which a step reads more of the cache than of the weights. `None` if windows keep it from that.
     pub fn crossover_tokens(&self) -> Option<u64> {
         let (Llm { prompt, kv_dtype, .. }, weight_bytes) = (self.figures, self.step_weight_bytes());
-        let overtakes = |tokens| cache_bytes(&self.graph, kv_dtype, prompt.batch, tokens) >= weight_bytes;
+        let cache_bytes = cache_bytes(&self.graph, kv_dtype, prompt.batch);
+        let overtakes = |tokens| cache_bytes(tokens) >= weight_bytes;
         let (mut below, mut above) = (0, Some(MAX_TOKENS).filter(|&tokens| overtakes(tokens))?);
         while above > below + 1 {
             let middle = u64::midpoint(below, above);
@@ -97,7 +98,7 @@ impl Llm {
         let attention = program.commands.iter().map(|command| &command.works[0]).find(|work| work.scores.is_some());
         let kv_dtype = attention.map_or(program.dtype, |work| work.weight_dtype);
         let kv_cache_bytes =
-            cache_bytes(graph, kv_dtype, prompt.batch, prompt.tokens + options.new_tokens.unwrap_or(0));
+            cache_bytes(graph, kv_dtype, prompt.batch)(prompt.tokens + options.new_tokens.unwrap_or(0));
         Self {
             prompt,
             new_tokens: options.new_tokens,
@@ -133,11 +134,15 @@ impl Llm {
     }
 }
 
-fn cache_bytes(graph: &Graph, dtype: DType, batch: u64, tokens: u64) -> u64 {
+/// The size of the cache, by the tokens of a text.
+fn cache_bytes(graph: &Graph, dtype: DType, batch: u64) -> impl Fn(u64) -> u64 {
     let pasts =
         graph.nodes().iter().filter(|node| matches!(node.op, Op::Attention(_))).flat_map(|node| &node.inputs[3..]);
     let pasts: foldhash::HashSet<_> = pasts.collect();
-    let new = graph.cache().into_iter().filter(|(id, _)| !pasts.contains(id));
-    let elements = new.map(|(id, attention)| (batch * attention.cached(tokens)).saturating_mul(graph.shape(id)[2]));
-    dtype.bytes_of(elements.fold(0, u64::saturating_add))
+    let new: Vec<_> = graph.cache().into_iter().filter(|(id, _)| !pasts.contains(id)).collect();
+    move |tokens| {
+        let elements =
+            new.iter().map(|&(id, attention)| (batch * attention.cached(tokens)).saturating_mul(graph.shape(id)[2]));
+        dtype.bytes_of(elements.fold(0, u64::saturating_add))
+    }
 }

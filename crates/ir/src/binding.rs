@@ -27,6 +27,11 @@ impl Graph {
         Some(Binding { batch: sizes.batch, tokens: sizes.tokens, past_tokens: sizes.past_tokens })
     }
 
+    /// `None` unless it is a language model on its prompt.
+    pub fn prompt(&self) -> Option<Binding> {
+        self.binding().filter(|binding| binding.past_tokens == 0)
+    }
+
     /// The same layers on other tokens. Every input but the cache starts with a batch axis and a token axis.
     pub fn bound(&self, Binding { batch, tokens, past_tokens }: Binding) -> Result<Self, ShapeError> {
         let mut draft = self.edit();

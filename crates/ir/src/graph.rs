@@ -141,10 +141,7 @@ impl Graph {
         let operands = owners().flat_map(|node| &node.inputs).filter(|id| self.tensor(**id).is_constant());
         let constants = operands.filter(|id| !std::mem::replace(&mut is_counted[id.index()], true));
         let constants = constants.map(|&id| self.shape(id).elements());
-        owners()
-            .map(|node| self.node_weights(node) + self.node_idle_weights(node) + self.node_biases(node))
-            .chain(constants)
-            .sum()
+        owners().map(|node| self.node_parameters(node)).chain(constants).sum()
     }
 
     pub fn node_macs(&self, node: &Node) -> u64 {
@@ -181,6 +178,11 @@ impl Graph {
             Op::Norm { parameters, .. } => *parameters,
             _ => 0,
         }
+    }
+
+    /// All of a node's stored weights and biases, without constant operands.
+    pub fn node_parameters(&self, node: &Node) -> u64 {
+        self.node_weights(node) + self.node_idle_weights(node) + self.node_biases(node)
     }
 
     /// Elements of the weights of experts that no token chooses.

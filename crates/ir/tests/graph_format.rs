@@ -185,9 +185,9 @@ fn bundled_models_have_their_mac_counts_and_round_trip() {
     assert_eq!(MODELS.len(), MACS.len());
     for &(name, macs) in MACS {
         let graph = read(bundled(name)).unwrap();
-        assert_eq!(graph.macs(), macs, "{name}");
         // A configuration is named after its file.
-        assert!(graph.name() == name || bundled(name).starts_with('{'), "{name}");
+        let own_name = if bundled(name).starts_with('{') { "g" } else { name };
+        assert_eq!((graph.name(), graph.macs()), (own_name, macs), "{name}");
         assert_eq!(read(&to_toml(&graph)).unwrap(), graph, "{name}");
     }
 }

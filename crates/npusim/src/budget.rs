@@ -30,8 +30,7 @@ fn positive(text: &str) -> std::result::Result<f64, &'static str> {
 impl Budget {
     /// Refuses a limit on tokens for a graph that gives none, before any work.
     pub fn check_suits(&self, graph: &Graph) -> Result {
-        let has_prompt = graph.binding().is_some_and(|binding| binding.past_tokens == 0);
-        if self.of_tokens().is_some() && !has_prompt {
+        if self.of_tokens().is_some() && graph.prompt().is_none() {
             let remedy = if graph.binding().is_some() { "leave out --phase decode, or give" } else { "give" };
             let help = format!("help: {remedy} --max-latency-ms for a frame");
             return Err(Failure::Usage(format!("a budget for tokens needs a language model on its prompt\n  {help}")));

@@ -43,7 +43,7 @@ pub enum Window {
 impl WorkKind {
     fn of(command: &Command) -> Self {
         let head = &command.works[0];
-        if head.attention_parts().is_some() {
+        if head.scores.is_some() {
             return Self::Attention;
         }
         let window = match head.window {

@@ -95,8 +95,7 @@ impl Sweep {
         let (digits, grid) = number_designs(&axes, &profiles)?;
         let space = Space::new(grid, samples, seed, shard, models.len())?;
         let has_text = axes.iter().any(|axis| axis.target().is_text());
-        let generates =
-            |model: &Model| model.graph().is_ok_and(|graph| graph.binding().is_some_and(|it| it.past_tokens == 0));
+        let generates = |model: &Model| model.graph().is_ok_and(|graph| graph.prompt().is_some());
         let generating: Vec<bool> = models.iter().map(|model| has_text || generates(model)).collect();
         let is_there = |metric: Metric| match metric.is_of_language() {
             true => generating.clone(),

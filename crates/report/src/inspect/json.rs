@@ -7,7 +7,7 @@ use npusim_ir::{Graph, Node, Shape, Tensor, TensorId};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Inspection, node_parameters, operator_totals};
+use super::{Inspection, operator_totals};
 use crate::json::stamped;
 
 pub fn write(inspection: &Inspection, out: &mut dyn Write) -> io::Result<()> {
@@ -88,7 +88,7 @@ fn node<'a>(graph: &'a Graph, node: &'a Node) -> NodeJson<'a> {
         outputs: names(&node.outputs),
         shape: graph.shape(node.outputs[0]),
         macs: graph.node_macs(node),
-        parameters: node_parameters(graph, node),
+        parameters: graph.node_parameters(node),
     }
 }
 

@@ -5,8 +5,8 @@ pub mod table;
 
 use std::collections::BTreeMap;
 
+use npusim_ir::Graph;
 use npusim_ir::read::Document;
-use npusim_ir::{Graph, Node};
 
 use crate::provenance::Settings;
 
@@ -17,10 +17,6 @@ pub struct Inspection<'a> {
     pub file: &'a str,
     pub document: &'a Document,
     pub settings: &'a Settings,
-}
-
-fn node_parameters(graph: &Graph, node: &Node) -> u64 {
-    graph.node_weights(node) + graph.node_idle_weights(node) + graph.node_biases(node)
 }
 
 #[derive(Clone, Copy, Default)]

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use npusim_ir::read::{Partition, Placement, VendorFigures};
 use npusim_ir::{Graph, Node, Shape, Tensor};
 
-use super::{Inspection, node_parameters, operator_totals};
+use super::{Inspection, operator_totals};
 use crate::number::{bytes, count, duration, ms, percent, scaled, share, significant};
 use crate::provenance::made_by;
 use crate::table::{Table, fields, labelled};
@@ -66,7 +66,7 @@ fn nodes(graph: &Graph) -> Table {
             shorten(node.op.name(), 20),
             graph.shape(node.outputs[0]).to_string(),
             count_or_dash(graph.node_macs(node)),
-            count_or_dash(node_parameters(graph, node)),
+            count_or_dash(graph.node_parameters(node)),
         ]
     };
     Table::of_nodes(["Node", "Op", "Output (NCHW)", ">MACs", ">Parameters"], graph.nodes().iter().map(row).collect())

@@ -81,7 +81,7 @@ pub(super) fn speed(run: &Run) -> String {
     if let Some(generation) = run.generation() {
         return language::speed(run, &generation.figures);
     }
-    let condition = if run.outcome.summary.fits { "" } else { ", if it fitted" };
+    let condition = run.condition();
     format!("{}, {} a frame{condition}", run.frame_rate(), run.frame_time())
 }
 

@@ -33,14 +33,14 @@ pub(crate) fn prompt(llm: &Llm) -> String {
 /// "first token after 607 ms, then 64.5 tokens/s"
 pub(crate) fn speed(run: &Run, llm: &Llm) -> String {
     let (first, then) = (time(llm.first_token_ms), rate(llm.decode_tokens_per_s()));
-    format!("first token after {first}, then {then}{}", if run.outcome.summary.fits { "" } else { ", if it fitted" })
+    format!("first token after {first}, then {then}{}", run.condition())
 }
 
 /// The lines that lead its report.
 pub(super) fn lines(run: &Run, decode: &Run, llm: &Llm) -> Vec<(&'static str, String)> {
     let is_default = run.settings.read.text.prompt_tokens.is_none() && llm.prompt.tokens == DEFAULT_PROMPT_TOKENS;
     let source = if is_default { " (--prompt-tokens changes it)" } else { "" };
-    let condition = if run.outcome.summary.fits { "" } else { ", if it fitted" };
+    let condition = run.condition();
     let together = if llm.prompt.batch > 1 { " in all" } else { "" };
     let (prefill, first, step) = (rate(llm.prefill_tokens_per_s()), time(llm.first_token_ms), time(llm.token_ms[0]));
     let mut lines = vec![
@@ -101,7 +101,7 @@ pub(crate) fn likely(run: &Run) -> Vec<String> {
     let (Some(generation), Some(first)) = (run.generation(), run.outcome.summary.likely) else {
         return likely::sentence(run).into_iter().collect();
     };
-    let why = |range| likely::reason(range).map(|reason| format!("; wide because {reason}")).unwrap_or_default();
+    let why = |range| likely::because(likely::reason(range));
     let then = generation.outcome.summary.likely.zip(decode_range(generation));
     let then = then.map(|(range, rates)| {
         let own_reason = Some(why(range)).filter(|reason| *reason != why(first));

@@ -25,8 +25,12 @@ pub(crate) fn itc_sentence(run: &Run) -> Option<String> {
 }
 
 fn with_reason(range_ms: [f64; 2], reason: Option<String>) -> String {
-    let why = reason.map(|reason| format!("; wide because {reason}")).unwrap_or_default();
-    format!("{} ms, four times in five{why}", span(range_ms))
+    format!("{} ms, four times in five{}", span(range_ms), because(reason))
+}
+
+/// The end of a sentence about a range; empty without a reason.
+pub(super) fn because(reason: Option<String>) -> String {
+    reason.map(|reason| format!("; wide because {reason}")).unwrap_or_default()
 }
 
 pub(crate) fn reason(likely: Likely) -> Option<String> {

@@ -78,6 +78,11 @@ impl<'a> Run<'a> {
         self.uncounted().map(|why| format!("A frame takes at least this long, since {why}."))
     }
 
+    /// What follows a speed, for a model that the chip cannot hold.
+    pub(crate) fn condition(&self) -> &'static str {
+        if self.outcome.summary.fits { "" } else { ", if it fitted" }
+    }
+
     /// The frame's time, as "at least" that where work is not counted.
     pub(crate) fn frame_time(&self) -> String {
         let summary = &self.outcome.summary;

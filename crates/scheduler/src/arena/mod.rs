@@ -27,8 +27,7 @@ pub(crate) fn prepare(context: &Context<'_>, plan: &mut Plan) -> Result<Option<u
         let spent = step.inputs.iter().map(|operand| operand.value).filter(is_spent);
         let spent = spent.max_by_key(|&value| (plan.values[value].bytes, uses.producers[value]));
         let bytes = needs::scratch_bytes(policy, step);
-        let scratch = Value { tensor: None, is_input: false, is_output: false, ..plan.values[step.outputs[0]] };
-        let scratch = Value { dtype: step.works[0].dtype, bytes: bytes as u64, written_bytes: bytes as u64, ..scratch };
+        let scratch = Value { dtype: step.works[0].dtype, ..plan.values[step.outputs[0]].scratch(bytes as u64) };
         plan.steps[id].scratch = Vec::from_iter((bytes >= 1.0).then(|| plan.add_value(scratch)));
         plan.steps[id].overwrites = spent.zip(lead_bytes).map(|(value, lead_bytes)| Overwrite { value, lead_bytes });
         total_scratch += bytes;

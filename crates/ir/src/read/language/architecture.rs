@@ -8,6 +8,9 @@ use crate::limits::MAX_LAYERS;
 use crate::read::{ReadError, ReadResult};
 use crate::{Attention, Unary};
 
+/// Without a window, and with one.
+pub(super) const LAYER_TYPES: [&str; 2] = ["full_attention", "sliding_attention"];
+
 pub(super) struct Architecture {
     pub family: Family,
     pub vocabulary: u64,
@@ -130,7 +133,7 @@ fn windows(family: Family, sizes: &Sizes<'_>, count: u64) -> ReadResult<Vec<Opti
     };
     // Some files write 0 for none.
     let window = sizes.get("sliding_window", "a number of tokens", Value::as_u64)?.filter(|&size| is_used && size > 0);
-    let slides = |kind: &Value| ["full_attention", "sliding_attention"].iter().position(|known| kind == known);
+    let slides = |kind: &Value| LAYER_TYPES.iter().position(|known| kind == known);
     let listed = |list: &Value| {
         let kinds = list.as_array().filter(|kinds| kinds.len() as u64 == count)?;
         kinds.iter().map(|kind| slides(kind).map(|place| window.filter(|_| place == 1))).collect()

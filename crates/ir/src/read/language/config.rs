@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::architecture::Architecture;
+use super::architecture::{Architecture, LAYER_TYPES};
 use super::check_no_shapes;
 use super::families::{FAMILIES, Family, unknown};
 use super::sizes::Sizes;
@@ -97,7 +97,7 @@ fn check_layers(family: Family, sizes: &Sizes<'_>) -> ReadResult<()> {
     let is_on = |value: &Value| !(value.is_null() || value == false || value == 0);
     let key = foreign.iter().find(|key| sizes.given.get(**key).is_some_and(is_on)).map(|key| format!("'{key}'"));
     let kinds = sizes.given.get("layer_types").and_then(Value::as_array).into_iter().flatten();
-    let kind = kinds.filter_map(Value::as_str).find(|kind| !["full_attention", "sliding_attention"].contains(kind));
+    let kind = kinds.filter_map(Value::as_str).find(|kind| !LAYER_TYPES.contains(kind));
     key.or(kind.map(|kind| format!("'{kind}' in layer_types"))).map_or(Ok(()), |what| {
         Err(unknown(format!("{what} gives this {} layers that npusim does not model", family.name), |it| it.name))
     })

@@ -55,14 +55,13 @@ pub(super) fn section(run: &Run, explanation: &Explanation) -> Markup {
 
 fn tiles(run: &Run) -> Markup {
     let Outcome { summary, program, commands, .. } = run.outcome;
-    let condition = if summary.fits { "a frame" } else { "a frame, if it fitted" };
     let (range, basis) = match summary.likely {
         None => ("unknown".into(), "not validated".into()),
         Some(it) => (likely::span(it.latency_ms), format!("ms, four times in five; {}", evidence_kind(run.profile))),
     };
     html! {
         div.tiles {
-            (tile("Latency", &run.frame_time(), condition))
+            (tile("Latency", &run.frame_time(), &format!("a frame{}", run.condition())))
             (tile("Likely", &range, &basis))
             (tile("Speed", &run.frame_rate(), &plural(commands.len(), "command")))
             (tile("Work", &scaled(summary.macs), &format!("MACs, in {}", program.dtype)))
@@ -75,7 +74,7 @@ fn tiles(run: &Run) -> Markup {
 }
 
 fn language_tiles(run: &Run, Generation { figures: llm, .. }: &Generation) -> Markup {
-    let condition = if run.outcome.summary.fits { "" } else { ", if it fitted" };
+    let condition = run.condition();
     html! {
         div.tiles {
             (tile("First token", &language::time(llm.first_token_ms), &format!("on {}{condition}", language::prompt(llm))))

@@ -67,7 +67,12 @@ impl ChainBuilder<'_> {
 
     /// Whether a buffer stays from tile to tile.
     pub(super) fn outlasts_tile(&self, scope: Scope) -> bool {
-        matches!(scope, Scope::Loops(count) if usize::from(count) < self.loops.len())
+        self.loops_around(scope) < self.loops.len()
+    }
+
+    /// How many of the chain's loops a buffer lies inside.
+    pub(super) fn loops_around(&self, scope: Scope) -> usize {
+        if let Scope::Loops(count) = scope { count.into() } else { self.loops.len() }
     }
 
     pub(super) fn hold_whole(&mut self, value: ValueId, memory: MemoryId, bytes: f64, shared_bytes: f64) {

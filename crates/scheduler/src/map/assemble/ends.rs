@@ -73,7 +73,7 @@ impl ChainBuilder<'_> {
 
     /// The same end, less the keys or values that each tile of queries cannot see.
     pub(super) fn without_masked(&self, reach: &PortReach, mut end: End) -> End {
-        let count = if let Scope::Loops(count) = end.scope { count.into() } else { self.loops.len() };
+        let count = self.loops_around(end.scope);
         if let Some((mask, size)) = reach.mask.and_then(|mask| Some((mask, self.loops.size_along(count, ROWS)?))) {
             let tokens = self.nest.grid.extents[ROWS];
             end.share.repeats *= mask.keys_read(tokens, size) as f64 / (tokens.div_ceil(size) as f64 * tokens as f64);

@@ -47,7 +47,7 @@ impl ChainBuilder<'_> {
         }
         let (content, levels) = (content_of(port), self.hierarchy[end.memory].level + 1..self.hierarchy[far].level);
         let memory = self.hierarchy.holding(content).rfind(|&id| levels.contains(&self.hierarchy[id].level))?;
-        let inside = if let Scope::Loops(count) = end.scope { count.into() } else { self.loops.len() };
+        let inside = self.loops_around(end.scope);
         let count = self.loops.sparing(&reach.spans, inside);
         let stage = End { memory, scope: Scope::Loops(count as u8), share: self.loops.share(&reach.spans, count) };
         let burst_bytes = self.problem.stores.route(content, far, end.memory).burst_bytes;
@@ -159,7 +159,7 @@ impl ChainBuilder<'_> {
         }
         let (nest, spans, position_bytes) = (self.nest, &reach.spans, reach.position_bytes);
         let (head, channel_axis) = (&nest.works[0], nest.grid.channel_axis);
-        let count = if let Scope::Loops(count) = end.scope { count.into() } else { self.loops.len() };
+        let count = self.loops_around(end.scope);
         let piece = match end.scope {
             Scope::Piece if head.scores.is_some() => None,
             Scope::Piece if self.cuts_depth() => {
