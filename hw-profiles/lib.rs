@@ -36,3 +36,6 @@ pub const ALIASES: &[(&str, &str)] =
 
 /// The published times that the profiles are fitted to, as a cases file.
 pub const CASES: &str = include_str!("cases.csv");
+
+/// What the parts of a chip cost, which all profiles share.
+pub const TECHNOLOGY: &str = include_str!("technology.toml");

@@ -27,6 +27,15 @@ use npusim_timing::Program;
 type Checked = Result<(), String>;
 
 pub fn check(graph: &Graph, profile: &Profile, outcome: &Outcome) -> Checked {
+    check_frame(graph, profile, outcome)?;
+    times::check_throughput(profile, outcome)
+}
+
+fn check_frame(graph: &Graph, profile: &Profile, outcome: &Outcome) -> Checked {
+    if let Some(item) = &outcome.one_by_one {
+        check_frame(&item.graph, profile, &item.outcome)?;
+        return times::check_repeats(graph, profile, outcome, &item.outcome);
+    }
     check_program(graph, profile, &outcome.program)?;
     times::check(graph, profile, outcome)?;
     outcome.generation.iter().try_for_each(|step| check(&step.graph, profile, &step.outcome))

@@ -1,6 +1,6 @@
 //! Work waits for its data, nothing beats an engine or a link, and the parts add up to the summary.
 
-use npusim_explore::Outcome;
+use npusim_explore::{Outcome, Summary};
 use npusim_hw::Profile;
 use npusim_ir::Graph;
 use npusim_timing::{Flow, JobTimes, Transfer};
@@ -11,6 +11,28 @@ pub(super) fn check(graph: &Graph, profile: &Profile, outcome: &Outcome) -> Chec
     check_order(profile, outcome)?;
     check_links(profile, outcome)?;
     check_sums(graph, profile, outcome)
+}
+
+/// A batch that runs an item at a time is that item so many times over.
+pub(super) fn check_repeats(graph: &Graph, profile: &Profile, whole: &Outcome, item: &Outcome) -> Checked {
+    let (all, one, items) = (&whole.summary, &item.summary, graph.shape(graph.inputs()[0])[0]);
+    let counts = |it: &Summary| [it.macs, it.mac_cycles, it.weight_bytes, it.read_bytes, it.write_bytes];
+    ensure!(all.macs == graph.macs() && counts(all) == counts(one).map(|count| count * items), "an item is missing");
+    let graph_ms = |it: &Summary| it.latency_ms - profile.rates().extra_ms;
+    ensure!(about_equal(graph_ms(all), graph_ms(one) * items as f64), "the items' times do not add up");
+    ensure!(about_equal(all.time.parts().iter().map(|(_, ms)| ms).sum(), all.latency_ms), "shares do not add up");
+    Ok(())
+}
+
+/// Frames in flight are no slower than one at a time, and do not beat the array.
+pub(super) fn check_throughput(profile: &Profile, outcome: &Outcome) -> Checked {
+    let (summary, interval_ms) = (&outcome.summary, outcome.summary.throughput.interval_us / 1e3);
+    ensure!(!summary.fits || at_most(interval_ms * 0.998, summary.latency_ms.max(1e-6)), "frames in flight are slower");
+    let at_peak_ms = summary.utilisation.unwrap_or(0.0) * summary.itc_ms;
+    ensure!(at_most(at_peak_ms, interval_ms), "frames in flight beat the array");
+    let is_alone = profile.chip().compiler.frames_in_flight.0 == 1;
+    ensure!(!is_alone || about_equal(interval_ms, summary.latency_ms.max(1e-6)), "a lone frame overlaps another");
+    Ok(())
 }
 
 fn about_equal(a: f64, b: f64) -> bool {

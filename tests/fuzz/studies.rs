@@ -43,12 +43,16 @@ fn sweeps() {
             axes: axes[..rng.usize(..=2)].iter().flat_map(|axis| axis.parse()).collect(),
             aggregate: pick(rng, &["none", "worst", "geomean", "sum"]).parse().ok(),
             constraints: condition.parse().into_iter().collect(),
+            links: format!("host.extra_ms={}", pick(rng, &["1/(clock_mhz-1)", "", "", "-1", "log2(clock_mhz)^99"]))
+                .parse()
+                .into_iter()
+                .collect(),
+            search: *pick(rng, &[None, None, Some(3)]),
             ..Request::default()
         };
         let Ok(planned) = Sweep::new(request) else { return };
         let results = planned.run(|_| ControlFlow::Continue(()));
-        let (report, out) =
-            (SweepReport { rows_judged: results.len(), results, ..Default::default() }, &mut Vec::new());
+        let (report, out) = (SweepReport::new(results, Default::default()), &mut Vec::new());
         for write in [sweep::write_table, sweep::write_csv, sweep::write_json] {
             write(&report, out).unwrap();
         }

@@ -3,6 +3,7 @@
 mod cortex;
 mod engines;
 mod ethos;
+mod first_order;
 mod kneron;
 mod knobs;
 mod language;
@@ -18,5 +19,6 @@ mod reference;
 mod spoiled;
 mod stored;
 mod sweep;
+mod throughput;
 mod tile_array;
 mod toy;

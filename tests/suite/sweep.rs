@@ -8,13 +8,16 @@ use npusim_explore::sweep::{MODEL, Metric, PROFILE, Request, Results, Sweep, Tar
 use npusim_explore::{Model, Options, Summary, simulate};
 use npusim_hw::{Profile, bundled_names};
 use npusim_ir::read::ReadOptions;
-use npusim_tests::small_graph;
 use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
 use proptest::test_runner::RngSeed;
 
 /// Rates, structure and workload, with values that some profiles or models cannot take.
-const AXES: [&str; 13] = [
+const AXES: [&str; 17] = [
+    "compiler.frames_in_flight=1,2,5",
+    "array.count=1,4",
+    "process.node_nm=7,40",
+    "process.supply_v=0.7,1",
     "clock_mhz=90,733.3",
     "dma.*.gb_per_s=0.3,11",
     "dma.bus.gb_per_s=0.5:1.5:0.5",
@@ -26,7 +29,7 @@ const AXES: [&str; 13] = [
     "array.rows=8,48",
     "array.dataflow=ws,is",
     "dma.prefetch_kib=0,32",
-    "input=1x32x32x3,1x3x32x32,1x64x64x3",
+    "input=1x32x32x3,1x3x32x32,1x64x64x3,6x32x32x3",
     "dtype=int8,bf16",
 ];
 
@@ -86,8 +89,10 @@ fn check_rows_equal_runs(results: &Results) {
             (Metric::PeakTops, summary.and_then(|summary| summary.peak_tops)),
             (Metric::Utilisation, summary.and_then(|summary| summary.utilisation)),
             (Metric::PeakActivationBytes, summary.map(|summary| summary.peak_activation_bytes as f64)),
-            (Metric::EnergyMj, summary.and_then(|summary| summary.energy_mj)),
-            (Metric::AreaMm2, summary.and_then(|summary| summary.area_mm2)),
+            (Metric::EnergyMj, summary.and_then(Summary::energy_mj)),
+            (Metric::AreaMm2, summary.and_then(Summary::area_mm2)),
+            (Metric::PowerW, summary.and_then(Summary::power_w)),
+            (Metric::InferencesPerS, summary.map(Summary::inferences_per_s)),
         ] {
             assert_eq!(figure(results, metric, row), expected, "{metric:?} of row {row}");
         }
@@ -132,12 +137,12 @@ fn several_models_profiles_and_dimensions_equal_runs_too() {
 fn the_front_is_each_models_unbeaten_feasible_rows() {
     let axes = ["array.rows=4:64:x2", "array.cols=4:64:x2", "memory.sram.kib=0,16,64,256"];
     let mut request = request(&["resnet8", "autoencoder"], &["systolic"], &axes);
-    request.constraints = vec!["area_mm2<=3".parse().unwrap()];
+    request.constraints = vec!["area_mm2<=6".parse().unwrap()];
     request.objectives = ["fps", "energy_mj", "max:utilisation"].map(|text| text.parse().unwrap()).into();
     let results = sweep(request);
     let at = |metric, row| figure(&results, metric, row).unwrap();
     let costs = |row| [-at(Metric::Fps, row), at(Metric::EnergyMj, row), -at(Metric::Utilisation, row)];
-    let feasible = |row| figure(&results, Metric::AreaMm2, row).is_some_and(|area| area <= 3.0);
+    let feasible = |row| figure(&results, Metric::AreaMm2, row).is_some_and(|area| area <= 6.0);
     let beats = |a, b| costs(a) != costs(b) && costs(a).iter().zip(costs(b)).all(|(a, b)| *a <= b);
     for row in 0..results.len() {
         let mut rivals = (row % 2..results.len()).step_by(2).filter(|&rival| feasible(rival));
@@ -149,7 +154,7 @@ fn the_front_is_each_models_unbeaten_feasible_rows() {
 
 #[test]
 fn a_stopped_sweep_has_the_first_rows_and_their_front() {
-    let request = request(&["resnet8"], &["systolic"], &["clock_mhz=1:100000:1"]);
+    let request = request(&["resnet8"], &["stm32f401"], &["clock_mhz=1:100000:1"]);
     let stop_soon = |rows| if rows < 10 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) };
     let results = Sweep::new(request).unwrap().run(stop_soon);
     assert!((10..100_000).contains(&results.len()));
@@ -173,24 +178,135 @@ fn mistakes_are_refused_before_any_work() {
         let error = Sweep::new(request(&["resnet8"], &["systolic"], axes)).unwrap_err().to_string();
         assert!(error.contains(message), "{axes:?}: {error}");
     }
-    let mut request = request(&["resnet8"], &["kdp720"], &[]);
+    let mut request = request(&["resnet8"], &["stm32f401"], &[]);
     request.objectives = vec!["energy_mj".parse().unwrap()];
     assert!(Sweep::new(request).unwrap_err().to_string().contains("coefficients"));
 }
 
-#[test]
-fn energy_and_area_are_the_sums_of_their_parts() {
-    // 64 x 96 times 96 x 40 on 32 x 32, output-stationary: inputs are read twice, and so are weights.
-    let graph = small_graph("[1, 96, 8, 8]", &["op = 'conv', channels = 40, kernel = 1"]);
-    let profile = Profile::load("systolic").unwrap().with(&[("memory.sram.kib", 256.into())]).unwrap();
-    let summary = simulate(&graph, &profile, &Options::default()).unwrap().summary;
-    let external_bytes = (summary.read_bytes + summary.write_bytes + summary.weight_bytes) as f64;
-    let sram_bytes = f64::from(2 * 64 * 96 + 2 * 96 * 40 + 64 * 40) + external_bytes;
-    let pj = f64::from(64 * 96 * 40) * 0.3 + sram_bytes * 6.25 + external_bytes * 244.0;
-    assert!((summary.energy_mj.unwrap() * 1e9 / pj - 1.0).abs() < 1e-12);
-    // 1,024 units of 419 µm², and 256 + 64 KiB at 9.6 µm² a byte.
-    assert!((summary.area_mm2.unwrap() - 3.574_784).abs() < 1e-9);
+fn linked(axes: &[&str], links: &[&str], conditions: &[&str]) -> Request {
+    Request {
+        links: links.iter().map(|link| link.parse().unwrap()).collect(),
+        constraints: conditions.iter().map(|condition| condition.parse().unwrap()).collect(),
+        ..request(&["resnet8"], &["systolic"], axes)
+    }
+}
 
-    let real_chip = simulate(&graph, &Profile::load("kdp720").unwrap(), &Options::default()).unwrap().summary;
-    assert_eq!((real_chip.energy_mj, real_chip.area_mm2), (None, None));
+fn column(results: &Results, name: &str) -> Vec<String> {
+    (0..results.len()).map(|row| results.setting(name).unwrap().level(row).to_string()).collect()
+}
+
+#[test]
+fn linked_keys_follow_varied_fixed_and_other_linked_ones() {
+    // The SRAM follows a rate, so designs that differ in the clock cannot share a program.
+    let links = [
+        "dma.*.gb_per_s=memory.sram.kib/100",
+        "memory.sram.kib=clock_mhz/array.rows",
+        "array.cols=memory.weights.kib*4/array.rows",
+    ];
+    let results = sweep(linked(&["array.rows=8,16", "clock_mhz=160,800"], &links, &[]));
+    assert_eq!(column(&results, "memory.sram.kib"), ["20", "100", "10", "50"]);
+    assert_eq!(column(&results, "dma.*.gb_per_s"), ["0.2", "1", "0.1", "0.5"]);
+    assert_eq!(column(&results, "array.cols"), ["32", "32", "16", "16"]);
+    check_rows_equal_runs(&results);
+
+    // A rate that is out of range spoils its own row, and no other of its group.
+    let results = sweep(linked(&["clock_mhz=100,300"], &["dma.rdma.gb_per_s=clock_mhz/100-2"], &[]));
+    assert!(results.reason(0).unwrap().contains("out of range"));
+    check_rows_equal_runs(&results);
+
+    let mut request = linked(&["array.rows=4,12"], &["dim.sequence_length=2*array.rows"], &[]);
+    request.models = vec![model("transformer-encoder")];
+    check_rows_equal_runs(&sweep(request));
+}
+
+#[test]
+fn a_condition_on_settings_is_applied_before_simulating() {
+    let axes = ["array.rows=0,8,16", "array.dataflow=os,ws"];
+    let conditions = ["array.rows>0 and (array.dataflow=='ws' or array.cols<32)", "fps*area_mm2>1"];
+    let results =
+        sweep(linked(&axes, &["array.cols=256/array.rows"], &["array.rows!=0", conditions[0], conditions[1]]));
+    let simulated: Vec<bool> = (0..6).map(|row| figure(&results, Metric::Fps, row).is_some()).collect();
+    assert_eq!(simulated, [false, false, false, true, true, true]);
+    assert_eq!([results.reason(0), results.reason(3)], [Some("misses array.rows!=0"), None]);
+
+    // A sample is drawn from the designs that meet it, in a grid that can be listed and in one that cannot.
+    for clocks in ["clock_mhz=1,2", "clock_mhz=1:9999:1"] {
+        let axes = ["array.rows=1:99:1", "array.cols=1:99:1", clocks];
+        let results = sweep(Request { samples: Some(9), ..linked(&axes, &[], &["array.rows==array.cols"]) });
+        assert_eq!((results.len(), column(&results, "array.rows")), (9, column(&results, "array.cols")));
+    }
+}
+
+#[test]
+fn a_bad_link_or_condition_is_refused_with_its_place() {
+    for (links, conditions, message) in [
+        (
+            &["array.cols=64/(array.rows-8)"][..],
+            &[][..],
+            "division by zero at array.rows=8\n    64/(array.rows-8)\n       ^^^^^^^^^^^^^^",
+        ),
+        (&["array.cols=array.rows-4"], &["fps/array.cols>1"], "--where: division by zero at array.rows=4"),
+        (
+            &["array.cols=clock_mhz", "clock_mhz=1+array.cols"],
+            &[],
+            "array.cols -> clock_mhz -> array.cols\n    1+array.cols\n      ^",
+        ),
+        (&["clock_mhz=2*clock_mhz"], &[], "circle"),
+        (&["array.cols=2*array.row"], &[], "did you mean `array.rows`?\n    2*array.row\n      ^^^^^^^^^"),
+        (&["array.cols=fps"], &[], "not known until"),
+        (&["array.rows=3"], &[], "both varied and linked"),
+        (&["array.dataflow=1"], &[], "array.dataflow"),
+        (&[], &["array.dataflow>1"], "is no number"),
+    ] {
+        let error = Sweep::new(linked(&["array.rows=4,8"], links, conditions)).unwrap_err().to_string();
+        assert!(error.contains(message), "{error}");
+    }
+}
+
+#[test]
+fn a_key_that_changes_nothing_is_named() {
+    let axes =
+        ["memory.dram.kib=100000,200000", "memory.sram.kib=4096,8192", "clock_mhz=1:20:1", "process.node_nm=7,16"];
+    let idle = |samples| sweep(Request { samples, ..request(&["resnet8"], &["systolic"], &axes) }).idle;
+    assert_eq!(
+        idle(None),
+        ["`memory.dram.kib` changed nothing in any row.", "`memory.sram.kib` changed no time in any row."]
+    );
+    assert!(matches!(&idle(Some(3))[..], [dram, _] if dram.starts_with("`memory.dram.kib` changed nothing")));
+}
+
+#[test]
+fn a_search_of_a_fiftieth_matches_nine_tenths_of_the_front() {
+    let axes = ["array.rows=8:64:8", "array.cols=8:64:8", "clock_mhz=100:1500:100", "dma.*.gb_per_s=0.5:8:0.5"];
+    let mut all = linked(&axes, &[], &["fps>=4000", "array.rows<=2*array.cols"]);
+    all.objectives = ["fps", "area_mm2"].map(|text| text.parse().unwrap()).into();
+    let found = sweep(Request { search: Some(8 * 8 * 15 * 16 / 50), ..all.clone() });
+    assert_eq!(found.len(), 307);
+    assert!((0..found.len()).all(|row| figure(&found, Metric::Fps, row).is_some()));
+    let front = |it: &Results| {
+        Vec::from_iter(
+            it.front().map(|row| [Metric::LatencyMs, Metric::AreaMm2].map(|of| figure(it, of, row).unwrap())),
+        )
+    };
+    let (truth, found) = (front(&sweep(all)), front(&found));
+    let matched =
+        truth.iter().filter(|best| found.iter().any(|own| own[0] <= 1.03 * best[0] && own[1] <= 1.03 * best[1]));
+    assert!(truth.len() > 30 && matched.count() * 10 >= truth.len() * 9);
+}
+
+#[test]
+fn a_search_has_true_rows_and_lists_a_space_within_its_budget() {
+    let axes = [
+        "array.rows=1:999:1",
+        "memory.sram.kib=0:999:1",
+        "clock_mhz=1:999:1",
+        "dma.*.gb_per_s=1:999:1",
+        "dtype=int8,fp16",
+    ];
+    let results =
+        sweep(Request { search: Some(20), ..request(&["resnet8", "autoencoder"], &["systolic", "nvdla"], &axes) });
+    assert_eq!(results.len(), 40);
+    check_rows_equal_runs(&results);
+    let few = sweep(Request { search: Some(20), ..linked(&["array.rows=1:99:1"], &[], &["array.rows%10==0"]) });
+    assert_eq!((few.len(), few.searched), (9, None));
 }

@@ -10,6 +10,7 @@ mod cell;
 pub mod compare;
 mod error;
 pub mod explain;
+mod first_order;
 mod footprint;
 mod generation;
 pub mod identify;
@@ -20,8 +21,10 @@ mod partitions;
 mod placement;
 mod roofline;
 mod rows;
+pub mod share;
 mod simulate;
 pub mod sweep;
+mod throughput;
 mod traffic;
 mod validate;
 
@@ -31,17 +34,18 @@ pub use calibrate::{
 };
 pub use cases::{Case, Cases, Metric, Selection, Suite, Trial};
 pub use error::Error;
-pub use footprint::FIRST_ORDER;
+pub use first_order::{Breakdown, FIRST_ORDER, FirstOrder, Part, Term};
 pub use generation::{Generation, Llm};
 pub use likely::{Likely, Reason, WorkKind, own_doubt};
 pub use model::Model;
 pub use npusim_scheduler::{Options, PASSES, ScheduleError, dump};
-pub use outcome::{Bound, CommandOutcome, HostNode, Outcome, Summary, TimePart, TimeSplit};
+pub use outcome::{Bound, CommandOutcome, HostNode, OneByOne, Outcome, Summary, TimePart, TimeSplit};
 pub use partitions::PartitionOutcome;
 pub use placement::{given_placement, own_placement};
 pub use roofline::{Roofline, RooflinePoint};
 pub use rows::Row;
 pub use simulate::simulate;
+pub use throughput::{Arrangement, Limit, Throughput};
 pub use validate::{Errors, Score, error_pct};
 
 /// The `schema` field of every JSON output, and so of those that `compare` and `pareto` read back.

@@ -2,9 +2,10 @@
 
 use std::ops::Add;
 
+use npusim_ir::Graph;
 use npusim_timing::{Program, Trace};
 
-use crate::{Generation, Likely, PartitionOutcome};
+use crate::{FirstOrder, Generation, Likely, PartitionOutcome, Throughput};
 
 #[derive(Clone, Debug)]
 pub struct Outcome {
@@ -17,15 +18,34 @@ pub struct Outcome {
     pub trace: Trace,
     /// For a language model, of whose prompt all else here is.
     pub generation: Option<Box<Generation>>,
+    /// Where a batch runs an item at a time. `program` and the jobs of `trace` are then of one item, and all else of all.
+    pub one_by_one: Option<Box<OneByOne>>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+/// One item of a batch, which a frame repeats.
+#[derive(Clone, Debug)]
+pub struct OneByOne {
+    pub graph: Graph,
+    pub outcome: Outcome,
+}
+
+impl Outcome {
+    /// How often a frame runs `program`.
+    pub fn passes(&self) -> u64 {
+        if self.one_by_one.is_some() { self.summary.batch } else { 1 }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
 pub struct Summary {
     /// The whole frame.
     pub latency_ms: f64,
     /// Without host nodes and without what lies outside the graph.
     pub itc_ms: f64,
     pub fps: f64,
+    /// The inferences in one frame.
+    pub batch: u64,
+    pub throughput: Throughput,
     /// `None` for a profile without evidence.
     pub likely: Option<Likely>,
     pub macs: u64,
@@ -47,15 +67,30 @@ pub struct Summary {
     pub peak_tops: Option<f64>,
     /// MACs done on the array during `itc_ms`, over those it could do. `None` without an array.
     pub utilisation: Option<f64>,
-    /// First-order, for one frame. `None` for a profile without `[energy]`.
-    pub energy_mj: Option<f64>,
-    /// First-order. `None` for a profile without `[area]`.
-    pub area_mm2: Option<f64>,
+    pub first_order: FirstOrder,
     /// Adds up to `latency_ms`.
     pub time: TimeSplit,
     pub host_nodes: Vec<HostNode>,
     /// Those whose arithmetic is not in the times, which are then a lower bound.
     pub uncounted_nodes: Vec<HostNode>,
+}
+
+impl Summary {
+    pub fn inferences_per_s(&self) -> f64 {
+        self.throughput.inferences_per_s(self.batch)
+    }
+
+    pub fn energy_mj(&self) -> Option<f64> {
+        self.first_order.energy_mj.as_ref().map(|energy| energy.total)
+    }
+
+    pub fn power_w(&self) -> Option<f64> {
+        self.first_order.power_w.as_ref().map(|power| power.total)
+    }
+
+    pub fn area_mm2(&self) -> Option<f64> {
+        self.first_order.area_mm2.as_ref().map(|area| area.total)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

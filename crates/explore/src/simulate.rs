@@ -1,18 +1,20 @@
 //! One simulation: schedule, play, and sum the jobs into commands and a summary.
 
-use npusim_hw::{Chip, Content, Profile, Rates};
+use npusim_hw::{Chip, Content, Profile};
 use npusim_ir::{Graph, Node};
-use npusim_scheduler::{Options, ScheduleError, schedule};
+use npusim_scheduler::{Options, ScheduleError};
 use npusim_timing::{
     Command, CostModel, Data, Flow, JobTimes, LayoutId, Member, Program, Totals, Trace, Transfer, trace,
 };
 
+use crate::first_order::Pricing;
 use crate::footprint::{Footprint, ideal_cycles};
 use crate::generation::{self, Generation};
 use crate::likely::Makeup;
 use crate::partitions::partitions;
+use crate::throughput::{Batch, Best, Scheduled};
 use crate::traffic::{Traffic, link_bytes};
-use crate::{CommandOutcome, HostNode, Likely, Metric, Outcome, Summary, TimeSplit};
+use crate::{CommandOutcome, FirstOrder, HostNode, Likely, Metric, OneByOne, Outcome, Summary, Throughput, TimeSplit};
 
 const US_PER_MS: f64 = 1e3;
 
@@ -29,24 +31,64 @@ pub fn simulate(graph: &Graph, profile: &Profile, options: &Options) -> Result<O
 }
 
 fn one_pass(graph: &Graph, profile: &Profile, options: &Options) -> Result<Outcome, ScheduleError> {
+    let (chip, rates, batch) = (profile.chip(), profile.rates(), Batch::of(graph));
+    let mut all = batch.schedule(graph, chip, &rates, options)?;
+    let Best { alone, steady } = Best::of(&all[0], all[1..].iter(), &rates);
+    let first_order = Pricing::of(chip).map(|pricing| FirstOrder::of(&pricing, &rates, steady.frame()));
+    let steady =
+        Steady { batch: batch.items, throughput: steady.throughput, first_order: first_order.unwrap_or_default() };
+    let chosen = all.iter().position(|scheduled| std::ptr::eq(scheduled, alone.scheduled)).expect("it is one of them");
+    let Scheduled { arrangement, program, footprint, .. } = all.swap_remove(chosen);
+    let describe =
+        |graph, program, passes| outcome(graph, profile, options, (program, passes), &footprint, steady.clone());
+    let one_by_one = batch
+        .item
+        .as_ref()
+        .filter(|_| arrangement.passes > 1)
+        .map(|item| Box::new(OneByOne { graph: item.clone(), outcome: describe(item, program.clone(), 1) }));
+    Ok(Outcome { one_by_one, ..describe(graph, program, arrangement.passes) })
+}
+
+/// The figures that are of frames one after another, and not of one alone.
+#[derive(Clone)]
+struct Steady {
+    batch: u64,
+    throughput: Throughput,
+    first_order: FirstOrder,
+}
+
+/// Of a frame that takes so many passes of a program.
+fn outcome(
+    graph: &Graph,
+    profile: &Profile,
+    options: &Options,
+    (program, passes): (Program, u64),
+    footprint: &Footprint,
+    steady: Steady,
+) -> Outcome {
     let (chip, rates) = (profile.chip(), profile.rates());
-    let program = schedule(graph, chip, &rates.planning(), options)?;
-    let (trace, costs) = (trace(&program, &rates), CostModel::new(chip));
+    let (mut trace, costs) = (trace(&program, &rates), CostModel::new(chip));
+    trace.totals = trace.totals.repeated(passes, &rates);
+    let in_ms = |cycles: f64| passes as f64 * cycles / rates.clock_mhz / US_PER_MS;
+    let in_all = |count: u64| count.saturating_mul(passes);
     let mut commands: Vec<_> = program.commands.iter().map(|command| describe(graph, chip, command)).collect();
     for (index, (sum, command)) in commands.iter_mut().zip(&program.commands).enumerate() {
         let Traffic { weight_bytes, read_bytes, write_bytes, .. } =
             Traffic::of(&chip.hierarchy, &program, program.transfers_of(index));
-        (sum.weight_bytes, sum.read_bytes, sum.write_bytes) = (weight_bytes, read_bytes, write_bytes);
-        (sum.tiles, sum.mac_cycles) = (program.chain_of(index).tiles, program.jobs[index].cycles as u64);
+        [sum.weight_bytes, sum.read_bytes, sum.write_bytes] = [weight_bytes, read_bytes, write_bytes].map(in_all);
+        [sum.macs, sum.tiles, sum.mac_cycles] =
+            [command.works[0].macs(), program.chain_of(index).tiles, program.jobs[index].cycles as u64].map(in_all);
         if command.in_place {
             continue;
         }
         let cycles = costs.waiting_and_curve_cycles(command.way, &command.works, &command.grid, &command.cut);
-        [sum.time.streams_ms, sum.time.vector_ms] = cycles.map(|cycles| cycles / rates.clock_mhz / US_PER_MS);
+        [sum.time.streams_ms, sum.time.vector_ms] = cycles.map(in_ms);
     }
-    trace.jobs.iter().for_each(|times| add_times(&mut commands[times.command.index()], &program, &trace, times));
+    for times in &trace.jobs {
+        add_times(&mut commands[times.command.index()], &program, &trace, times, passes);
+    }
     for (index, (sum, command)) in commands.iter_mut().zip(&program.commands).enumerate() {
-        let ideal_ms = ideal_cycles(chip, command).map(|cycles| cycles / rates.clock_mhz / US_PER_MS);
+        let ideal_ms = ideal_cycles(chip, command).map(in_ms);
         sum.utilisation = ideal_ms.filter(|_| sum.runtime_ms > 0.0).map(|ideal_ms| ideal_ms / sum.runtime_ms);
         sum.time = split(command, sum, ideal_ms);
         if command.works[0].scores.is_some() {
@@ -54,7 +96,7 @@ fn one_pass(graph: &Graph, profile: &Profile, options: &Options) -> Result<Outco
         }
         sum.bound = sum.time.bound();
     }
-    let mut summary = summarise(graph, chip, &rates, &program, &commands, trace.totals);
+    let mut summary = summarise(graph, profile, (&program, passes), footprint, &commands, trace.totals, steady);
     let [whole, own] = [(Metric::Latency, summary.latency_ms), (Metric::Itc, summary.itc_ms)]
         .map(|(metric, ms)| Makeup::of(&program.commands, &commands, metric, ms));
     let at_peak_ms = summary.itc_ms * summary.utilisation.unwrap_or(0.0);
@@ -62,11 +104,11 @@ fn one_pass(graph: &Graph, profile: &Profile, options: &Options) -> Result<Outco
     let placement = options.placement_on(chip);
     let is_partitioned = placement.is_some() || chip.compiler.partitions || !program.host_nodes.is_empty();
     let partitions = if is_partitioned { partitions(graph, &program, &commands, placement) } else { Vec::new() };
-    Ok(Outcome { summary, commands, partitions, program, trace, generation: None })
+    Outcome { summary, commands, partitions, program, trace, generation: None, one_by_one: None }
 }
 
-fn add_times(sum: &mut CommandOutcome, program: &Program, trace: &Trace, times: &JobTimes) {
-    let in_all = |us: f64| us * times.repeats as f64 / US_PER_MS;
+fn add_times(sum: &mut CommandOutcome, program: &Program, trace: &Trace, times: &JobTimes, passes: u64) {
+    let in_all = |us: f64| us * times.repeats as f64 * passes as f64 / US_PER_MS;
     sum.compute_ms += in_all(times.compute_us);
     sum.runtime_ms += in_all(times.runtime_us);
     sum.time.setup_ms += in_all(times.setup_us);
@@ -110,7 +152,6 @@ fn describe(graph: &Graph, chip: &Chip, command: &Command) -> CommandOutcome {
             .map(|id| graph.node(id).name.clone())
             .collect(),
         op: command.members.iter().filter_map(op).collect::<Vec<_>>().join("+"),
-        macs: command.works[0].macs(),
         in_layout: layout(command.in_layout).unwrap_or_default(),
         out_layout: layout(command.out_layout).unwrap_or_default(),
         ..CommandOutcome::default()
@@ -157,16 +198,17 @@ pub(crate) fn sram_used_bytes(chip: &Chip, program: &Program) -> u64 {
 
 fn summarise(
     graph: &Graph,
-    chip: &Chip,
-    rates: &Rates,
-    program: &Program,
+    profile: &Profile,
+    (program, passes): (&Program, u64),
+    footprint: &Footprint,
     commands: &[CommandOutcome],
     totals: Totals,
+    Steady { batch, throughput, first_order }: Steady,
 ) -> Summary {
+    let (chip, rates) = (profile.chip(), &profile.rates());
     let total = |field: fn(&CommandOutcome) -> u64| commands.iter().map(field).sum();
     let outside = TimeSplit { outside_ms: totals.outside_us / US_PER_MS, ..TimeSplit::default() };
     let main_engine = commands.iter().zip(&program.commands).filter(|(_, command)| !command.on_host);
-    let footprint = Footprint::of(chip, program);
     let host_node = |(id, reason): &(_, String)| {
         let node = graph.node(*id);
         HostNode { name: node.name.clone(), op: node.op.name().into(), reason: reason.clone() }
@@ -180,21 +222,22 @@ fn summarise(
         latency_ms: totals.latency_us / US_PER_MS,
         itc_ms: totals.itc_us / US_PER_MS,
         fps: totals.fps(),
+        batch,
+        throughput,
         likely: None,
         macs: graph.macs(),
         mac_cycles: main_engine.map(|(sum, _)| sum.mac_cycles).sum(),
         weight_bytes: total(|command| command.weight_bytes),
         read_bytes: total(|command| command.read_bytes),
         write_bytes: total(|command| command.write_bytes),
-        scale_bytes: Traffic::of(&chip.hierarchy, program, &program.transfers).scale_bytes,
+        scale_bytes: Traffic::of(&chip.hierarchy, program, &program.transfers).scale_bytes * passes,
         peak_activation_bytes: program.peak_activation_bytes,
         sram_used_bytes: sram_used_bytes(chip, program),
-        link_bytes: link_bytes(&chip.hierarchy, program),
+        link_bytes: link_bytes(&chip.hierarchy, program).into_iter().map(|bytes| bytes * passes).collect(),
         fits: program.overflows.is_empty(),
         peak_tops: footprint.peak_tops(rates),
-        utilisation: footprint.utilisation(rates, &totals),
-        energy_mj: footprint.energy_mj,
-        area_mm2: footprint.area_mm2,
+        utilisation: footprint.utilisation(rates, &totals, passes),
+        first_order,
         time: commands.iter().fold(outside, |sum, command| sum + command.time),
         host_nodes: program.host_nodes.iter().map(host_node).collect(),
         uncounted_nodes: graph.nodes().iter().filter(|node| node.op.is_uncounted()).map(uncounted).collect(),

@@ -214,6 +214,22 @@ impl Hierarchy {
         self[self.activation_store()].external
     }
 
+    /// The links that cross the chip's edge: those that all such traffic passes through, and the others.
+    pub fn edge_links(&self) -> [LinkSet; 2] {
+        let mut sets = [LinkSet::default(); 2];
+        for (index, link) in self.links.iter().enumerate() {
+            if link.ends.is_none_or(|[outer, _]| self[outer].external) {
+                sets[usize::from(!link.is_shared_bus())].0 |= 1 << index;
+            }
+        }
+        sets
+    }
+
+    /// The external memory that activations go to, or else the one that weights come from.
+    pub fn main_external(&self) -> Option<MemoryId> {
+        [self.activation_store()].into_iter().chain(self.ids()).find(|&id| self[id].external)
+    }
+
     /// Where weights rest: the nearest store that has room for all of them, or else the largest memory that takes any.
     pub fn weight_store(&self, bytes: u64) -> MemoryId {
         let has_store = self.holding(Content::Weights).any(|id| self[id].is_store());

@@ -30,6 +30,10 @@ pub(crate) fn notes(chip: &Chip, hardware: &Value) -> Vec<String> {
     idle.engines(chip);
     idle.memories(chip);
     idle.links(chip);
+    for key in ["supply_v", "rated_mhz", "given_at_nm"] {
+        idle.add(!chip.is_priced(), "process.", key, "there is no `process.node_nm`");
+    }
+    idle.add(chip.energy.board_mw.is_none(), "energy.board_at_mhz", "", "there is no `energy.board_mw`");
     if let Some(tiling) = &chip.compiler.tiling {
         let is_moot = !chip.hierarchy.has_external_ram();
         let key = "compiler.tiling.planning_bytes_per_cycle";
@@ -39,7 +43,18 @@ pub(crate) fn notes(chip: &Chip, hardware: &Value) -> Vec<String> {
     }
     let is_set = |key: &str| tree::get(hardware, key).is_some_and(|value| *value != 0 && *value != false);
     let set = idle.0.into_iter().filter(|(key, _)| is_set(key));
-    set.map(|(key, reason)| format!("`{key}` changes nothing: {reason}")).collect()
+    set.map(|(key, reason)| format!("`{key}` changes nothing: {reason}")).chain(unscaled(chip, hardware)).collect()
+}
+
+/// A note where a process is given beside coefficients that it would scale, if it knew their node.
+fn unscaled(chip: &Chip, hardware: &Value) -> Option<String> {
+    const NEVER_SCALED: [&str; 4] = ["dram_pj_per_byte", "standby_share", "board_at_mhz", "interface_mm2_per_gb_per_s"];
+    let tables = ["energy", "area"].into_iter().filter(|_| chip.is_priced() && chip.process.given_at_nm.is_none());
+    let mut keys =
+        tables.filter_map(|table| Some((table, hardware.get(table)?.as_object()?))).flat_map(|(table, keys)| {
+            keys.keys().filter(|key| !NEVER_SCALED.contains(&key.as_str())).map(move |key| format!("{table}.{key}"))
+        });
+    keys.next().map(|key| format!("`{key}` is taken as given; with `process.given_at_nm`, the process would scale it"))
 }
 
 struct Idle(Vec<(String, &'static str)>);
@@ -99,6 +114,9 @@ impl Idle {
             self.add(rests, &table, ".banks", "data that rests in it is counted by size");
             self.add(rests, &table, ".blocks", "data that rests in it is counted by size");
             self.add(memory.is_store(), &table, ".persistent", "a store always keeps its weights");
+            self.add(!memory.is_store(), &table, ".kind", "a memory with a level is an SRAM");
+            let has_own_price = chip.energy.dram_pj_per_byte.is_some();
+            self.add(memory.is_store() && has_own_price, &table, ".kind", "`energy.dram_pj_per_byte` takes its place");
         }
     }
 

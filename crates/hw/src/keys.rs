@@ -3,7 +3,8 @@
 use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
-use crate::{About, Chip, Origin, Profile, RETIRED_KEYS, retired, tree};
+use crate::technology::TECHNOLOGY;
+use crate::{About, Chip, Origin, Prices, Profile, RETIRED_KEYS, retired, tree};
 
 /// One hardware key.
 #[derive(Clone, Debug, PartialEq)]
@@ -23,10 +24,20 @@ impl Profile {
     /// Every key of this chip, defaults included, and then the retired keys that the profile sets.
     pub fn keys(&self) -> Vec<KeyInfo> {
         let (schema, translated) = (schema_of::<Chip>(), self.translated());
+        let prices = Prices::of(self.chip()).filter(|_| self.chip().is_priced());
         let describe = |(key, value): (String, &Value)| {
             let (meaning, unit) = KeyInfo::split_unit(description(&schema, &key));
             let (set_by, origin) = self.provenance(&key);
             let value = tree::get(&translated, &key).unwrap_or(value).clone();
+            let listed = prices.as_ref().filter(|_| value.is_null()).and_then(|it| it.in_force(self.chip(), &key));
+            let (value, set_by, origin) = match listed {
+                Some(price) => {
+                    let origin = TECHNOLOGY.origin.iter().find(|(table, _)| tree::is_within(&key, table));
+                    let rounded = tree::parse_value(&format!("{price:.3e}"));
+                    (rounded, Some("technology"), origin.map(|(_, origin)| origin))
+                }
+                None => (value, set_by, origin),
+            };
             KeyInfo { value, unit, meaning, set_by: set_by.map(Into::into), origin: origin.cloned(), key }
         };
         let (current, written) = (with_defaults(self.chip()), self.values());
@@ -100,6 +111,7 @@ pub(crate) fn is_open(chip: &Chip, key: &str) -> bool {
     match key.split('.').collect::<Vec<_>>()[..] {
         _ if key.contains('*') => false,
         ["pins", _, ..] | ["memory" | "dma" | "engines", _] | ["array", "modes", _] => true,
+        ["process" | "energy" | "area"] | ["energy", "mac_pj"] | ["energy", "mac_pj", _] => true,
         ["streams", _, ..] => chip.array.as_ref().is_some_and(|array| array.streams.is_some()),
         ["array", "cores", _] => has_cores && retired::is_retired(key),
         _ => retired::is_retired(key),
@@ -136,7 +148,12 @@ pub(crate) fn settable(chip: &Chip) -> Vec<String> {
 }
 
 fn with_defaults(chip: &Chip) -> Value {
-    serde_json::to_value(chip).expect("a chip is plain data")
+    let mut values = serde_json::to_value(chip).expect("a chip is plain data");
+    for precision in chip.engines().flat_map(|(_, engine)| engine.dtypes.keys()) {
+        // Indexing adds a null for a type that the profile gives no price.
+        let _: &mut Value = &mut values["energy"]["mac_pj"][precision.to_string()];
+    }
+    values
 }
 
 fn schema_of<T: schemars::JsonSchema>() -> Value {

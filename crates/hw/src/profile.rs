@@ -9,10 +9,12 @@ use serde_json::{Map, Value};
 use crate::error::{Fault, nearest};
 use crate::layer::{Layer, bundled_names};
 use crate::validate;
-use crate::{About, Basis, Chip, Origin, ProfileError, Rates, idle, keys, retired, tree, vela};
+use crate::{About, Basis, Chip, Origin, ProfileError, Rates, idle, is_cost_key, keys, retired, tree, vela};
 
-/// Keys that describe what surrounds the chip, so that setting them is no extrapolation.
-const SURROUNDINGS: [&str; 2] = ["host.link_gb_per_s", "host.extra_ms"];
+/// Whether a key describes what surrounds the chip or what it costs, so that setting it is no extrapolation of time.
+fn is_beside_evidence(key: &str) -> bool {
+    ["host.link_gb_per_s", "host.extra_ms", "compiler.frames_in_flight"].contains(&key) || is_cost_key(key)
+}
 
 #[derive(Clone, Debug)]
 pub struct Profile {
@@ -47,7 +49,8 @@ impl Profile {
         let mut changed = Vec::new();
         for layer in &layers {
             for key in &layer.about.remove {
-                if !remove(&mut hardware, key) {
+                // The table stands behind every coefficient, so a parent need not set one.
+                if !remove(&mut hardware, key) && !is_cost_key(key) {
                     return Err(layer.error(&Fault::new("remove", format!("the parent has no `{key}`"))));
                 }
                 about.origin.retain(|described, _| !tree::is_within(described, key));
@@ -77,7 +80,7 @@ impl Profile {
         for (key, origin) in &self.about.origin {
             let value = self.value(key);
             let problem = match origin.range {
-                _ if value.is_none() && retired::is_retired(key) => continue,
+                _ if value.is_none() && (retired::is_retired(key) || is_cost_key(key)) => continue,
                 _ if value.is_none() => "this profile does not set that key",
                 None if origin.basis == Basis::Fitted => "a fitted value needs `range = [lowest, highest]`",
                 Some(_) if !value.is_some_and(Value::is_number) => "only a number can have a range",
@@ -219,7 +222,7 @@ impl Profile {
     /// Hardware keys that differ from the profile that was validated. Any makes a result an extrapolation.
     pub fn changed_since_evidence(&self) -> Vec<&str> {
         let changed = self.changed_since_evidence.iter().map(|(key, _)| key.as_str());
-        let mut keys: Vec<&str> = changed.filter(|key| !SURROUNDINGS.contains(key)).collect();
+        let mut keys: Vec<&str> = changed.filter(|key| !is_beside_evidence(key)).collect();
         keys.sort_unstable();
         keys.dedup();
         keys
@@ -227,8 +230,12 @@ impl Profile {
 
     /// How often the value that changed most since the evidence was doubled or halved. `None` if none changed.
     pub fn doublings_since_evidence(&self) -> Option<f64> {
-        let changed = self.changed_since_evidence.iter().filter(|(key, _)| !SURROUNDINGS.contains(&key.as_str()));
+        let changed = self.changed_since_evidence.iter().filter(|(key, _)| !is_beside_evidence(key));
         changed.map(|(_, doublings)| *doublings).reduce(f64::max)
+    }
+
+    pub fn is_assumed(&self, key: &str) -> bool {
+        self.provenance(key).1.is_some_and(|origin| origin.basis == Basis::Assumed)
     }
 
     /// The file or option that last set a key, or `None` for a default; and what is known of that value.

@@ -2,6 +2,8 @@
 
 use std::hash::{Hash, Hasher};
 
+use crate::tree::MAX_NUMBER;
+use crate::validate::MIN_RATE;
 use crate::{Chip, LinkSet, MAX_LINKS};
 
 /// A compiler plans with each rate rounded to this many binary digits after its first: eight steps in a doubling.
@@ -53,6 +55,12 @@ impl RateKey {
     /// Whether a key is a rate on any chip that has it.
     pub fn is_rate(key: &str) -> bool {
         Self::parse(key, |_| Some(0)).is_some()
+    }
+
+    /// Whether validation would take a value for a key that is a rate.
+    pub fn admits(key: &str, value: f64) -> bool {
+        let is_delay = matches!(Self::parse(key, |_| Some(0)), Some(Self::Startup(_) | Self::Dispatch | Self::Extra));
+        (if is_delay { 0.0 } else { MIN_RATE }..=MAX_NUMBER).contains(&value)
     }
 
     fn parse(key: &str, link: impl Fn(&str) -> Option<usize>) -> Option<Self> {
@@ -130,6 +138,16 @@ impl Rates {
     /// A route is as fast as its slowest link. Infinite without any.
     pub fn route_gb_per_s(&self, links: LinkSet) -> f64 {
         links.iter().map(|link| self.gb_per_s(link)).fold(f64::INFINITY, f64::min)
+    }
+
+    /// What [`crate::Hierarchy::edge_links`] can carry at once: no more than a bus that they share.
+    pub fn edge_gb_per_s(&self, [bus, others]: [LinkSet; 2]) -> f64 {
+        let together: f64 = others.iter().map(|link| self.gb_per_s(link)).sum();
+        match (bus.is_empty(), others.is_empty()) {
+            (true, _) => together,
+            (false, true) => self.route_gb_per_s(bus),
+            (false, false) => self.route_gb_per_s(bus).min(together),
+        }
     }
 
     pub fn route_startup_us(&self, links: LinkSet) -> f64 {

@@ -7,7 +7,7 @@ use toml::de::DeValue;
 use crate::error::{Fault, nearest};
 
 /// Above any real clock, size or cost, and low enough that the product of two values fits 64 bits.
-const MAX_NUMBER: f64 = 1e9;
+pub(crate) const MAX_NUMBER: f64 = 1e9;
 
 /// A value as typed on the command line: TOML if it parses as that, else a bare word.
 pub fn parse_value(text: &str) -> Value {

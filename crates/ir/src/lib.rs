@@ -3,6 +3,7 @@
 //! An internal crate: the stable interface is the `npusim` crate.
 
 mod attention;
+mod batch;
 mod binding;
 mod builder;
 mod canonicalise;

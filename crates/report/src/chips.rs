@@ -146,6 +146,10 @@ pub fn write_csv(runs: &[Run], out: &mut dyn Write) -> io::Result<()> {
         ("likely_low_ms", |run| optional(run.outcome.summary.likely.map(|it| it.latency_ms[0]))),
         ("likely_high_ms", |run| optional(run.outcome.summary.likely.map(|it| it.latency_ms[1]))),
         ("uncounted_nodes", |run| run.outcome.summary.uncounted_nodes.len().to_string()),
+        ("inferences_per_s", |run| run.outcome.summary.inferences_per_s().to_string()),
+        ("energy_mj", |run| optional(run.outcome.summary.energy_mj())),
+        ("power_w", |run| optional(run.outcome.summary.power_w())),
+        ("area_mm2", |run| optional(run.outcome.summary.area_mm2())),
     ];
     fn figure(run: &Run, of: fn(&Llm) -> f64) -> String {
         optional(run.generation().map(|generation| of(&generation.figures)))

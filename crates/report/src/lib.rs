@@ -13,6 +13,7 @@ pub mod json;
 pub mod number;
 pub mod provenance;
 pub mod run;
+pub mod share;
 mod sheet;
 pub mod sweep;
 mod table;

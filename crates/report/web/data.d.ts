@@ -61,7 +61,7 @@ interface SweepData {
 interface Setting {
   name: string;
   is_workload: boolean;
-  levels: { text: string; number: number | null; words: string }[];
+  levels: { text: string; number: number | null; words: string[] }[];
   /** For each row, its place in `levels`. */
   choices: number[];
 }

@@ -70,13 +70,14 @@ export class Points {
   }
 
   /**
-   * The options of the command that repeats a row, as npusim quoted them for a shell.
+   * The commands that repeat a row, one for each of its models, in parts as npusim quoted them for a shell.
    * @param {number} row
    */
-  commandParts(row) {
+  commands(row) {
     const words = (/** @type {Setting} */ { levels, choices }) => levels[choices[row]].words;
-    const parts = this.data.command.map((part) => (typeof part === "string" ? part : words(this.data.settings[part])));
-    return parts.filter(Boolean);
+    const parts = this.data.command.map((part) => (typeof part === "string" ? [part] : words(this.data.settings[part])));
+    const length = Math.max(...parts.map((each) => each.length));
+    return Array.from({ length }, (_, model) => parts.map((each) => each[model] ?? each[0]).filter(Boolean));
   }
 
   /** @param {number} row @returns {Tip} */

@@ -45,13 +45,15 @@ function showSelectedPoint(points) {
   points.onSelect(() => {
     const { title, facts } = points.describe(points.selected);
     byId("point", HTMLElement).replaceChildren(element("strong", "", title), factList(facts));
-    const parts = points.commandParts(points.selected).flatMap((part) => [" ", element("span", "", part)]);
-    command.replaceChildren(...parts.slice(1));
+    const spans = (/** @type {string[]} */ parts) => parts.flatMap((part) => [" ", element("span", "", part)]).slice(1);
+    const lines = points.commands(points.selected).flatMap((parts) => [element("br", "", ""), ...spans(parts)]);
+    command.replaceChildren(...lines.slice(1));
     setText("copy", "Copy");
   });
   onPress("copy", async () => {
     try {
-      await navigator.clipboard.writeText(points.commandParts(points.selected).join(" "));
+      const lines = points.commands(points.selected).map((parts) => parts.join(" "));
+      await navigator.clipboard.writeText(lines.join("\n"));
       setText("copy", "Copied");
     } catch {
       // A page that is served over plain HTTP, as CI artefacts often are, has no clipboard.

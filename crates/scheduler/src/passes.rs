@@ -32,10 +32,11 @@ impl Lowered {
     pub fn ignores(key: &str) -> bool {
         match key.split('.').collect::<Vec<_>>()[..] {
             ["memory" | "dma", ..] | ["compiler", "tiling", _] | ["host", "kernels", _, _, _] => true,
+            ["process" | "energy" | "area", ..] | ["compiler", "frames_in_flight"] => true,
             ["array", "streams" | "cores", name] => name != "split_sum_bytes",
             ["array", "modes", _, name] => !["kernels", "window"].contains(&name),
             ["array", name] | ["engines", _, name] => {
-                ["rows", "cols", "count", "dataflow"].contains(&name)
+                ["rows", "cols", "count", "count_per_frame", "dataflow"].contains(&name)
                     || name.ends_with("_cycles")
                     || name.ends_with("_per_cycle")
             }

@@ -4,6 +4,7 @@
 //! An internal crate: the stable interface is the `npusim` crate.
 
 mod cut;
+mod demand;
 mod engine;
 mod occupancy;
 mod program;
@@ -12,7 +13,8 @@ mod trace;
 mod work;
 
 pub use cut::{AXES, Cover, Cut, DEPTH, Grid, ROWS, WorkLoop};
-pub use engine::{Appetite, CostModel, Engine, Term, Walk, Way};
+pub use demand::Demand;
+pub use engine::{Accesses, Appetite, CostModel, Engine, Term, Walk, Way};
 pub use occupancy::{occupancy, peak_bytes};
 pub use program::*;
 pub use timeline::{Moment, Timeline, Totals, play};

@@ -37,6 +37,20 @@ pub struct Totals {
 }
 
 impl Totals {
+    /// Of a frame that plays the program so many times. What the profile adds to a frame, it adds once.
+    pub fn repeated(self, times: u64, rates: &Rates) -> Self {
+        if times == 1 {
+            return self;
+        }
+        let all = |us: f64| us * times as f64;
+        let once_us = rates.extra_ms * 1e3;
+        Self {
+            latency_us: all(self.latency_us - once_us) + once_us,
+            itc_us: all(self.itc_us),
+            outside_us: all(self.outside_us - once_us) + once_us,
+        }
+    }
+
     /// Frames per second. A graph of nothing but views is taken to last a nanosecond, so that this is finite.
     pub fn fps(&self) -> f64 {
         1e6 / self.latency_us.max(1e-3)

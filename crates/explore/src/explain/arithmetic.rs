@@ -44,7 +44,7 @@ impl Arithmetic {
             let cut_axes = (0..DEPTH).filter(|&axis| cut.0[axis].size < cut.0[axis].total);
             let terms = costs.explain(*way, works, grid, sizes);
             tiles.push(Tiles {
-                count,
+                count: count * outcome.passes(),
                 sizes: cut_axes.map(|axis| (grid.name(axis), sizes[axis], grid.extents[axis])).collect(),
                 rows: [sizes, &grid.extents].map(|sizes| {
                     grid.position_axes().iter().filter(|&&axis| axis < 3).map(|&axis| sizes[axis]).product()
@@ -58,8 +58,9 @@ impl Arithmetic {
             tiles,
             clock_mhz: if job.on_cpu { rates.host_mhz() } else { rates.clock_mhz },
             setup_cycles: (job.setup_cycles + job.later_setup_cycles * (program.chain_of(index).rounds - 1) as f64)
-                as u64,
-            dispatch_us: if job.dispatch { rates.dispatch_us } else { 0.0 },
+                as u64
+                * outcome.passes(),
+            dispatch_us: if job.dispatch { rates.dispatch_us * outcome.passes() as f64 } else { 0.0 },
         }
     }
 

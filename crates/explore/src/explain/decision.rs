@@ -73,7 +73,7 @@ pub struct Operand {
 impl Decision {
     pub fn of(Baseline { graph, profile, options, outcome, .. }: Baseline<'_>, command: usize) -> Self {
         let (program, rates) = (&outcome.program, profile.rates());
-        let own = &program.commands[command];
+        let (own, graph) = (&program.commands[command], outcome.one_by_one.as_ref().map_or(graph, |item| &item.graph));
         let lowered = Lowered::new(graph, profile.chip(), options).ok();
         let scheduler =
             lowered.as_ref().and_then(|lowered| Scheduler::new(graph, profile.chip(), options, lowered).ok());
@@ -86,7 +86,7 @@ impl Decision {
             operands: operands(program, command),
             runner_up: other.map(|other| RunnerUp {
                 outline: Outline::of(&other, command),
-                latency_ms: play(&other, &rates).latency_us / 1e3,
+                latency_ms: play(&other, &rates).repeated(outcome.passes(), &rates).latency_us / 1e3,
             }),
         }
     }

@@ -69,6 +69,10 @@ impl Level {
         }
     }
 
+    pub fn is_blank(&self) -> bool {
+        matches!(self, Self::Text(text) if text.is_empty())
+    }
+
     /// The value that `--set` would make of it.
     pub fn value(&self) -> Value {
         match self {
@@ -164,7 +168,7 @@ fn extend_by_range(levels: &mut Vec<Level>, range: &str) -> Result<(), String> {
 }
 
 /// 0.3 for 0.30000000000000004: the value that the user would have typed.
-fn tidy(value: f64) -> f64 {
+pub(super) fn tidy(value: f64) -> f64 {
     if value.fract() == 0.0 { value } else { format!("{value:.13e}").parse().unwrap_or(value) }
 }
 

@@ -7,7 +7,7 @@ use npusim_ir::read::{ReadError, ReadResult, Source};
 use serde::Deserialize;
 
 use super::axis::split_list;
-use super::{Aggregate, Axis, Constraint, Objective};
+use super::{Aggregate, Axis, Constraint, Link, Objective};
 
 /// The newest format that this release reads.
 const FORMAT_VERSION: u64 = 1;
@@ -20,7 +20,9 @@ pub struct SweepFile {
     pub outputs: Vec<String>,
     pub set: Vec<(String, Value)>,
     pub axes: Vec<Axis>,
+    pub links: Vec<Link>,
     pub samples: Option<u64>,
+    pub search: Option<u64>,
     pub seed: Option<u64>,
     pub aggregate: Option<Aggregate>,
     pub constraints: Vec<Constraint>,
@@ -36,6 +38,7 @@ struct Written {
     profiles: Vec<String>,
     outputs: Vec<String>,
     samples: Option<u64>,
+    search: Option<u64>,
     seed: Option<u64>,
     aggregate: Option<String>,
     #[serde(rename = "where")]
@@ -43,6 +46,32 @@ struct Written {
     objectives: Vec<String>,
     set: toml::Table,
     vary: toml::Table,
+    link: Links,
+}
+
+/// A table of keys and their expressions, or a list of `KEY=EXPRESSION` as the flag takes it.
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "a table of keys and their expressions")]
+enum Links {
+    Table(toml::Table),
+    List(Vec<String>),
+}
+
+impl Default for Links {
+    fn default() -> Self {
+        Self::List(Vec::new())
+    }
+}
+
+impl Links {
+    fn parse(&self) -> Result<Vec<Link>, String> {
+        let link =
+            |(key, value): (String, _)| Link::new(&key, &text(value)).map_err(|why| format!("link.{key}: {why}"));
+        match self {
+            Self::Table(table) => leaves(table).into_iter().map(link).collect(),
+            Self::List(texts) => parse_each("link", texts),
+        }
+    }
 }
 
 #[derive(Deserialize)]
@@ -67,6 +96,7 @@ impl SweepFile {
         Ok(Self {
             set: set.collect(),
             axes: axes.collect::<Result<_, _>>()?,
+            links: written.link.parse()?,
             aggregate: parse_each("aggregate", written.aggregate.as_slice())?.pop(),
             constraints: parse_each("where", &written.constraints)?,
             objectives: parse_each("objectives", &written.objectives)?,
@@ -74,6 +104,7 @@ impl SweepFile {
             profiles: written.profiles,
             outputs: written.outputs,
             samples: written.samples,
+            search: written.search,
             seed: written.seed,
         })
     }
@@ -97,10 +128,13 @@ fn leaves(table: &toml::Table) -> Vec<(String, &toml::Value)> {
 
 /// From a list, or from one text as `--vary` takes it.
 fn axis(key: &str, values: &toml::Value) -> Result<Axis, String> {
-    let text = |value: &toml::Value| value.as_str().map_or_else(|| value.to_string(), Into::into);
     let items: Vec<String> = match values.as_array() {
         Some(items) => items.iter().map(text).collect(),
         None => split_list(&text(values)).map(Into::into).collect(),
     };
     Axis::new(key, items.iter().map(String::as_str)).map_err(|message| format!("vary.{key}: {message}"))
+}
+
+fn text(value: &toml::Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), Into::into)
 }

@@ -3,7 +3,9 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::{Level, Metric};
+use super::Metric;
+use super::axis::split_list;
+use super::expression::Expression;
 
 /// A column to minimise or maximise.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -38,27 +40,19 @@ impl fmt::Display for Objective {
     }
 }
 
-/// A bound on a column, such as `fps>=30`.
+/// A condition on a row, such as `fps>=30`.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Constraint {
-    pub column: String,
-    relation: &'static str,
-    bound: f64,
-}
-
-/// The longer first, so that `>=` is not read as `>`.
-const RELATIONS: [&str; 7] = [">=", "<=", "==", "!=", ">", "<", "="];
+pub struct Constraint(pub(super) Expression);
 
 impl Constraint {
-    pub(super) fn holds(&self, value: f64) -> bool {
-        value.partial_cmp(&self.bound).is_some_and(|order| match self.relation {
-            ">=" => order.is_ge(),
-            "<=" => order.is_le(),
-            ">" => order.is_gt(),
-            "<" => order.is_lt(),
-            "!=" => order.is_ne(),
-            _ => order.is_eq(),
-        })
+    /// Those of a list with commas between them.
+    pub fn parse_list(text: &str) -> Result<Vec<Self>, String> {
+        split_list(text).map(str::parse).collect()
+    }
+
+    /// Whether it names a column.
+    pub fn uses(&self, column: &str) -> bool {
+        self.0.names.iter().any(|name| column_name(&name.text) == column)
     }
 }
 
@@ -66,19 +60,18 @@ impl FromStr for Constraint {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let read = |relation| {
-            let (column, bound) = text.split_once(relation)?;
-            Some(Self { column: column_name(column), relation, bound: Level::parse(bound).number()? })
-        };
-        RELATIONS.into_iter().find_map(read).ok_or_else(|| {
-            format!("'{text}' is not one column compared with a number; write it in quotes, such as 'fps>=30'")
-        })
+        // Without quotes, a shell takes `>=30` for a file to write to.
+        let unquoted = || format!("'{text}' compares nothing; write it in quotes, such as 'fps>=30'");
+        Some(Expression::parse(text, &[])?).filter(Expression::is_condition).map(Self).ok_or_else(unquoted)
     }
 }
 
 impl fmt::Display for Constraint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}{}", self.column, self.relation, self.bound)
+        match self.0.as_bound() {
+            Some((column, relation, bound)) => write!(f, "{}{relation}{bound}", column_name(column)),
+            None => self.0.text.fmt(f),
+        }
     }
 }
 

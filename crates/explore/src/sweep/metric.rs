@@ -10,11 +10,13 @@ pub enum Metric {
     ItcMs,
     PeakTops,
     Utilisation,
-    /// Traffic to and from external memory, averaged over the frame.
+    /// Traffic to and from external memory, with frames following each other.
     DramGbPerS,
     PeakActivationBytes,
     EnergyMj,
     AreaMm2,
+    PowerW,
+    InferencesPerS,
     /// These are a language model's. The others are then of the pass over its prompt.
     FirstTokenMs,
     PrefillTokensPerS,
@@ -39,7 +41,12 @@ impl Metric {
     pub fn higher_is_better(self) -> bool {
         matches!(
             self,
-            Self::Fps | Self::PeakTops | Self::Utilisation | Self::PrefillTokensPerS | Self::DecodeTokensPerS
+            Self::Fps
+                | Self::InferencesPerS
+                | Self::PeakTops
+                | Self::Utilisation
+                | Self::PrefillTokensPerS
+                | Self::DecodeTokensPerS
         )
     }
 
@@ -49,7 +56,18 @@ impl Metric {
 
     /// Whether it comes from the profile's coefficients, and so must be labelled.
     pub fn is_first_order(self) -> bool {
-        matches!(self, Self::EnergyMj | Self::AreaMm2)
+        matches!(self, Self::EnergyMj | Self::AreaMm2 | Self::PowerW)
+    }
+
+    /// Whether it is a time or a rate of work.
+    pub(super) fn is_speed(self) -> bool {
+        use Metric::{DecodeTokensPerS, FirstTokenMs, Fps, InferencesPerS, LatencyMs, PrefillTokensPerS};
+        matches!(self, LatencyMs | Fps | InferencesPerS | FirstTokenMs | PrefillTokensPerS | DecodeTokensPerS)
+    }
+
+    /// Whether work that is not counted would change it.
+    pub(super) fn needs_all_work(self) -> bool {
+        self.is_speed() || self == Self::EnergyMj
     }
 }
 
@@ -69,6 +87,17 @@ fn unknown_aggregate(text: &str) -> String {
 }
 
 impl Aggregate {
+    /// What stands in the model's column.
+    pub(super) fn label(self, models: &[&str]) -> String {
+        format!("{self} of {}", models.join(" + "))
+    }
+
+    /// The models behind such a label, for results that have no other record of them.
+    pub(super) fn models_of(label: &str) -> Option<Vec<String>> {
+        let (aggregate, models) = label.split_once(" of ")?;
+        aggregate.parse::<Self>().ok().map(|_| models.split(" + ").map(Into::into).collect())
+    }
+
     pub(super) fn combine(self, models: &[Values]) -> Values {
         let mut combined = NO_VALUES;
         for metric in Metric::all() {
@@ -82,13 +111,18 @@ impl Aggregate {
                     Self::Sum,
                     Metric::LatencyMs | Metric::ItcMs | Metric::EnergyMj | Metric::FirstTokenMs | Metric::KvCacheBytes,
                 ) => total(metric),
-                (Self::Sum, Metric::Fps | Metric::PrefillTokensPerS | Metric::DecodeTokensPerS) => {
-                    1.0 / of(metric).map(f64::recip).sum::<f64>()
-                }
+                (
+                    Self::Sum,
+                    Metric::Fps | Metric::InferencesPerS | Metric::PrefillTokensPerS | Metric::DecodeTokensPerS,
+                ) => 1.0 / of(metric).map(f64::recip).sum::<f64>(),
                 // A property of the design, such as its area, stays exactly what it is.
                 _ if of(metric).all(|value| value == first) => first,
                 (Self::Sum, Metric::Utilisation) => mean_over(Metric::ItcMs),
                 (Self::Sum, Metric::DramGbPerS) => mean_over(Metric::LatencyMs),
+                (Self::Sum, Metric::PowerW) => {
+                    let each_ms = of(Metric::EnergyMj).zip(of(metric)).map(|(mj, watts)| mj / watts);
+                    total(Metric::EnergyMj) / each_ms.sum::<f64>()
+                }
                 (Self::Geomean, _) => (of(metric).map(f64::ln).sum::<f64>() / models.len() as f64).exp(),
                 _ if metric.higher_is_better() => of(metric).fold(first, f64::min),
                 _ => of(metric).fold(first, f64::max),
@@ -105,13 +139,13 @@ mod tests {
     #[test]
     fn two_models_combine() {
         let models = [
-            [2.0, 500.0, 1.0, 4.0, 0.8, 1.0, 100.0, 1.0, 7.0, 2.0, 40.0, 20.0, 1.0],
-            [8.0, 125.0, 4.0, 4.0, 0.2, 4.0, 400.0, 9.0, 7.0, 8.0, 10.0, 5.0, 4.0],
+            [2.0, 500.0, 1.0, 4.0, 0.8, 1.0, 100.0, 1.0, 7.0, 0.5, 500.0, 2.0, 40.0, 20.0, 1.0],
+            [8.0, 125.0, 4.0, 4.0, 0.2, 4.0, 400.0, 9.0, 7.0, 1.125, 125.0, 8.0, 10.0, 5.0, 4.0],
         ];
         for (aggregate, expected) in [
-            (Aggregate::Worst, [8.0, 125.0, 4.0, 4.0, 0.2, 4.0, 400.0, 9.0, 7.0, 8.0, 10.0, 5.0, 4.0]),
-            (Aggregate::Geomean, [4.0, 250.0, 2.0, 4.0, 0.4, 2.0, 200.0, 3.0, 7.0, 4.0, 20.0, 10.0, 2.0]),
-            (Aggregate::Sum, [10.0, 100.0, 5.0, 4.0, 0.32, 3.4, 400.0, 10.0, 7.0, 10.0, 8.0, 4.0, 5.0]),
+            (Aggregate::Worst, [8.0, 125.0, 4.0, 4.0, 0.2, 4.0, 400.0, 9.0, 7.0, 1.125, 125.0, 8.0, 10.0, 5.0, 4.0]),
+            (Aggregate::Geomean, [4.0, 250.0, 2.0, 4.0, 0.4, 2.0, 200.0, 3.0, 7.0, 0.75, 250.0, 4.0, 20.0, 10.0, 2.0]),
+            (Aggregate::Sum, [10.0, 100.0, 5.0, 4.0, 0.32, 3.4, 400.0, 10.0, 7.0, 1.0, 100.0, 10.0, 8.0, 4.0, 5.0]),
         ] {
             let found = aggregate.combine(&models);
             assert!(found.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-9), "{aggregate}: {found:?}");

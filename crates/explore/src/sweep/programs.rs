@@ -1,29 +1,39 @@
 //! The programs of one model on designs that differ only in rates. Many paces share a mapping, and so a program.
 
-use std::sync::{Arc, RwLock};
+use std::sync::{Arc, Mutex, RwLock};
 
 use foldhash::HashMap;
 use npusim_hw::{Chip, Planning};
 use npusim_scheduler::{Mapping, ScheduleError, Scheduler};
-use npusim_timing::{Overflow, Program};
+use npusim_timing::Overflow;
 
-use crate::footprint::Footprint;
+use crate::Arrangement;
+use crate::throughput::Scheduled;
 
 /// Bounds on what is remembered, past which all of it is forgotten: paces, and the commands of all programs.
 const MAX_PACES: usize = 1 << 14;
 const MAX_COMMANDS: usize = 1 << 15;
 
-pub(super) struct Scheduled {
-    pub program: Program,
-    pub footprint: Footprint,
+pub(super) struct Candidate {
+    pub scheduled: Scheduled,
     pub misfit: Option<Arc<str>>,
 }
 
 /// A program, or why there is none.
-pub(super) type Compiled = Result<Arc<Scheduled>, Arc<str>>;
+pub(super) type Compiled = Result<Arc<Candidate>, Arc<str>>;
 
 #[derive(Default)]
 pub(super) struct Programs(RwLock<Known>);
+
+/// The programs of one group of designs: for each model, pass and arrangement.
+#[derive(Default)]
+pub(super) struct Shelf(Mutex<HashMap<[usize; 3], Arc<Programs>>>);
+
+impl Shelf {
+    pub fn programs(&self, place: [usize; 3]) -> Arc<Programs> {
+        self.0.lock().expect("nothing panics while it is locked").entry(place).or_default().clone()
+    }
+}
 
 #[derive(Default)]
 struct Known {
@@ -34,9 +44,11 @@ struct Known {
 
 pub(super) struct Compiler<'a> {
     scheduler: Scheduler<'a>,
+    /// The arrangement's part of it.
     chip: &'a Chip,
+    arrangement: Arrangement,
     /// `None` where only one design has this structure.
-    programs: Option<&'a Programs>,
+    programs: Option<Arc<Programs>>,
     /// Why no design is feasible, even one that the model fits.
     obstacle: Option<String>,
 }
@@ -45,10 +57,11 @@ impl<'a> Compiler<'a> {
     pub fn new(
         scheduler: Result<Scheduler<'a>, ScheduleError>,
         chip: &'a Chip,
-        programs: Option<&'a Programs>,
+        arrangement: Arrangement,
+        programs: Option<Arc<Programs>>,
         obstacle: Option<String>,
     ) -> Result<Self, Arc<str>> {
-        Ok(Self { scheduler: scheduler.map_err(unscheduled)?, chip, programs, obstacle })
+        Ok(Self { scheduler: scheduler.map_err(unscheduled)?, chip, arrangement, programs, obstacle })
     }
 
     /// `latest` is the caller's last answer, which the next design often shares.
@@ -56,7 +69,7 @@ impl<'a> Compiler<'a> {
         &self,
         planning: &Planning,
         latest: &'b mut Option<(Planning, Compiled)>,
-    ) -> Result<&'b Scheduled, Arc<str>> {
+    ) -> Result<&'b Candidate, Arc<str>> {
         latest.take_if(|(earlier, _)| earlier != planning);
         let (_, compiled) = latest.get_or_insert_with(|| (*planning, self.find(planning)));
         compiled.as_deref().map_err(Arc::clone)
@@ -64,7 +77,7 @@ impl<'a> Compiler<'a> {
 
     fn find(&self, planning: &Planning) -> Compiled {
         let map = || self.scheduler.map(planning).map_err(unscheduled);
-        let Some(Programs(known)) = self.programs else { return self.emit(&map()?) };
+        let Some(Programs(known)) = self.programs.as_deref() else { return self.emit(&map()?) };
         let read = || known.read().expect("nothing panics while it is written");
         if let Some(compiled) = read().by_pace.get(planning) {
             return compiled.clone();
@@ -79,7 +92,7 @@ impl<'a> Compiler<'a> {
             known.by_pace.clear();
         }
         if emitted.is_none() {
-            known.commands += compiled.as_ref().map_or(1, |scheduled| scheduled.program.commands.len());
+            known.commands += compiled.as_ref().map_or(1, |it| it.scheduled.program.commands.len());
             known.by_mapping.insert(mapping, compiled.clone());
         }
         known.by_pace.insert(*planning, compiled.clone());
@@ -89,7 +102,7 @@ impl<'a> Compiler<'a> {
     fn emit(&self, mapping: &Mapping) -> Compiled {
         let program = self.scheduler.emit(mapping).map_err(unscheduled)?;
         let misfit = program.overflows.first().map(misfit).or_else(|| self.obstacle.as_deref().map(Into::into));
-        Ok(Arc::new(Scheduled { footprint: Footprint::of(self.chip, &program), misfit, program }))
+        Ok(Arc::new(Candidate { scheduled: Scheduled::new(self.chip, self.arrangement, program), misfit }))
     }
 }
 

@@ -1,12 +1,13 @@
 //! A sweep's rows, stored by column, and the judgement of them: constraints, then the front.
 
 use std::cmp::Ordering;
-use std::collections::HashMap;
 
-use npusim_hw::Area;
-use npusim_ir::read::nearest;
+use npusim_hw::Profile;
 use rayon::prelude::*;
 
+use super::column::{Figures, Texts};
+use super::formula::{Cells, Formula, Operand, Scope};
+use super::objectives::Trade;
 use super::{Constraint, Level, Metric, Objective, Target, front};
 use crate::Error;
 
@@ -16,6 +17,10 @@ pub const MODEL: &str = "model";
 pub const FEASIBLE: &str = "feasible";
 pub const PARETO: &str = "pareto";
 pub const REASON: &str = "reason";
+/// Holds a [`super::Record`] in the first row of a CSV file.
+pub const RECORD: &str = "record";
+/// The options of each row, where merged sweeps had different ones.
+pub const ARGUMENTS: &str = "arguments";
 
 /// How the reason starts in a row whose only fault is a constraint.
 pub(super) const MISSES: &str = "misses ";
@@ -26,7 +31,13 @@ pub struct Results {
     pub warnings: Vec<String>,
     /// The models with work that is not counted, whose times are lower bounds.
     pub incomplete: Vec<String>,
-    /// The varied keys, then [`PROFILE`] and [`MODEL`].
+    /// A sentence for each varied key that changed nothing, or no time.
+    pub idle: Vec<String>,
+    /// Where a search chose the rows, the designs that it chose them from.
+    pub searched: Option<u128>,
+    /// Whether the sweep was stopped before its last row.
+    pub interrupted: bool,
+    /// The varied keys, the linked ones, then [`PROFILE`] and [`MODEL`].
     pub settings: Vec<Setting>,
     /// The metrics that some profile has.
     pub measures: Vec<Measure>,
@@ -34,6 +45,9 @@ pub struct Results {
     pub pareto: Vec<bool>,
     pub objectives: Vec<Objective>,
     pub constraints: Vec<Constraint>,
+    /// What the objectives and the constraints stand for.
+    pub(super) aims: Vec<Operand>,
+    pub(super) bounds: Vec<Formula>,
     /// Why each row is infeasible; empty if it is not.
     pub(super) reasons: Texts,
 }
@@ -52,34 +66,7 @@ pub struct Setting {
 pub struct Measure {
     pub metric: Metric,
     /// NaN in a row that has none.
-    pub(super) values: Vec<f64>,
-}
-
-/// A column of texts, each distinct one stored once.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Texts {
-    pub distinct: Vec<String>,
-    pub choices: Vec<u32>,
-    places: HashMap<String, u32>,
-}
-
-impl Texts {
-    pub fn push(&mut self, text: &str) {
-        let place = self.place(text);
-        self.choices.push(place);
-    }
-
-    fn place(&mut self, text: &str) -> u32 {
-        // Neighbouring rows mostly agree, which saves the hash.
-        let last = self.choices.last().filter(|&&place| self.distinct[place as usize] == text);
-        if let Some(&place) = last.or_else(|| self.places.get(text)) {
-            return place;
-        }
-        let place = self.distinct.len() as u32;
-        self.distinct.push(text.into());
-        self.places.insert(text.into(), place);
-        place
-    }
+    pub(super) values: Figures,
 }
 
 impl Setting {
@@ -98,16 +85,30 @@ impl Setting {
 }
 
 impl Measure {
+    pub(super) fn new(metric: Metric) -> Self {
+        Self { metric, values: Figures::default() }
+    }
+
     pub fn value(&self, row: usize) -> Option<f64> {
-        Some(self.values[row]).filter(|value| !value.is_nan())
+        Some(self.values.get(row)).filter(|value| !value.is_nan())
     }
 }
 
-/// A column read as numbers.
-#[derive(Clone, Copy)]
-enum Numbers {
-    Setting(usize),
-    Measure(usize),
+/// One row, for a formula to read.
+struct RowCells<'a>(&'a Results, usize);
+
+impl Cells for RowCells<'_> {
+    fn level(&self, setting: usize) -> &Level {
+        self.0.settings[setting].level(self.1)
+    }
+
+    fn profile(&self) -> usize {
+        self.0.setting(PROFILE).map_or(0, |profiles| profiles.choices[self.1] as usize)
+    }
+
+    fn figure(&self, metric: Metric) -> f64 {
+        self.0.measure(metric).map_or(f64::NAN, |measure| measure.values.get(self.1))
+    }
 }
 
 impl Results {
@@ -140,91 +141,49 @@ impl Results {
     /// The front, each workload's rows together and the best in the first objective first.
     pub fn front_in_order(&self) -> Vec<usize> {
         let mut front: Vec<usize> = self.front().collect();
-        if let Some(objective) = self.objectives.first() {
-            let (by_workload, cost) = (self.by_workload(), self.cost(objective));
+        if !self.objectives.is_empty() {
+            let (by_workload, cost) = (self.by_workload(), self.cost(0));
             front.sort_by(|&a, &b| by_workload(a, b).then(cost(a).total_cmp(&cost(b))));
         }
         front
     }
 
-    /// Drops every row but these, which must be in order.
+    /// Keeps only these rows, in this order.
     pub fn keep(&mut self, rows: &[usize]) {
         fn pick<T: Copy>(column: &mut Vec<T>, rows: &[usize]) {
             *column = rows.iter().map(|&row| column[row]).collect();
         }
         self.settings.iter_mut().for_each(|setting| pick(&mut setting.choices, rows));
-        self.measures.iter_mut().for_each(|measure| pick(&mut measure.values, rows));
+        self.measures.iter_mut().for_each(|measure| measure.values = measure.values.pick(rows));
         pick(&mut self.reasons.choices, rows);
         pick(&mut self.pareto, rows);
     }
 
     /// Takes the user's goals, or refuses one that names no column of numbers. It needs no rows.
-    /// `is_complete` tells whether every design has a metric, which it must to be an objective by default.
     pub(super) fn aim(
         &mut self,
         objectives: Vec<Objective>,
         constraints: Vec<Constraint>,
-        is_complete: impl Fn(Metric) -> bool,
+        profiles: &[Profile],
+        trade: &Trade,
     ) -> Result<(), Error> {
-        let bounded = constraints.iter().map(|constraint| &constraint.column);
-        for name in objectives.iter().map(|objective| &objective.column).chain(bounded) {
-            self.numbers(name).ok_or_else(|| self.no_such_column(name))?;
-        }
-        self.objectives = if objectives.is_empty() { self.default_objectives(is_complete) } else { objectives };
-        self.constraints = constraints;
+        let scope = Scope { results: self, profiles };
+        let objectives = if objectives.is_empty() { trade.objectives(&self.settings) } else { objectives };
+        let aims =
+            objectives.iter().map(|objective| Scope { profiles: &[], ..scope }.operand(&objective.column, false));
+        let aims = aims.collect::<Result<_, _>>().map_err(Error::Request)?;
+        let bounds = constraints.iter().map(|constraint| scope.bind("--where", &constraint.0));
+        self.bounds = bounds.collect::<Result<_, _>>()?;
+        (self.aims, self.objectives, self.constraints) = (aims, objectives, constraints);
         Ok(())
-    }
-
-    /// Speed against cost: energy and area where known, and each varied number that area does not already price.
-    fn default_objectives(&self, is_complete: impl Fn(Metric) -> bool) -> Vec<Objective> {
-        let costs = Metric::all().filter(|&metric| metric.is_first_order() && is_complete(metric));
-        let priced = |key: &str| is_complete(Metric::AreaMm2) && Area::prices(key);
-        let keys = self.settings.iter().filter(|key| key.is_numeric() && !key.is_workload() && !priced(&key.name));
-        let speeds: &[Metric] = match is_complete(Metric::DecodeTokensPerS) {
-            true => &[Metric::DecodeTokensPerS, Metric::FirstTokenMs],
-            false => &[Metric::LatencyMs],
-        };
-        let metrics = speeds.iter().copied().chain(costs).map(|metric| Objective::natural(metric.name()));
-        metrics.chain(keys.map(|key| Objective::natural(&key.name))).collect()
-    }
-
-    fn numbers(&self, name: &str) -> Option<Numbers> {
-        let has_numbers = |setting: &Setting| setting.levels.iter().any(|level| level.number().is_some());
-        let setting = self.settings.iter().position(|setting| setting.name == name && has_numbers(setting));
-        let measure = self.measures.iter().position(|measure| measure.metric.name() == name);
-        measure.map(Numbers::Measure).or(setting.map(Numbers::Setting))
-    }
-
-    fn number(&self, column: Numbers, row: usize) -> f64 {
-        match column {
-            Numbers::Setting(index) => self.settings[index].level(row).number().unwrap_or(f64::NAN),
-            Numbers::Measure(index) => self.measures[index].values[row],
-        }
-    }
-
-    fn no_such_column(&self, name: &str) -> Error {
-        let metrics = self.measures.iter().map(|measure| measure.metric.name());
-        let keys = self.settings.iter().filter(|setting| setting.is_numeric()).map(|setting| setting.name.as_str());
-        let names: Vec<&str> = keys.chain(metrics).collect();
-        let cause = match name.parse::<Metric>() {
-            Ok(metric) if metric.is_first_order() => "it needs a profile with coefficients, such as systolic".into(),
-            Ok(metric) if metric.is_of_language() => "it needs a language model".into(),
-            Ok(_) => "no profile here has it".into(),
-            Err(_) => format!("did you mean `{}`?", nearest(name, names.iter().copied()).unwrap_or_default()),
-        };
-        Error::Request(format!(
-            "there is no column of numbers `{name}`; {cause}\n  help: choose from {}",
-            names.join(", ")
-        ))
     }
 
     /// Applies the goals that [`Results::aim`] took.
     pub(super) fn judge(&mut self) {
-        for constraint in self.constraints.clone() {
-            let column = self.numbers(&constraint.column).expect("checked by aim");
+        for (bound, constraint) in self.bounds.iter().zip(&self.constraints) {
             let reason = self.reasons.place(&format!("{MISSES}{constraint}"));
-            for row in 0..self.len() {
-                if self.reason(row).is_none() && !constraint.holds(self.number(column, row)) {
+            for row in 0..self.reasons.choices.len() {
+                if self.reason(row).is_none() && !bound.holds(&RowCells(self, row)) {
                     self.reasons.choices[row] = reason;
                 }
             }
@@ -254,18 +213,17 @@ impl Results {
     }
 
     /// A row's value in an objective, signed so that less is better.
-    fn cost(&self, objective: &Objective) -> impl Fn(usize) -> f64 {
-        let column = self.numbers(&objective.column).expect("checked by aim");
-        let sign = if objective.maximise { -1.0 } else { 1.0 };
-        move |row| sign * self.number(column, row)
+    fn cost(&self, objective: usize) -> impl Fn(usize) -> f64 {
+        let sign = if self.objectives[objective].maximise { -1.0 } else { 1.0 };
+        move |row| sign * RowCells(self, row).number(&self.aims[objective])
     }
 
     /// The rank in each objective of each of these rows in turn.
     fn costs(&self, rows: &[usize]) -> Vec<u32> {
         let width = self.objectives.len();
         let mut costs = vec![0; rows.len() * width];
-        for (axis, objective) in self.objectives.iter().enumerate() {
-            let ranks = front::ranks(rows.par_iter().copied().map(self.cost(objective)));
+        for axis in 0..width {
+            let ranks = front::ranks(rows.par_iter().copied().map(self.cost(axis)));
             costs.par_chunks_mut(width).zip(ranks).for_each(|(point, rank)| point[axis] = rank);
         }
         costs

@@ -1,16 +1,19 @@
 //! Which designs of the grid a process visits: all, a seeded sample, or one shard of either.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
 use super::MAX_POINTS;
+use super::grid::Digit;
 use crate::Error;
 
 /// One of `count` consecutive parts of a sweep, counted from 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(into = "String", try_from = "String")]
 pub struct Shard {
-    number: u32,
-    count: u32,
+    pub(super) number: u32,
+    pub(super) count: u32,
 }
 
 impl FromStr for Shard {
@@ -25,24 +28,52 @@ impl FromStr for Shard {
     }
 }
 
+impl TryFrom<String> for Shard {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl From<Shard> for String {
+    fn from(shard: Shard) -> Self {
+        shard.to_string()
+    }
+}
+
 impl fmt::Display for Shard {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}", self.number, self.count)
     }
 }
 
-/// Designs by their number in the grid, in rising order.
+/// The most designs that are all tried against the conditions, to draw a sample from those that meet them.
+const MAX_LISTED: u128 = 1 << 22;
+/// In a larger grid, the draws that may be made, and those more for each design wanted.
+const SPARE_DRAWS: usize = 1 << 22;
+const DRAWS_PER_DESIGN: usize = 16;
+
+/// Designs by their number in the grid.
 #[derive(Debug)]
-pub(super) enum Space {
+pub(super) struct Space {
+    designs: Designs,
+    /// Whether its shards together have every design that meets the conditions on settings.
+    pub is_all: bool,
+}
+
+#[derive(Debug)]
+enum Designs {
     Run { first: u128, len: usize },
-    Sample(Vec<u128>),
+    Listed(Vec<u128>),
 }
 
 impl Space {
-    /// `models` is the number of simulations that each design takes.
+    /// In rising order. A sample has only designs that `admits` takes. `models` is the simulations that each needs.
     pub fn new(
         grid: u128,
         samples: Option<u64>,
+        admits: Option<&dyn Fn(u128) -> bool>,
         seed: u64,
         shard: Option<Shard>,
         models: usize,
@@ -58,37 +89,83 @@ impl Space {
         if points > MAX_POINTS as u128 {
             return refuse(format!(
                 "this sweep has {points} points, and the limit for one process is {MAX_POINTS}\n  \
-                 help: take fewer values, a random sample with --samples N, or split it with --shard I/N"
+                 help: let --search N find the front, take fewer values or --samples N, or split it with --shard I/N"
             ));
         }
-        let (first, end) = (designs * (number - 1) / count, designs * number / count);
+        let part = |designs: u128| (designs * (number - 1) / count, designs * number / count);
         if designs == grid {
-            return Ok(Self::Run { first, len: (end - first) as usize });
+            let (first, end) = part(grid);
+            return Ok(Self { designs: Designs::Run { first, len: (end - first) as usize }, is_all: true });
         }
-        Ok(Self::Sample(sample(grid, designs as usize, seed)[first as usize..end as usize].to_vec()))
+        let wanted = designs as usize;
+        let (drawn, is_all) = match admits {
+            None => (sample(grid, wanted, seed), false),
+            Some(admits) if grid <= MAX_LISTED => {
+                let admitted: Vec<u32> = (0..grid as u32).filter(|&design| admits(design.into())).collect();
+                let places = sample(admitted.len() as u128, wanted.min(admitted.len()), seed);
+                (places.into_iter().map(|place| admitted[place as usize].into()).collect(), admitted.len() <= wanted)
+            }
+            Some(admits) => (sample_admitted(grid, wanted, seed, admits), false),
+        };
+        if drawn.is_empty() {
+            let among = if is_all { "" } else { " that was drawn" };
+            return refuse(format!(
+                "no design{among} meets the conditions on its settings\n  \
+                 help: loosen --where, or tie keys together with --link"
+            ));
+        }
+        let (first, end) = part(drawn.len() as u128);
+        Ok(Self { designs: Designs::Listed(drawn[first as usize..end as usize].to_vec()), is_all })
+    }
+
+    pub fn listing(designs: Vec<u128>) -> Self {
+        Self { designs: Designs::Listed(designs), is_all: false }
     }
 
     pub fn len(&self) -> usize {
-        match self {
-            Self::Run { len, .. } => *len,
-            Self::Sample(designs) => designs.len(),
+        match &self.designs {
+            Designs::Run { len, .. } => *len,
+            Designs::Listed(designs) => designs.len(),
         }
     }
 
     pub fn design(&self, position: usize) -> u128 {
-        match self {
-            Self::Run { first, .. } => first + position as u128,
-            Self::Sample(designs) => designs[position],
+        match &self.designs {
+            Designs::Run { first, .. } => first + position as u128,
+            Designs::Listed(designs) => designs[position],
         }
     }
 
-    /// The first position whose design is `design` or a later one.
+    /// The first position whose design is `design` or a later one, where they are in rising order.
     pub fn position_of(&self, design: u128) -> usize {
-        match self {
-            Self::Run { first, len } => (design - first).min(*len as u128) as usize,
-            Self::Sample(designs) => designs.partition_point(|&sampled| sampled < design),
+        match &self.designs {
+            Designs::Run { first, len } => (design - first).min(*len as u128) as usize,
+            Designs::Listed(designs) => designs.partition_point(|&sampled| sampled < design),
         }
     }
+
+    /// Positions of two designs that differ in one digit alone. They link all that do.
+    pub fn pairs<'a>(&'a self, digit: &'a Digit) -> Box<dyn Iterator<Item = [usize; 2]> + 'a> {
+        if let Designs::Run { len, .. } = self.designs {
+            let stride = digit.stride.min(len as u128) as usize;
+            let later = (stride..len).filter(|&position| digit.choice(self.design(position)) > 0);
+            return Box::new(later.map(move |position| [position - stride, position]));
+        }
+        let rest = |position: usize| self.design(position) - digit.part_of(self.design(position));
+        let mut order: Vec<usize> = (0..self.len()).collect();
+        order.sort_by_cached_key(|&position| rest(position));
+        Box::new((1..order.len()).map(move |at| [order[at - 1], order[at]]).filter(move |&[a, b]| rest(a) == rest(b)))
+    }
+}
+
+/// Up to `count` distinct numbers below `grid` that are admitted, sorted.
+fn sample_admitted(grid: u128, count: usize, seed: u64, admits: &dyn Fn(u128) -> bool) -> Vec<u128> {
+    let (mut random, mut chosen) = (fastrand::Rng::with_seed(seed), BTreeSet::new());
+    let mut draws = (0..SPARE_DRAWS + DRAWS_PER_DESIGN * count).map(|_| random.u128(0..grid));
+    while let Some(design) = draws.find(|&design| admits(design)).filter(|_| chosen.len() < count) {
+        chosen.insert(design);
+    }
+    chosen.into_iter().collect()
 }
 
 /// `count` distinct numbers below `grid`, sorted.
@@ -120,7 +197,7 @@ mod tests {
         for (grid, samples, expected) in [(10, None, 10), (10, Some(7), 7), (10, Some(99), 10), (1 << 100, Some(9), 9)]
         {
             let designs = |shard| {
-                let space = Space::new(grid, samples, 5, shard, 1).unwrap();
+                let space = Space::new(grid, samples, None, 5, shard, 1).unwrap();
                 (0..space.len()).map(|position| space.design(position)).collect::<Vec<_>>()
             };
             let whole = designs(None);

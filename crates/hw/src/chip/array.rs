@@ -24,9 +24,13 @@ pub struct Array {
     /// The lanes that follow `cols`.
     #[serde(default = "pixels")]
     pub cols_scale: Scales,
-    /// Copies of the engine, which share each command by positions or by output channels. [copies]
+    /// Copies of the engine. Those that work on one frame share each command by positions or by output channels.
+    /// [copies]
     #[serde(default = "one")]
     pub count: u64,
+    /// The copies that work on one frame: with 1, each takes a frame of its own. Unset, a lone frame has them all, and
+    /// several in flight divide them as is fastest. [copies]
+    pub count_per_frame: Option<u64>,
     /// The kernel classes that it takes. Unset, all that its kind and modes serve.
     pub kernels: Option<Vec<Kernel>>,
     /// The memory that it works in. Unset, the nearest that holds activations.
@@ -79,6 +83,23 @@ impl Array {
     pub fn peak_macs_per_cycle(&self) -> f64 {
         let multiplies = self.kind != ArrayKind::Mac || self.modes.values().any(Mode::multiplies);
         if multiplies { (self.rows * self.cols) as f64 * self.count as f64 * self.macs_per_unit() } else { 0.0 }
+    }
+
+    /// The copies that share each command.
+    pub fn team(&self) -> u64 {
+        self.count_per_frame.unwrap_or(self.count)
+    }
+
+    /// The frames that its copies can work on at once.
+    pub fn teams(&self) -> u64 {
+        self.count / self.team()
+    }
+
+    /// The size of each memory inside it, a core's or that for blocks, and how many there are.
+    pub fn local_memories(&self) -> Option<(u64, f64)> {
+        let of_cores = self.cores.as_ref().map(|cores| (cores.local_kib, (self.rows * self.cols) as f64));
+        let (kib, in_each_copy) = of_cores.or(self.blocks.as_ref().map(|blocks| (blocks.kib, 1.0)))?;
+        Some((kib * 1024, in_each_copy * self.count as f64))
     }
 
     /// Whether it has a way to run a kernel class, and takes it.

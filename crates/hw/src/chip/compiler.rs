@@ -11,6 +11,9 @@ use super::{Arena, Kernel, Operator, Precision};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Compiler {
+    /// The most frames that are under way at once, so that host work and transfers overlap the array, and copies of it
+    /// can take a frame each. It raises `inferences_per_s`; `latency_ms` stays that of a lone frame. [frames]
+    pub frames_in_flight: FramesInFlight,
     /// What becomes of the layers of a quantised model that are in a type the array lacks.
     pub float_layers: FloatLayers,
     /// Whether nodes are reordered into the fewest partitions: stretches that the accelerator runs without its host.
@@ -41,6 +44,16 @@ pub struct Compiler {
     pub tiling: Option<TilingPolicy>,
     /// One planned buffer for all activations and scratch space, on a chip that is only a CPU.
     pub arena: Option<Arena>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(transparent)]
+pub struct FramesInFlight(pub u64);
+
+impl Default for FramesInFlight {
+    fn default() -> Self {
+        Self(1)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

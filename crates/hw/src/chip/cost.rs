@@ -1,57 +1,96 @@
-//! Coefficients for first-order energy and area. They rank designs; they do not predict a real chip.
+//! The process, and a profile's own coefficients for energy and area. [`crate::Prices`] is what they come to.
 
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Chip, Precision};
+use super::Precision;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Energy {
-    /// One multiply-accumulate, by type. A type that is left out costs what the widest one listed does. [pJ]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct Process {
+    /// The process node. With it, the technology table prices every part that `[energy]` and `[area]` do not. [nm]
+    pub node_nm: Option<f64>,
+    /// The supply. A lower one saves energy, and lowers the clock that logic reaches. [V]
+    pub supply_v: f64,
+    /// The clock that logic of the usual size reaches at 0.9 V. Faster logic is larger and takes more energy. [MHz]
+    pub rated_mhz: f64,
+    /// The node at which the values in `[energy]` and `[area]` hold, so that node, supply and clock scale them. Unset,
+    /// they are taken as they are. [nm]
+    pub given_at_nm: Option<f64>,
+}
+
+impl Process {
+    pub const USUAL_SUPPLY_V: f64 = 0.9;
+}
+
+impl Default for Process {
+    fn default() -> Self {
+        Self { node_nm: None, supply_v: Self::USUAL_SUPPLY_V, rated_mhz: 1000.0, given_at_nm: None }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct Energy {
+    /// One multiply-accumulate with its registers and wiring, by type. Without a process node, a type that is left out
+    /// costs what the widest one listed does. [pJ]
     pub mac_pj: BTreeMap<Precision, f64>,
-    /// An access to an SRAM of 1 MiB. It scales with the square root of `memory.sram.kib`. [pJ/byte]
-    pub sram_pj_per_byte: f64,
-    /// An access to external memory. [pJ/byte]
-    pub dram_pj_per_byte: f64,
+    /// The clock of one multiply-accumulate unit, busy or idle, in each cycle that the accelerator runs. [pJ]
+    pub clock_pj_per_mac: Option<f64>,
+    /// Arithmetic other than products, for each byte that goes into a result. [pJ/byte]
+    pub lane_pj_per_byte: Option<f64>,
+    /// An access to an SRAM of 1 MiB. For each memory it scales with the square root of the size. [pJ/byte]
+    pub sram_pj_per_byte: Option<f64>,
+    /// An access to external memory. Unset, it goes by the memory's `kind`. The process does not scale it. [pJ/byte]
+    pub dram_pj_per_byte: Option<f64>,
+    /// A link's wires and queues. [pJ/byte]
+    pub link_pj_per_byte: Option<f64>,
+    /// Control and its clock, in each cycle that the accelerator runs. [pJ]
+    pub base_pj_per_cycle: Option<f64>,
+    /// What external memory and its interface draw at all times, over what they do at full bandwidth. [x]
+    pub standby_share: Option<f64>,
+    /// Leakage. The kind of cell moves it a hundred times either way. Only the supply scales it. [mW/mm²]
+    pub leakage_mw_per_mm2: Option<f64>,
+    /// The measured power of the whole chip during inference. What the parts on the chip leave of it is a part of its
+    /// own. [mW]
+    pub board_mw: Option<f64>,
+    /// The clock at which `board_mw` was measured; it is taken to follow `clock_mhz`. Unset, it does not. [MHz]
+    pub board_at_mhz: Option<f64>,
 }
 
-impl Energy {
-    pub fn mac_pj_in(&self, precision: Precision) -> f64 {
-        self.mac_pj.get(&precision).or(self.mac_pj.values().next_back()).copied().unwrap_or_default()
-    }
-
-    /// Wires, and so their energy, grow with the side of the memory.
-    pub fn sram_pj_per_byte_at(&self, kib: u64) -> f64 {
-        self.sram_pj_per_byte * (kib as f64 / 1024.0).sqrt()
-    }
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct Area {
+    /// One multiply-accumulate unit with its registers and wiring. Unset, it goes by the engine's `dtypes`. [µm²]
+    pub mac_um2: Option<f64>,
+    /// One lane of an engine's widest mode for other work than products. [µm²]
+    pub lane_um2: Option<f64>,
+    /// Every memory that has a level, and those inside engines. [µm²/byte]
+    pub sram_um2_per_byte: Option<f64>,
+    /// A link's wires and queues, for each byte that it carries in a cycle. [µm²/byte]
+    pub link_um2_per_byte: Option<f64>,
+    /// Pads, drivers and controller, for the bandwidth to external memory. The process does not scale it. [mm²/(GB/s)]
+    pub interface_mm2_per_gb_per_s: Option<f64>,
+    /// Control, and all else that an accelerator of any size has. [mm²]
+    pub base_mm2: Option<f64>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Area {
-    /// One multiply-accumulate unit of the array. [µm²]
-    pub mac_um2: f64,
-    /// Every memory that has a level. [µm²/byte]
-    pub sram_um2_per_byte: f64,
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum MemoryKind {
+    Ddr3,
+    Ddr4,
+    Lpddr,
+    Lpddr4,
+    Lpddr5,
+    Hbm2,
+    Hbm3,
+    Serial,
 }
 
-impl Area {
-    /// Whether a key's cost is in [`Area::mm2`].
-    pub fn prices(key: &str) -> bool {
-        match key.split('.').collect::<Vec<_>>()[..] {
-            ["array", size] | ["engines", _, size] => ["rows", "cols", "count"].contains(&size),
-            ["memory", name, "kib"] => !["dram", "flash", "external_flash"].contains(&name),
-            _ => key == "dma.prefetch_kib",
-        }
-    }
-
-    pub fn mm2(&self, chip: &Chip) -> f64 {
-        let units: f64 = chip.engines().map(|(_, engine)| engine.peak_macs_per_cycle()).sum();
-        let on_chip = chip.hierarchy.memories.iter().filter(|memory| !memory.is_store());
-        let bytes: f64 = on_chip.map(|memory| memory.bytes as f64).sum();
-        (units * self.mac_um2 + bytes * self.sram_um2_per_byte) / 1e6
-    }
+/// Whether a key changes only energy and area, and no time.
+pub fn is_cost_key(key: &str) -> bool {
+    matches!(key.split('.').collect::<Vec<_>>()[..], ["process" | "energy" | "area", ..] | ["memory", _, "kind"])
 }

@@ -52,6 +52,16 @@ impl Array {
         Lanes { turns: (1.0 / (spare * MARGIN)).ceil() as u64, ..lanes }
     }
 
+    /// The lanes of its widest mode for other work than products, in all its copies.
+    pub fn vector_lanes(&self) -> f64 {
+        let width = |mode: &Mode| {
+            let Lanes { pixels, out_channels, turns, .. } = self.lanes(mode);
+            // A mode whose rows take several cycles needs as many fewer lanes.
+            pixels as f64 * out_channels as f64 / (turns as f64 * mode.cycles_per_row.max(1.0))
+        };
+        self.modes.values().filter(|mode| !mode.multiplies()).map(width).fold(0.0, f64::max) * self.count as f64
+    }
+
     /// The `[rows, columns]` of a mode's pixel lanes.
     pub fn patch(&self, Lanes { pixels, .. }: Lanes) -> [u64; 2] {
         let tallest = if self.square_pixels { pixels.isqrt() } else { 1 };

@@ -4,6 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumCount, EnumIter};
 
+use super::MemoryKind;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema, Display, EnumCount, EnumIter)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -38,6 +40,9 @@ pub(crate) struct MemorySpec {
     pub banks: Option<u64>,
     /// The relative sizes of blocks that a buffer cannot span, such as `[1792, 1024]`. They share `kib`. [x]
     pub blocks: Option<Vec<f64>>,
+    /// What a store is, which sets the energy of its traffic. Unset, `serial` for one that holds only weights, and
+    /// otherwise `lpddr4`.
+    pub kind: Option<MemoryKind>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

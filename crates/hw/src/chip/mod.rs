@@ -25,9 +25,10 @@ use serde::{Deserialize, Serialize};
 pub use arena::{Arena, Scratch};
 pub use array::{Array, ArrayKind, Dataflow, Mode, Scales, Stride};
 pub use blocks::Blocks;
-pub use compiler::{Axis, Compiler, FloatLayers, FuseRule, Halos, Rescale, Results, TilingPolicy};
+pub use compiler::{Axis, Compiler, FloatLayers, FramesInFlight, FuseRule, Halos, Rescale, Results, TilingPolicy};
 pub use cores::Cores;
-pub use cost::{Area, Energy};
+pub(crate) use cost::{Area, Energy, Process};
+pub use cost::{MemoryKind, is_cost_key};
 pub use host::{CpuCost, Host};
 pub use kernel::{Compression, Kernel, KernelFormat, Layout, Layouts, Precision};
 pub use lanes::Lanes;
@@ -38,6 +39,8 @@ pub use pin::Pin;
 pub use streams::Streams;
 
 use crate::{Hierarchy, MemoryId};
+
+pub const MAX_ENGINES: usize = 16;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -75,10 +78,15 @@ pub struct Chip {
     /// The CPU. Beside an accelerator, it takes what that does not run, and the table may be left out.
     #[serde(default)]
     pub host: Host,
-    /// Coefficients for a first-order estimate of energy per frame. Without them, reports show none.
-    pub energy: Option<Energy>,
-    /// Coefficients for a first-order estimate of area. Without them, reports show none.
-    pub area: Option<Area>,
+    /// How the chip is made, which scales energy and area. It changes no time.
+    #[serde(default)]
+    pub(crate) process: Process,
+    /// Coefficients for a first-order estimate of energy, in place of the technology table's.
+    #[serde(default)]
+    pub(crate) energy: Energy,
+    /// Coefficients for a first-order estimate of area, in place of the technology table's.
+    #[serde(default)]
+    pub(crate) area: Area,
     #[serde(skip)]
     pub hierarchy: Hierarchy,
 }
@@ -101,6 +109,19 @@ impl Chip {
         let peak =
             |(_, engine): (&str, &Array)| engine.peak_macs_per_cycle() / engine.dtypes.get(&precision).unwrap_or(&1.0);
         self.engines().map(peak).sum()
+    }
+
+    /// The chip as one frame has it, when `teams` frames are on its engines at once and `residents` in its memories.
+    pub fn divided(&self, teams: u64, residents: u64) -> Self {
+        let mut part = self.clone();
+        for engine in part.array.iter_mut().chain(part.engines.values_mut()) {
+            engine.count_per_frame.get_or_insert((engine.count / teams).max(1));
+        }
+        for memory in part.hierarchy.memories.iter_mut().filter(|memory| !memory.is_store()) {
+            memory.bytes /= residents;
+            memory.block_bytes = memory.block_bytes.map(|blocks| blocks.map(|bytes| bytes / residents));
+        }
+        part
     }
 
     /// The memory in which an engine works.

@@ -4,9 +4,8 @@ use strum::IntoEnumIterator;
 
 use super::{Checked, MAX_PADDING, MIN_RATE};
 use crate::error::Fault;
-use crate::{Array, ArrayKind, Blocks, Chip, Content, Cores, Kernel, Mode, Streams};
+use crate::{Array, ArrayKind, Blocks, Chip, Content, Cores, Kernel, MAX_ENGINES, Mode, Streams};
 
-const MAX_ENGINES: usize = 16;
 const WIDEST_ELEMENT_BYTES: u64 = 4;
 
 pub(super) fn check(chip: &Chip) -> Checked {
@@ -49,6 +48,7 @@ fn check_engine(chip: &Chip, engine: &Array) -> Checked {
     for (key, size) in [("rows", engine.rows), ("cols", engine.cols), ("count", engine.count)] {
         require!(size > 0, "{key}", "must be at least 1");
     }
+    require!((1..=engine.count).contains(&engine.team()), "count_per_frame", "must be from 1 to `count`");
     require!(!engine.modes_at.contains(&0), "modes_at", "must be at least [1, 1]");
     let (is_systolic, is_tile) = (engine.kind == ArrayKind::Systolic, engine.kind == ArrayKind::Tile);
     require!(engine.cores.is_some() || !is_tile, "", "a tile array needs [array.cores]");

@@ -6,7 +6,7 @@ use crate::{Chip, Content, Hierarchy, Host, Kernel, MAX_LINKS, MAX_MEMORIES, Mem
 /// Largest padding unit of a layout or of weights; it keeps padded sizes inside 64 bits.
 const MAX_PADDING: u64 = 4096;
 /// Slowest clock or channel, in its own unit; it keeps times finite.
-const MIN_RATE: f64 = 1e-6;
+pub(crate) const MIN_RATE: f64 = 1e-6;
 /// A memory of all columns together; it keeps sizes in bytes inside 64 bits.
 const MAX_MEMORY_KIB: u64 = 1_000_000_000;
 
@@ -35,10 +35,22 @@ pub(crate) fn complete(mut chip: Chip) -> Result<Chip, Fault> {
     check_compiler(&chip)?;
     check_formats(&chip)?;
     check_host(&chip.host, chip.array.is_some())?;
-    let prices_a_type = chip.energy.as_ref().is_none_or(|energy| !energy.mac_pj.is_empty());
-    require!(prices_a_type, "energy.mac_pj", "needs at least one type, such as int8 = 0.3");
+    check_process(&chip)?;
     engines::check(&chip)?;
     Ok(chip)
+}
+
+fn check_process(chip: &Chip) -> Checked {
+    let process = &chip.process;
+    for (key, nm) in [("node_nm", process.node_nm), ("given_at_nm", process.given_at_nm)] {
+        require!(nm.is_none_or(|nm| (2.0..=180.0).contains(&nm)), "process.{key}", "must be from 2 to 180");
+    }
+    // Below this, the published curves of energy turn upward.
+    require!((0.6..=1.3).contains(&process.supply_v), "process.supply_v", "must be from 0.6 to 1.3");
+    require!(process.rated_mhz >= 1.0, "process.rated_mhz", "must be at least 1");
+    require!(chip.energy.board_at_mhz.is_none_or(|mhz| mhz >= 1.0), "energy.board_at_mhz", "must be at least 1");
+    require!(chip.energy.standby_share.is_none_or(|share| share <= 1.0), "energy.standby_share", "must be at most 1");
+    Ok(())
 }
 
 fn check_rates(chip: &Chip) -> Checked {
@@ -120,6 +132,8 @@ fn check_hierarchy(chip: &Chip) -> Checked {
 }
 
 fn check_compiler(chip: &Chip) -> Checked {
+    let frames = chip.compiler.frames_in_flight.0;
+    require!((1..=1024).contains(&frames), "compiler.frames_in_flight", "must be from 1 to 1024");
     for operator in &chip.compiler.in_place {
         let only_moves = matches!(operator, Operator::Concat | Operator::Pad | Operator::Split | Operator::Slice);
         require!(only_moves, "compiler.in_place", "takes `Concat`, `Pad`, `Split` and `Slice`, and not `{operator}`");

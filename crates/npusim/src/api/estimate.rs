@@ -10,6 +10,14 @@ pub struct Estimate {
     pub itc_ms: f64,
     /// 1000 over `latency_ms`.
     pub fps: f64,
+    /// Steady throughput, with the batch and the frames in flight.
+    pub inferences_per_s: f64,
+    /// First-order, for one frame. `None` on a chip without a process node, coefficients or a measured power.
+    pub energy_mj: Option<f64>,
+    /// First-order, with frames following each other as fast as they can.
+    pub power_w: Option<f64>,
+    /// First-order. `None` on a chip without a process node or coefficients.
+    pub area_mm2: Option<f64>,
     /// Where the real times are likely to be. `None` for a design with no evidence.
     pub likely: Option<Likely>,
     /// For a language model. The other times and the traffic are then of the pass over its prompt.
@@ -123,6 +131,10 @@ impl Estimate {
             latency_ms: summary.latency_ms,
             itc_ms: summary.itc_ms,
             fps: summary.fps,
+            inferences_per_s: summary.inferences_per_s(),
+            energy_mj: summary.energy_mj(),
+            power_w: summary.power_w(),
+            area_mm2: summary.area_mm2(),
             likely: summary.likely.map(|it| Likely { latency_ms: it.latency_ms, itc_ms: it.itc_ms }),
             llm: generation.map(|generation| generation.figures).map(|llm| Llm {
                 first_token_ms: llm.first_token_ms,

@@ -10,6 +10,7 @@ mod models;
 mod pareto;
 mod profiles;
 mod run;
+mod share;
 mod sweep;
 mod validate;
 
@@ -37,6 +38,7 @@ subcommands! {
     Run => run,
     Explain => explain,
     Compare => compare,
+    Share => share,
     Sweep => sweep,
     Pareto => pareto,
     Validate => validate,

@@ -35,26 +35,10 @@ pub fn execute(args: Args) -> Result {
     crate::threads::start(None)?;
     let (format, output) = (args.output.format()?, args.output.open(&args.files)?);
     let files: Vec<Source> = args.files.iter().map(|path| Ok(Source::open(path)?)).collect::<Result<_>>()?;
-    let Merged { results, rows_read, objectives_differ, mut arguments } =
-        merge(&files, args.goals.objectives, args.goals.constraints)?;
-    if objectives_differ {
-        let used: Vec<String> = results.objectives.iter().map(ToString::to_string).collect();
-        stderr::warning(format!(
-            "these rows were marked by other objectives than the {} used now\n  help: repeat the sweep's --objective",
-            used.join(",")
-        ));
-    }
-    let is_stated_by_all = arguments.len() == files.len();
-    arguments.dedup();
-    if let [first, second, ..] = &arguments[..] {
-        stderr::warning(format!(
-            "these sweeps had different options, '{first}' and '{second}', and their rows compete as if alike\n  \
-             help: give what differs to --vary, which makes it a column"
-        ));
-    }
-    let shared_arguments = if is_stated_by_all && arguments.len() == 1 { arguments.remove(0) } else { String::new() };
+    let Merged { results, record, warnings } = merge(&files, args.goals.objectives.clone(), args.goals.constraints())?;
+    warnings.iter().for_each(stderr::warning);
     if results.is_empty() {
         stderr::warning("no row is feasible");
     }
-    write(output, format, &SweepReport { results, rows_judged: rows_read, shared_arguments, ..SweepReport::default() })
+    write(output, format, &SweepReport { results, record })
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use npusim_explore::Model;
-use npusim_explore::sweep::{Aggregate, Axis, Request, Results, Shard, Sweep, SweepFile, Target};
+use npusim_explore::sweep::{Aggregate, Axis, Link, Record, Request, Results, Shard, Sweep, SweepFile, Target};
 use npusim_hw::Profile;
 use npusim_ir::read::Source;
 use npusim_report::provenance::{self, Settings};
@@ -31,13 +31,19 @@ pub struct Args {
     /// A profile key, input, dim.NAME, dtype, prompt_tokens and the like, with values: 1,2,4 or START:STOP:STEP or START:STOP:x2
     #[arg(long, value_name = "KEY=VALUES")]
     vary: Vec<Axis>,
+    /// A key that follows the varied ones, such as array.cols=1024/array.rows
+    #[arg(long, value_name = "KEY=EXPRESSION")]
+    link: Vec<Link>,
     /// Read the sweep from a TOML file; flags add to it, and win over it
     #[arg(long, value_name = "SWEEP.toml")]
     file: Option<PathBuf>,
     /// Take so many designs at random, instead of the whole grid
     #[arg(long, value_name = "N")]
     samples: Option<u64>,
-    /// The seed of that sample [default: 0]
+    /// Simulate at most so many designs, chosen to find the front
+    #[arg(long, value_name = "N", conflicts_with = "samples")]
+    search: Option<u64>,
+    /// The seed of the sample or the search [default: 0]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
     /// One row for each design, over all models
@@ -66,6 +72,9 @@ const EXAMPLES: &str = "\
 Examples:
   npusim sweep mobilenet-v2 -p kdp720 --vary clock_mhz=300:900:200 --vary 'dma.*.gb_per_s=2,4,8'
   npusim sweep yolov8n -p systolic --vary array.rows=8:128:x2 --vary memory.sram.kib=256:4096:x2 --where 'fps>=30'
+  npusim sweep resnet50 -p nvdla --vary array.rows=8:64:x2 --link array.cols=1024/array.rows
+  npusim sweep yolov8n -p systolic --vary array.rows=4:128:1 --vary array.cols=4:128:1 --vary clock_mhz=100:1500:10 \\
+      --where 'fps>=60' --objective area_mm2,energy_mj --search 1000
   npusim sweep --file sweep.toml --shard 3/8 --output part3.csv";
 
 /// The shell's status for a command that Ctrl-C ended.
@@ -80,15 +89,13 @@ pub fn execute(args: Args) -> Result {
     let models = request.models.iter().map(|model| Path::new(&model.source.name));
     let output =
         args.output.open(models.chain(request.profiles.iter().flat_map(Profile::files)).chain(args.file.as_deref()))?;
-    let mut report = describe(&request, &changes);
+    let record = describe(&request, &changes);
     crate::threads::start(args.jobs)?;
 
     let sweep = Sweep::new(request).map_err(|error| explained(error.into()))?;
     let planned = sweep.rows();
-    report.results = run(sweep);
+    let mut report = SweepReport::new(run(sweep), record);
     report.results.warnings.iter().for_each(|warning| stderr::warning(safe(warning)));
-    report.rows_judged = report.results.len();
-    report.interrupted = report.rows_judged < planned;
     let front: Vec<usize> = report.results.front().collect();
     if front.is_empty() && !report.results.is_empty() {
         stderr::warning(format!("no point is feasible; the first: {}", report.results.reason(0).unwrap_or_default()));
@@ -97,8 +104,11 @@ pub fn execute(args: Args) -> Result {
         report.results.keep(&front);
     }
     write(output, format, &report)?;
-    if report.interrupted {
-        stderr::warning(format!("stopped after {} of {planned} rows; the front is that of those", report.rows_judged));
+    if report.record.interrupted {
+        stderr::warning(format!(
+            "stopped after {} of {planned} rows; the front is that of those",
+            report.record.rows_judged
+        ));
         std::process::exit(INTERRUPTED_STATUS);
     }
     Ok(())
@@ -130,23 +140,30 @@ fn request(args: &Args) -> Result<(Request, SetArgs)> {
         return Err(Failure::Usage(format!("a sweep needs a MODEL and a --profile\n  help: {help}")));
     }
 
-    let flagged = |key: &String| args.vary.iter().any(|axis| axis.key == *key) || set.iter().any(|(set, _)| set == key);
+    let flagged = |key: &String| {
+        let mut keys = keys(&args.vary, &args.link).into_iter().chain(set.iter().map(|(key, _)| key.as_str()));
+        keys.any(|flagged| flagged == key)
+    };
     file.axes.retain(|axis| !flagged(&axis.key));
-    let axes = [&file.axes[..], &args.vary].concat();
-    // A --vary may win over the file's `set`, as any flag does.
-    for (settings, axes) in [(set, &axes), (&file.set, &file.axes)] {
-        if let Some((key, _)) = settings.iter().find(|(key, _)| is_varied(key, axes, &profiles)) {
+    file.links.retain(|link| !flagged(&link.key));
+    let (axes, links) = ([&file.axes[..], &args.vary].concat(), [&file.links[..], &args.link].concat());
+    // A --vary or a --link may win over the file's `set`, as any flag does.
+    for (settings, keys) in [(set, keys(&axes, &links)), (&file.set, keys(&file.axes, &file.links))] {
+        if let Some((key, _)) = settings.iter().find(|(key, _)| is_varied(key, &keys, &profiles)) {
+            let how = if links.iter().any(|link| link.key == *key) { "linked" } else { "varied" };
             let help = "keep one, or add the value to those that are varied";
-            return Err(Failure::Usage(format!("`{key}` is both set and varied\n  help: {help}")));
+            return Err(Failure::Usage(format!("`{key}` is both set and {how}\n  help: {help}")));
         }
     }
-    let GoalArgs { constraints, objectives } = args.goals.clone();
+    let (constraints, objectives) = (args.goals.constraints(), args.goals.objectives.clone());
     let request = Request {
         models,
         profiles,
         options: args.model.options(),
         axes,
-        samples: args.samples.or(file.samples),
+        links,
+        samples: args.samples.or(file.samples.filter(|_| args.search.is_none())),
+        search: args.search.or(file.search.filter(|_| args.samples.is_none())),
         seed: args.seed.or(file.seed).unwrap_or_default(),
         shard: args.shard,
         aggregate: args.aggregate.or(file.aggregate),
@@ -156,10 +173,15 @@ fn request(args: &Args) -> Result<(Request, SetArgs)> {
     Ok((request, changes))
 }
 
-/// Whether the axes replace every value that a key or pattern sets.
-fn is_varied(pattern: &str, axes: &[Axis], profiles: &[Profile]) -> bool {
+/// Those that change from one design to another.
+fn keys<'a>(axes: &'a [Axis], links: &'a [Link]) -> Vec<&'a str> {
+    axes.iter().map(|axis| axis.key.as_str()).chain(links.iter().map(|link| link.key.as_str())).collect()
+}
+
+/// Whether these keys replace every value that a key or pattern sets.
+fn is_varied(pattern: &str, keys: &[&str], profiles: &[Profile]) -> bool {
     profiles.iter().all(|profile| {
-        let varied: Vec<String> = axes.iter().flat_map(|axis| profile.resolve(&axis.key).unwrap_or_default()).collect();
+        let varied: Vec<String> = keys.iter().flat_map(|key| profile.resolve(key).unwrap_or_default()).collect();
         profile.resolve(pattern).is_ok_and(|keys| keys.iter().all(|key| varied.contains(key)))
     })
 }
@@ -172,9 +194,10 @@ fn sweep_file_as_model(models: &[String]) -> Option<Failure> {
     Some(Failure::Usage(format!("{name} is a sweep file, not a model\n  help: give it as --file {}", shell_word(name))))
 }
 
-/// All of the report that is known before the sweep runs.
-fn describe(request: &Request, changes: &SetArgs) -> SweepReport {
-    let varies = |target| request.axes.iter().any(|axis| axis.target() == target);
+/// All of the record that is known before the sweep runs.
+fn describe(request: &Request, changes: &SetArgs) -> Record {
+    let keys = keys(&request.axes, &request.links);
+    let varies = |target| keys.iter().any(|key| Target::of(key) == target);
     let mut read = request.models[0].options.clone();
     read.input_shapes.retain(|(name, _)| name.is_some() || !varies(Target::Input));
     read.text.prompt_tokens.take_if(|_| varies(Target::PromptTokens));
@@ -185,7 +208,7 @@ fn describe(request: &Request, changes: &SetArgs) -> SweepReport {
     let kv_dtype = request.options.kv_dtype.filter(|_| !varies(Target::KvDtype));
     let mut other = provenance::set_options(&Vec::from_iter(&request.profiles), &changes.set);
     other.retain(|(_, setting)| {
-        !setting.split_once('=').is_some_and(|(key, _)| is_varied(key, &request.axes, &request.profiles))
+        !setting.split_once('=').is_some_and(|(key, _)| is_varied(key, &keys, &request.profiles))
     });
 
     let mut trust = Vec::new();
@@ -195,13 +218,8 @@ fn describe(request: &Request, changes: &SetArgs) -> SweepReport {
     if varies(Target::Hardware) && request.profiles.iter().any(|profile| profile.about().evidence.is_some()) {
         trust.push("A point with other hardware than the validated profile is an extrapolation.".into());
     }
-    let aggregated = request.models.iter().filter(|_| request.aggregate.is_some());
-    SweepReport {
-        shared_arguments: Settings { read, dtype, weight_dtype, kv_dtype, other, ..Settings::default() }.arguments([]),
-        aggregated_models: aggregated.map(|model| model.source.name.clone()).collect(),
-        trust,
-        ..SweepReport::default()
-    }
+    let arguments = Settings { read, dtype, weight_dtype, kv_dtype, other, ..Settings::default() }.arguments([]);
+    Record { notes: trust, ..Record::of(request, arguments) }
 }
 
 /// Shows progress on a terminal. The first Ctrl-C ends the sweep with the rows so far; a second ends the process.

@@ -154,7 +154,7 @@ fn merged_sweeps_keep_their_options_or_say_that_they_differ() {
     }
     assert_has(&sandbox.stdout("pareto 4.json"), "--batch 4");
     let mixed = sandbox.command("pareto 1.json 4.json").output().unwrap();
-    assert_has(&String::from_utf8_lossy(&mixed.stderr), "different options, '--batch 1' and '--batch 4'");
+    assert_has(&String::from_utf8_lossy(&mixed.stderr), "different options, '--batch 1' in 1.json and '--batch 4'");
 }
 
 #[test]

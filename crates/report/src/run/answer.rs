@@ -16,7 +16,9 @@ const REASONS_SHOWN: usize = 8;
 pub(super) fn lines(run: &Run) -> Vec<(&'static str, String)> {
     let Outcome { summary, program, .. } = run.outcome;
     let mut lines = match run.generation().zip(run.decode()) {
-        Some((generation, decode)) => language::lines(run, &decode, &generation.figures),
+        Some((generation, decode)) => {
+            [language::lines(run, &decode, &generation.figures), super::throughput::lines(run)].concat()
+        }
         None => frame_lines(run),
     };
     let kept = Some(run.decode().map_or(program, |decode| &decode.outcome.program).kept_weight_bytes())
@@ -29,7 +31,7 @@ pub(super) fn lines(run: &Run) -> Vec<(&'static str, String)> {
         let macs = plural(macs as usize, "MAC");
         ("Idle", format!("lanes are whole, so at this size mode '{mode}' leaves {macs} more idle"))
     }));
-    lines.extend(first_order(run).map(|costs| ("First-order", costs)));
+    lines.extend(super::first_order::lines(run));
     lines.extend(run.generation().is_none().then(|| ("Fits", fit(run))));
     lines.extend(
         run.profile
@@ -54,6 +56,7 @@ fn frame_lines(run: &Run) -> Vec<(&'static str, String)> {
     let mut lines = vec![("Speed", speed(run))];
     lines.extend(run.uncounted().map(|why| ("Incomplete", why)));
     lines.extend(super::likely::sentence(run).map(|range| ("Likely", range)));
+    lines.extend(super::throughput::lines(run));
     lines.extend([work(summary), ("Time", time_split(summary)), ("Traffic", traffic(summary))]);
     let scales = Some(summary.scale_bytes).filter(|&scales| scales > 0);
     lines.extend(
@@ -100,18 +103,6 @@ fn inner_links(run: &Run) -> Option<String> {
     let inner = links.filter(|(link, _)| link.ends.is_some_and(|[outer, _]| !hierarchy[outer].is_store()));
     let loads: Vec<String> = inner.map(|(link, &moved)| format!("{} carries {}", link.name, bytes(moved))).collect();
     (!loads.is_empty()).then(|| format!("on the chip, {}", loads.join(", ")))
-}
-
-fn first_order(run: &Run) -> Option<String> {
-    let summary = &run.outcome.summary;
-    let each = match run.generation().and_then(|generation| generation.outcome.summary.energy_mj) {
-        Some(mj) => format!("for the prompt and {} mJ a step", significant(mj, 3)),
-        None => "a frame".into(),
-    };
-    let energy = summary.energy_mj.map(|mj| format!("energy {} mJ {each}", significant(mj, 3)));
-    let area = summary.area_mm2.map(|mm2| format!("area {} mm²", significant(mm2, 3)));
-    let costs: Vec<String> = energy.into_iter().chain(area).collect();
-    (!costs.is_empty()).then(|| format!("{}; good only for ranking designs", costs.join(", ")))
 }
 
 fn fit(run: &Run) -> String {

@@ -79,6 +79,8 @@ fn summary(run: &Run) -> Value {
         "latency_ms": summary.latency_ms,
         "itc_ms": summary.itc_ms,
         "fps": summary.fps,
+        "inferences_per_s": summary.inferences_per_s(),
+        "throughput": super::throughput::json(run),
         "likely": super::likely::json(run),
         "llm": super::language::json(run),
         "macs": summary.macs,
@@ -87,8 +89,7 @@ fn summary(run: &Run) -> Value {
         "converted_from": program.converted_from.map(|dtype| dtype.to_string()),
         "peak_tops": summary.peak_tops,
         "utilisation": summary.utilisation,
-        "first_order": (summary.energy_mj.is_some() || summary.area_mm2.is_some())
-            .then(|| json!({"energy_mj": summary.energy_mj, "area_mm2": summary.area_mm2})),
+        "first_order": super::first_order::json(run),
         "time_ms": time_parts(&summary.time),
         "weight_bytes": summary.weight_bytes,
         "stored_weight_bytes": program.stored_weight_bytes,

@@ -185,7 +185,7 @@ pub(super) fn json(run: &Run) -> Value {
             "weight_bytes": step.summary.weight_bytes,
             "read_bytes": step.summary.read_bytes,
             "write_bytes": step.summary.write_bytes,
-            "energy_mj": step.summary.energy_mj,
+            "energy_mj": step.summary.energy_mj(),
         },
     })
 }

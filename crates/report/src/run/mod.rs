@@ -2,6 +2,7 @@
 
 mod answer;
 pub mod csv;
+mod first_order;
 pub mod html;
 pub mod json;
 pub mod kneron;
@@ -11,6 +12,7 @@ mod partitions;
 pub(crate) mod reported;
 pub mod st;
 pub mod table;
+mod throughput;
 pub mod trace;
 mod tracks;
 

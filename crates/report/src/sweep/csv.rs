@@ -1,10 +1,11 @@
-//! A sweep as CSV: the varied keys, the profile and model, the figures, and the verdict.
+//! A sweep as CSV: the varied keys, the profile and model, the figures, the verdict, and in the first row the record.
 
 use std::io::{self, Write};
 
-use npusim_explore::sweep::{FEASIBLE, Level, PARETO, REASON};
+use npusim_explore::sweep::{FEASIBLE, Level, PARETO, REASON, RECORD};
 
 use super::{SweepReport, write_rows};
+use crate::json::write_compact;
 use crate::text::csv_cell;
 
 pub fn write_csv(report: &SweepReport, out: &mut dyn Write) -> io::Result<()> {
@@ -12,9 +13,13 @@ pub fn write_csv(report: &SweepReport, out: &mut dyn Write) -> io::Result<()> {
     let settings = results.settings.iter().map(|setting| setting.name.as_str());
     let metrics = results.measures.iter().map(|measure| measure.metric.name() as &str);
     let mut header = csv::Writer::from_writer(Vec::new());
-    header.write_record(settings.chain(metrics).chain([FEASIBLE, PARETO, REASON]).map(|n| csv_cell(n).into_owned()))?;
+    header.write_record(
+        settings.chain(metrics).chain([FEASIBLE, PARETO, REASON, RECORD]).map(|n| csv_cell(n).into_owned()),
+    )?;
     out.write_all(&finish(header)?)?;
 
+    let mut record = Vec::new();
+    write_compact(&mut record, &report.record.beside(results))?;
     write_rows(out, results.len(), |rows| {
         let mut csv = csv::Writer::from_writer(Vec::new());
         // Most columns repeat the row above, and spelling a number is slow.
@@ -37,7 +42,8 @@ pub fn write_csv(report: &SweepReport, out: &mut dyn Write) -> io::Result<()> {
             }
             results.measures.iter().try_for_each(|measure| number(&mut csv, measure.value(row)))?;
             let (reason, word) = (results.reason(row), |flag| if flag { "true" } else { "false" });
-            csv.write_record([word(reason.is_none()), word(results.pareto[row]), &csv_cell(reason.unwrap_or(""))])?;
+            let verdict = [word(reason.is_none()), word(results.pareto[row]), &csv_cell(reason.unwrap_or(""))];
+            csv.write_record(verdict.map(str::as_bytes).into_iter().chain([if row == 0 { &record[..] } else { b"" }]))?;
         }
         finish(csv)
     })

@@ -4,19 +4,20 @@ use std::io::{self, Write};
 
 use npusim_explore::sweep::{FEASIBLE, Level, PARETO, REASON, Results};
 use serde::ser::{Serialize, SerializeMap, Serializer};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{SweepReport, write_rows};
 use crate::json::{stamped, write_compact};
 
 pub fn write_json(report: &SweepReport, out: &mut dyn Write) -> io::Result<()> {
-    let results = &report.results;
+    let (results, record) = (&report.results, report.record.beside(&report.results));
     let head = stamped(json!({
-        "arguments": report.shared_arguments,
-        "objectives": Value::from_iter(results.objectives.iter().map(ToString::to_string)),
-        "where": Value::from_iter(results.constraints.iter().map(ToString::to_string)),
-        "interrupted": report.interrupted,
+        "arguments": record.arguments,
+        "objectives": record.objectives,
+        "where": record.constraints,
+        "interrupted": record.interrupted,
         "notes": report.notes(),
+        "record": record,
     }));
     writeln!(out, "{{")?;
     for (name, value) in head.as_object().into_iter().flatten() {

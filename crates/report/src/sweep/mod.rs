@@ -9,13 +9,14 @@ use std::io::{self, Write};
 use std::ops::Range;
 
 use npusim_explore::FIRST_ORDER;
-use npusim_explore::sweep::{Level, MODEL, Metric, PROFILE, Results, Target};
+use npusim_explore::sweep::{ARGUMENTS, Level, MODEL, Metric, PROFILE, Record, Results, Target};
 use rayon::prelude::*;
 
 pub use self::csv::write_csv;
 pub use self::html::write_html;
 pub use self::json::write_json;
 pub use self::table::write_table;
+use crate::number::count;
 use crate::text::shell_word;
 
 const OF_PROMPT: &str = "A language model's tokens a second are those just after its prompt. Its latency, utilisation, \
@@ -25,56 +26,71 @@ const OF_PROMPT: &str = "A language model's tokens a second are those just after
 #[derive(Clone, Debug, Default)]
 pub struct SweepReport {
     pub results: Results,
-    /// The `--set` and model options that all rows share, as typed in a shell. Not known for merged results.
-    pub shared_arguments: String,
-    /// The models behind rows that aggregate several; otherwise empty.
-    pub aggregated_models: Vec<String>,
-    /// The rows that were judged, of which `results` may have kept only the front.
-    pub rows_judged: usize,
-    /// Whether the sweep was stopped before its last row.
-    pub interrupted: bool,
-    /// How far to trust the profiles.
-    pub trust: Vec<String>,
+    pub record: Record,
 }
 
 impl SweepReport {
-    /// What must be said beside the figures.
-    pub fn notes(&self) -> Vec<String> {
-        let first_order = self.results.measures.iter().any(|measure| measure.metric.is_first_order());
+    /// Of a sweep that has just run. `record` has what was known before.
+    pub fn new(results: Results, mut record: Record) -> Self {
         let at_least =
             |model| format!("{model} takes at least these times, since some of its arithmetic is not counted.");
-        let incomplete = self.results.incomplete.iter().map(at_least);
-        let of_prompt = self.results.measure(Metric::FirstTokenMs).map(|_| OF_PROMPT.into());
-        incomplete
-            .chain(of_prompt)
-            .chain(self.trust.iter().cloned())
-            .chain(first_order.then(|| FIRST_ORDER.into()))
-            .collect()
+        let of_prompt = results.measure(Metric::FirstTokenMs).map(|_| OF_PROMPT.into());
+        let searched = results.searched.map(|designs| {
+            let designs = u64::try_from(designs).map_or_else(|_| format!("{:.1e}", designs as f64), count);
+            format!("A search chose these designs among {designs}, so one that it did not try may beat them.")
+        });
+        record.notes.splice(..0, results.incomplete.iter().map(at_least).chain(searched).chain(of_prompt));
+        (record.rows_judged, record.interrupted, record.idle) =
+            (results.len(), results.interrupted, results.idle.clone());
+        Self { results, record }
     }
 
-    /// The command that repeats a row; for an aggregate, that of its first model.
-    fn command(&self, row: usize) -> String {
-        let words = self.command_parts().into_iter().map(|part| match part {
-            CommandPart::Shared(words) => words,
+    /// What must be said beside the figures.
+    pub fn notes(&self) -> Vec<String> {
+        let Record { idle, notes, .. } = &self.record;
+        let first_order = self.results.measures.iter().any(|measure| measure.metric.is_first_order());
+        let partial = self.record.missing_shards().into_iter().map(|why| format!("This is part of a sweep: {why}."));
+        partial.chain(idle.iter().chain(notes).cloned()).chain(first_order.then(|| FIRST_ORDER.into())).collect()
+    }
+
+    /// The commands that repeat a row: one for each of its models.
+    fn commands(&self, row: usize) -> Vec<String> {
+        let words = |part: &CommandPart, model: usize| match part {
+            CommandPart::Shared(words) => words.clone(),
             CommandPart::Setting(index) => {
-                let setting = &self.results.settings[index];
-                shell_words(&setting.name, setting.level(row))
+                let setting = &self.results.settings[*index];
+                let mut each = self.shell_words(&setting.name, setting.level(row));
+                each.swap_remove(model.min(each.len() - 1))
             }
-        });
-        words.filter(|words| !words.is_empty()).collect::<Vec<_>>().join(" ")
+        };
+        let models = self.results.setting(MODEL).map_or(1, |models| self.shell_words(MODEL, models.level(row)).len());
+        let command = |model| {
+            let words = self.command_parts().into_iter().map(|part| words(&part, model));
+            words.filter(|words| !words.is_empty()).collect::<Vec<_>>().join(" ")
+        };
+        (0..models).map(command).collect()
+    }
+
+    /// What gives a setting this level in a `run` command. A level that aggregates models has words for each.
+    fn shell_words(&self, key: &str, level: &Level) -> Vec<String> {
+        match self.record.aggregates.get(&level.to_string()).filter(|models| key == MODEL && !models.is_empty()) {
+            Some(models) => models.iter().map(|model| shell_word(model).into()).collect(),
+            None => vec![shell_words(key, level)],
+        }
     }
 
     fn command_parts(&self) -> Vec<CommandPart> {
         let settings = &self.results.settings;
-        let named = |name: &str| match settings.iter().position(|setting| setting.name == name) {
-            Some(index) => CommandPart::Setting(index),
-            None => CommandPart::Shared(shell_words(name, &Level::Text(name.to_uppercase().into()))),
+        let place = |name: &str| settings.iter().position(|setting| setting.name == name).map(CommandPart::Setting);
+        let named = |name: &str| {
+            place(name)
+                .unwrap_or_else(|| CommandPart::Shared(shell_words(name, &Level::Text(name.to_uppercase().into()))))
         };
-        let aggregated = self.aggregated_models.first().map(|model| CommandPart::Shared(shell_word(model).into()));
-        let model = aggregated.unwrap_or_else(|| named(MODEL));
-        let [program, shared] = ["npusim run", &self.shared_arguments].map(|words| CommandPart::Shared(words.into()));
-        let varied = (0..settings.len()).filter(|&index| ![MODEL, PROFILE].contains(&&*settings[index].name));
-        [program, model, named(PROFILE), shared].into_iter().chain(varied.map(CommandPart::Setting)).collect()
+        let [program, shared] = ["npusim run", &self.record.arguments].map(|words| CommandPart::Shared(words.into()));
+        let varied =
+            (0..settings.len()).filter(|&index| ![ARGUMENTS, MODEL, PROFILE].contains(&&*settings[index].name));
+        let fixed = [program, named(MODEL), named(PROFILE), place(ARGUMENTS).unwrap_or(shared)];
+        fixed.into_iter().chain(varied.map(CommandPart::Setting)).collect()
     }
 }
 
@@ -90,7 +106,7 @@ enum CommandPart {
 /// What gives a setting this level in a `run` command; nothing for a blank.
 fn shell_words(key: &str, level: &Level) -> String {
     let (flag, value) = match Target::of(key) {
-        _ if *level == Level::Text("".into()) => return String::new(),
+        _ if level.is_blank() || key == ARGUMENTS => return level.to_string(),
         _ if key == MODEL => return shell_word(&level.to_string()).into(),
         _ if key == PROFILE => ("--profile", level.to_string()),
         Target::Input => ("--input-shape", level.to_string()),

@@ -32,8 +32,8 @@ pub fn write_table(report: &SweepReport, out: &mut dyn Write) -> io::Result<()> 
     }
     remark.iter().try_for_each(|remark| paragraph(out, remark))?;
     if let (Some(&best), Some(objective)) = (front.first(), results.objectives.first()) {
-        let (column, command) = (safe(&objective.column), report.command(best));
-        writeln!(out, "\nTo see the point with the best {column}:\n  {}", safe(&command))?;
+        writeln!(out, "\nTo see the point with the best {}:", safe(&objective.column))?;
+        report.commands(best).iter().try_for_each(|command| writeln!(out, "  {}", safe(command)))?;
     }
     writeln!(out)?;
     report.notes().iter().try_for_each(|note| paragraph(out, note))?;
@@ -42,12 +42,14 @@ pub fn write_table(report: &SweepReport, out: &mut dyn Write) -> io::Result<()> 
 
 pub(super) fn summary(report: &SweepReport, on_front: usize) -> Vec<(&str, String)> {
     let results = &report.results;
-    let stopped = if report.interrupted { " before the sweep was stopped" } else { "" };
-    let points = format!("{}{stopped}, {} on the front (*)", count(report.rows_judged as u64), count(on_front as u64));
+    let stopped = if report.record.interrupted { " before the sweep was stopped" } else { "" };
+    let points =
+        format!("{}{stopped}, {} on the front (*)", count(report.record.rows_judged as u64), count(on_front as u64));
     let mut lines = vec![("points", points)];
     let fixed = results.settings.iter().filter(|setting| setting.levels.len() == 1);
     lines.extend(fixed.map(|setting| (setting.name.as_str(), setting.levels[0].to_string())));
-    lines.extend((!report.shared_arguments.is_empty()).then(|| ("with", report.shared_arguments.clone())));
+    lines.extend((!report.record.arguments.is_empty()).then(|| ("with", report.record.arguments.clone())));
+    lines.extend(labelled("linked", report.record.links.clone()));
     let objectives: Vec<String> = results.objectives.iter().map(ToString::to_string).collect();
     lines.push(("objectives", objectives.join(", ")));
     let constraints: Vec<String> = results.constraints.iter().map(ToString::to_string).collect();
@@ -115,11 +117,17 @@ fn is_shown(results: &Results, rows: &[usize], metric: Metric) -> bool {
     let makes_way = match metric {
         Metric::ItcMs | Metric::PeakActivationBytes | Metric::PrefillTokensPerS | Metric::KvCacheBytes => true,
         Metric::LatencyMs | Metric::Fps | Metric::DramGbPerS => is_of_language,
+        Metric::InferencesPerS => {
+            let value = |metric, row| results.measure(metric).and_then(|measure| measure.value(row));
+            let differs =
+                |row| value(metric, row).zip(value(Metric::Fps, row)).is_some_and(|(a, b)| (a / b - 1.0).abs() > 1e-9);
+            is_of_language || !rows.iter().copied().any(differs)
+        }
         _ => false,
     };
     !makes_way
         || results.objectives.iter().any(|objective| objective.column == metric.name())
-        || results.constraints.iter().any(|constraint| constraint.column == metric.name())
+        || results.constraints.iter().any(|constraint| constraint.uses(metric.name()))
 }
 
 fn heading(metric: Metric) -> &'static str {
@@ -133,6 +141,8 @@ fn heading(metric: Metric) -> &'static str {
         Metric::PeakActivationBytes => "activation bytes",
         Metric::EnergyMj => "mJ",
         Metric::AreaMm2 => "mm²",
+        Metric::PowerW => "W",
+        Metric::InferencesPerS => "infer/s",
         Metric::FirstTokenMs => "first ms",
         Metric::PrefillTokensPerS => "prompt tokens/s",
         Metric::DecodeTokensPerS => "tokens/s",

@@ -24,7 +24,7 @@ impl CostModel<'_> {
     }
 
     /// The share of all pairs of a query and a key that the engine works on.
-    pub fn visited_share(&self, work: &Work) -> f64 {
+    pub(super) fn visited_share(&self, work: &Work) -> f64 {
         let scores = work.scores.filter(|_| self.chip.compiler.attention.skip_masked);
         scores.map_or(1.0, |scores| scores.pairs as f64 / (scores.tokens.get() as f64 * work.in_channels as f64))
     }
@@ -38,7 +38,7 @@ impl CostModel<'_> {
     fn head_cycles(&self, way: Way, work: &Work) -> f64 {
         let (Some(array), Some(scores)) = (self.array(way), work.scores) else { return 0.0 };
         let elements = work.in_channels as f64 * (scores.key_width + work.out_channels / work.groups) as f64;
-        let turns = work.groups.div_ceil(array.cols.saturating_mul(array.count)) as f64;
+        let turns = work.groups.div_ceil(array.cols.saturating_mul(array.team())) as f64;
         array.head_bytes_per_cycle.map_or(0.0, |rate| turns * elements * work.weight_dtype.bits() / 8.0 / rate)
     }
 

@@ -1,5 +1,6 @@
 //! The ways in which a chip's engines can run a loop nest: the cycles of each, and the arithmetic behind them.
 
+mod accesses;
 mod attention;
 mod blocks;
 mod cores;
@@ -13,6 +14,7 @@ mod tally;
 use npusim_hw::{Array, Chip, Kernel, Operator};
 
 use crate::{AXES, Cut, DEPTH, Grid, Work};
+pub use accesses::Accesses;
 use blocks::Block;
 pub use blocks::Walk;
 use npu::{Method, Npu, Split};

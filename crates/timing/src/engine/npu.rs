@@ -45,7 +45,7 @@ impl<'a> Npu<'a> {
         if !self.array.takes(work.kernel) {
             return;
         }
-        for split in [Split::Positions, Split::Channels].into_iter().take(self.array.count.min(2) as usize) {
+        for split in [Split::Positions, Split::Channels].into_iter().take(self.array.team().min(2) as usize) {
             match self.cores() {
                 _ if !self.array.folds(work.kernel) => {}
                 Some(cores) => {
@@ -61,7 +61,7 @@ impl<'a> Npu<'a> {
     pub fn only_method(&self, work: &Work) -> Option<Method> {
         let mut modes = self.modes.serving(work);
         let (Some(mode), None) = (modes.next(), modes.next()) else { return None };
-        (self.array.count == 1 && self.array.takes(work.kernel) && !self.array.folds(work.kernel))
+        (self.array.team() == 1 && self.array.takes(work.kernel) && !self.array.folds(work.kernel))
             .then_some(Method::Mode(mode))
     }
 
@@ -91,7 +91,7 @@ impl<'a> Npu<'a> {
     }
 
     pub fn tally(&self, method: Method, split: Split, walk: Option<&Walk>, work: &Work, tally: &mut impl Tally) {
-        let sharing = if split == Split::Positions { self.array.count as f64 } else { 1.0 };
+        let sharing = if split == Split::Positions { self.array.team() as f64 } else { 1.0 };
         let blocks =
             self.array.blocks.as_ref().map(|_| walk.map_or(1.0, |walk| (walk.position_blocks / sharing).max(1.0)));
         let (work, type_cost) = (self.share(split, work), self.type_cost(work));
@@ -137,7 +137,7 @@ impl<'a> Npu<'a> {
             Split::Positions => [&mut appetite.positions, &mut appetite.rows],
             Split::Channels => [&mut appetite.channels, &mut appetite.held_channels],
         };
-        shared.into_iter().for_each(|size| *size = size.saturating_mul(self.array.count));
+        shared.into_iter().for_each(|size| *size = size.saturating_mul(self.array.team()));
         if let Some(streams) = &self.streams {
             appetite.passes[0] = streams.passes(whole, self.pass_channels(method, split, whole));
             appetite.access_bytes = streams.access_bytes(whole);
@@ -172,7 +172,7 @@ impl<'a> Npu<'a> {
 
     /// What one copy of the engine does.
     fn share(&self, split: Split, work: &Work) -> Work {
-        let copies = self.array.count;
+        let copies = self.array.team();
         match split {
             _ if copies == 1 => *work,
             Split::Positions => Work { rows: work.rows.div_ceil(copies), ..*work },

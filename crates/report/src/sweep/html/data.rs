@@ -6,7 +6,7 @@ use npusim_explore::sweep::{Measure, Setting};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::sweep::{CommandPart, SweepReport, shell_words};
+use crate::sweep::{CommandPart, SweepReport};
 
 #[derive(Serialize)]
 pub(super) struct SweepData<'a> {
@@ -30,7 +30,8 @@ struct SettingData<'a> {
 struct LevelData {
     text: String,
     number: Option<f64>,
-    words: String,
+    /// For each model that the level stands for, or once.
+    words: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -54,7 +55,7 @@ impl<'a> SweepData<'a> {
         let (reasons, reason) = dictionary(rows.iter().map(|&row| results.reason(row).unwrap_or_default()));
         let objectives = results.objectives.iter();
         Self {
-            settings: results.settings.iter().map(|setting| SettingData::new(setting, rows)).collect(),
+            settings: results.settings.iter().map(|setting| SettingData::new(report, setting, rows)).collect(),
             measures: results.measures.iter().map(|measure| MeasureData::new(measure, rows)).collect(),
             objectives: objectives.map(|goal| json!({"column": goal.column, "maximise": goal.maximise})).collect(),
             reasons,
@@ -65,11 +66,15 @@ impl<'a> SweepData<'a> {
 }
 
 impl<'a> SettingData<'a> {
-    fn new(setting: &'a Setting, rows: &[usize]) -> Self {
+    fn new(report: &SweepReport, setting: &'a Setting, rows: &[usize]) -> Self {
         let (used, choices) = dictionary(rows.iter().map(|&row| setting.choices[row]));
         let level = |place: u32| {
             let level = &setting.levels[place as usize];
-            LevelData { text: level.to_string(), number: level.number(), words: shell_words(&setting.name, level) }
+            LevelData {
+                text: level.to_string(),
+                number: level.number(),
+                words: report.shell_words(&setting.name, level),
+            }
         };
         let levels = used.into_iter().map(level).collect();
         Self { name: &setting.name, is_workload: setting.is_workload(), levels, choices }

@@ -66,14 +66,14 @@ fn overview(report: &SweepReport, shown: usize) -> Markup {
     html! {
         section #answer {
             (tiles(report, on_front))
-            @if report.interrupted { (alert(false, "Stopped early.", "The front is that of the finished points.")) }
+            @if report.record.interrupted { (alert(false, "Stopped early.", "The front is that of the finished points.")) }
             @if on_front == 0 { (alert(true, "No point is feasible.", "")) }
             @if shown < rows {
                 (alert(false, "Thinned for display.", &format!(
                     "This page has all {front} points of the front, and an even sample of {kept} of the other \
                      {others}. --format csv writes every row."
                 )))
-            } @else if rows < report.rows_judged && on_front > 0 {
+            } @else if rows < report.record.rows_judged && on_front > 0 {
                 (alert(false, "The front alone.", "The other points were judged and left out."))
             }
             (facts(&lines))
@@ -97,7 +97,7 @@ fn tiles(report: &SweepReport, on_front: usize) -> Markup {
     ];
     html! {
         div.tiles {
-            (tile("Points", &count(report.rows_judged as u64), "judged"))
+            (tile("Points", &count(report.record.rows_judged as u64), "judged"))
             (tile("On the front", &count(on_front as u64), "that no other beats"))
             @for (label, metric, unit) in bests {
                 @if let Some(value) = best(metric) {
@@ -154,10 +154,7 @@ fn selected_point(report: &SweepReport) -> Markup {
             div #point {}
             div.bar { h3 { "To run it" } button #copy { "Copy" } }
             code #command {}
-            @if report.aggregated_models.len() > 1 {
-                @let models = report.aggregated_models.join(", ");
-                p.note { "This runs the first model. The figures are over " (safe(&models)) "." }
-            }
+            @if !report.record.aggregates.is_empty() { p.note { "The figures are over these commands' models." } }
         }
     }
 }

@@ -1,0 +1,42 @@
+//! Whether a graph works on several independent items at once, and what it is for one of them.
+
+use crate::{AxisOrder, Graph, Node, Op, Role, Shape};
+
+impl Graph {
+    /// The size of its batch, and the same graph for one item. `None` unless the first axis of every input is one batch
+    /// of several items, none of which affects another.
+    pub fn one_item(&self) -> Option<(u64, Self)> {
+        let items = *self.shape(*self.inputs().first()?).first()?;
+        let is_batched = |&id| self.shape(id).len() > 1 && self.shape(id)[0] == items;
+        if items == 1 || self.binding().is_some() || !self.inputs().iter().all(is_batched) {
+            return None;
+        }
+        let single = |&id| {
+            let input = self.tensor(id);
+            let shape = Shape([&[1], &input.shape[1..]].concat());
+            let channels_last = input.role == Role::Input(AxisOrder::ChannelsLast);
+            (Some(input.name.clone()), if channels_last { Shape(shape.to_channels_last()) } else { shape })
+        };
+        let item = self.resized(&Vec::from_iter(self.inputs().iter().map(single)))?;
+        let is_alike = item.nodes().len() == self.nodes().len()
+            && self.nodes().iter().zip(item.nodes()).all(|(whole, one)| self.keeps_apart(whole, &item, one, items));
+        is_alike.then_some((items, item))
+    }
+
+    /// Whether a node does for each item what `one` does for a single one.
+    fn keeps_apart(&self, node: &Node, item: &Self, one: &Node, items: u64) -> bool {
+        let changes = |axis: usize| self.shape(node.inputs[0])[axis] != item.shape(one.inputs[0])[axis];
+        let mixes = match node.op {
+            Op::Softmax { axis } => changes(axis),
+            Op::Recurrent { .. } => !changes(0),
+            _ => false,
+        };
+        let scales = |(&whole, &part): (&_, &_)| {
+            item.shape(part).elements().checked_mul(items) == Some(self.shape(whole).elements())
+        };
+        !mixes
+            && node.outputs.iter().zip(&one.outputs).all(scales)
+            && item.node_macs(one).checked_mul(items) == Some(self.node_macs(node))
+            && item.node_weights(one) == self.node_weights(node)
+    }
+}
