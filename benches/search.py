@@ -25,8 +25,8 @@ TOLERANCE = 1.03
 TARGET = 0.9
 MAXIMISED = ("fps", "inferences_per_s")
 
-type Row = dict[str, str]
-type Costs = npt.NDArray[np.float64]
+Row = dict[str, str]
+Costs = npt.NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -72,6 +72,27 @@ SPACES = [
         "kdp720",
         "array.rows=8:128:8 array.cols=4:32:4 memory.sram.kib=128:2048:128 clock_mhz=200:1100:100 dma.*.gb_per_s=1:8:1",
         "latency_ms,energy_mj,area_mm2",
+    ),
+    Space(
+        "mobilenet-v2 resnet50",
+        "ethos-u65-256",
+        "array.rows=16:128:16 array.cols=1:8:1 memory.sram.kib=64:2048:x2 dma.bus.gb_per_s=1:12:1",
+        "fps,area_mm2,power_w",
+    ),
+    Space(
+        "transformer-encoder",
+        "amd-stx",
+        "array.rows=1:8:1 array.cols=1:8:1 memory.sram.kib=64:1024:x2 clock_mhz=600:2400:600 dma.bus.gb_per_s=8:128:x2",
+        "latency_ms,energy_mj",
+        "area_mm2<=8",
+    ),
+    Space(
+        "mobilenet-vww",
+        "kdp520",
+        "array.rows=9:72:9 array.cols=4:32:4 array.count=1,2,4 compiler.frames_in_flight=1,2,4 memory.sram.kib=64:1024:x2 "
+        "dma.*.gb_per_s=0.2:3.2:x2",
+        "inferences_per_s,area_mm2",
+        "power_w<=0.4",
     ),
 ]
 
