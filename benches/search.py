@@ -2,7 +2,7 @@
 """Hold `--search` against the true front of spaces that can be listed, beside `--samples` and Optuna's NSGA-II.
 
 Each method gets 2% of a space's designs. Its score is the share of the true front that it matches to within 3% on
-every objective. The exit status is 1 if the search's mean score on a space is under 90%.
+every objective. The exit status is 1 if the search's mean score is under 90% on a space whose budget could reach that.
 """
 
 import argparse
@@ -61,6 +61,7 @@ SPACES = [
         "area_mm2,energy_mj",
         "fps>=60",
     ),
+    Space("resnet50", "nvdla", "array.rows=4:128:4 array.cols=4:128:4 memory.sram.kib=64:1024:x2", "latency_ms,area_mm2"),
     Space(
         "resnet8",
         "systolic",
@@ -115,6 +116,16 @@ def matched(space: Space, front: Costs, rows: list[Row]) -> float:
     return statistics.mean(float((found <= best * TOLERANCE).all(axis=1).any()) for best in front)
 
 
+def needed(front: Costs) -> int:
+    """The designs that reach the target when picked greedily, with the whole front known."""
+    matches = (front[:, None] <= front[None] * TOLERANCE).all(axis=2)
+    unmatched, picks = np.ones(len(front), dtype=bool), 0
+    while unmatched.mean() > 1 - TARGET:
+        unmatched &= ~matches[(matches & unmatched).sum(axis=1).argmax()]
+        picks += 1
+    return picks
+
+
 def nsga2(space: Space, rows: list[Row], budget: int, seed: int) -> list[Row]:
     """It looks its designs up in the listed space. One that it asks for again costs it nothing."""
     keys = space.keys()
@@ -141,8 +152,8 @@ def main() -> int:
     args = parser.parse_args()
     optuna.logging.set_verbosity(optuna.logging.WARNING)
 
-    print("| Space | Objectives | Designs | Front | `--search` (worst seed) | `--samples` | NSGA-II |")
-    print("|---|---|---|---|---|---|---|")
+    print("| Space | Objectives | Designs | 2% | Needed | `--search` (worst seed) | `--samples` | NSGA-II |")
+    print("|---|---|---|---|---|---|---|---|")
     holds = True
     for space in SPACES:
         rows = sweep(args.npusim, space)
@@ -153,11 +164,11 @@ def main() -> int:
             for flag in ("--search", "--samples")
         )
         evolved = [matched(space, front, nsga2(space, rows, budget, seed)) for seed in seeds]
-        holds &= statistics.mean(searched) >= TARGET
+        holds &= statistics.mean(searched) >= TARGET or needed(front) > budget
         where = f", `{space.where}`" if space.where else ""
         print(
             f"| {space.models} on {space.profile}{where} | {space.objectives.replace(',', ', ')} | {len(rows):,} "
-            f"| {len(front):,} | {statistics.mean(searched):.0%} ({min(searched):.0%}) "
+            f"| {budget:,} | {needed(front)} | {statistics.mean(searched):.0%} ({min(searched):.0%}) "
             f"| {statistics.mean(sampled):.0%} | {statistics.mean(evolved):.0%} |",
             flush=True,
         )

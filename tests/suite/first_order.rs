@@ -98,6 +98,16 @@ fn nvdla_has_its_published_areas() {
     }
 }
 
+/// Eyeriss takes 8.0 mJ a frame without its DRAM. Nothing is fitted to that.
+#[test]
+fn a_design_like_eyeriss_is_near_its_measured_energy() {
+    let examples = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/examples");
+    let graph = bundled_model(&format!("{examples}/alexnet-convs.toml"));
+    let parts = run(&graph, &format!("{examples}/eyeriss.toml"), "").first_order.energy_mj.unwrap().parts();
+    let on_chip = parts.iter().filter(|(part, _)| !part.starts_with("external") && part != "interface");
+    assert_within(on_chip.map(|part| part.1).sum::<f64>() / 4.0, 8.0, 0.25);
+}
+
 #[test]
 fn a_board_draws_its_measured_power() {
     // MLPerf Tiny v1.3: 2.565 mJ in 108.82 ms.

@@ -12,7 +12,7 @@ const MIB: f64 = 1_048_576.0;
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Price {
     value: f64,
-    /// Whether it is of logic that is sized for its clock.
+    /// Whether it is of a part that is sized for its clock.
     follows_clock: bool,
 }
 
@@ -20,6 +20,16 @@ impl Price {
     /// `effort` is [`Prices::effort`].
     pub fn at(self, effort: f64) -> f64 {
         if self.follows_clock { self.value * effort } else { self.value }
+    }
+
+    /// A memory must be split into more banks for a fast clock, and is no smaller for a slow one.
+    pub fn of_memory_at(self, effort: f64) -> f64 {
+        self.at(effort.max(1.0))
+    }
+
+    /// Wires, and so their energy, grow with the side of a memory. This is the price at 1 MiB.
+    pub fn by_size(self, bytes: u64) -> Self {
+        Self { value: self.value * (bytes as f64 / MIB).sqrt(), ..self }
     }
 }
 
@@ -33,9 +43,9 @@ pub struct Prices {
     pub mac_pj: Vec<Price>,
     pub clock_pj_per_mac: Price,
     pub lane_pj_per_byte: Price,
-    sram_pj_per_byte: f64,
+    pub sram_pj_per_byte: Price,
     /// For each memory of the hierarchy.
-    pub memory_pj_per_byte: Vec<f64>,
+    pub memory_pj_per_byte: Vec<Price>,
     pub link_pj_per_byte: Price,
     pub base_pj_per_cycle: Price,
     pub standby_share: f64,
@@ -45,7 +55,7 @@ pub struct Prices {
     /// For each engine.
     pub mac_um2: Vec<Price>,
     pub lane_um2: Price,
-    pub sram_um2_per_byte: f64,
+    pub sram_um2_per_byte: Price,
     pub link_um2_per_byte: Price,
     pub interface_mm2_per_gb_per_s: f64,
     pub base_mm2: Price,
@@ -111,14 +121,15 @@ impl Prices {
             let operator_um2 = operators.fold(0.0, f64::max);
             area_scale.price(chip.area.mac_um2, table.area.mac_um2.map(|rest_um2| rest_um2 + operator_um2))
         };
-        let sram_pj_per_byte = energy(energy_scale, |it| it.sram_pj_per_byte).value;
+        let sram_pj_per_byte = energy(energy_scale, |it| it.sram_pj_per_byte);
         let memory_pj_per_byte = |memory: &Memory| {
             if !memory.is_store() {
-                return by_size(sram_pj_per_byte, memory.bytes);
+                return sram_pj_per_byte.by_size(memory.bytes);
             }
             let usual = if memory.holds_only(Content::Weights) { MemoryKind::Serial } else { MemoryKind::Lpddr4 };
             let kind = chip.memory[&memory.name].kind.unwrap_or(usual);
-            unscaled.price(chip.energy.dram_pj_per_byte, table.dram_pj_per_byte.get(&kind).copied()).value
+            let price = unscaled.price(chip.energy.dram_pj_per_byte, table.dram_pj_per_byte.get(&kind).copied());
+            Price { follows_clock: false, ..price }
         };
         Self {
             has_energy: chip.has_energy(),
@@ -137,7 +148,7 @@ impl Prices {
             board_at_mhz: chip.energy.board_at_mhz,
             mac_um2: chip.engines().map(mac_um2).collect(),
             lane_um2: area(area_scale, |it| it.lane_um2),
-            sram_um2_per_byte: area(area_scale, |it| it.sram_um2_per_byte).value,
+            sram_um2_per_byte: area(area_scale, |it| it.sram_um2_per_byte),
             link_um2_per_byte: area(area_scale, |it| it.link_um2_per_byte),
             interface_mm2_per_gb_per_s: area(unscaled, |it| it.interface_mm2_per_gb_per_s).value,
             base_mm2: area(area_scale, |it| it.base_mm2),
@@ -149,40 +160,31 @@ impl Prices {
         1.0 + TECHNOLOGY.speed_share * ((clock_mhz / self.reach_mhz).powi(3) - 1.0)
     }
 
-    /// An access to an SRAM of this size.
-    pub fn sram_pj_per_byte(&self, bytes: u64) -> f64 {
-        by_size(self.sram_pj_per_byte, bytes)
-    }
-
     pub fn board_mw(&self, clock_mhz: f64) -> f64 {
         self.board_mw * self.board_at_mhz.map_or(1.0, |measured_mhz| clock_mhz / measured_mhz)
     }
 
     /// What a key of `[energy]` or `[area]` comes to on this chip, where it has one value.
     pub(crate) fn in_force(&self, chip: &Chip, key: &str) -> Option<f64> {
-        let price = |price: Price| price.at(self.effort(chip.clock_mhz));
+        let effort = self.effort(chip.clock_mhz);
+        let price = |price: Price| price.at(effort);
         let mac_pj = |name: &str| Precision::iter().position(|precision| precision.to_string() == name);
         Some(match key {
             "energy.clock_pj_per_mac" => price(self.clock_pj_per_mac),
             "energy.lane_pj_per_byte" => price(self.lane_pj_per_byte),
-            "energy.sram_pj_per_byte" => self.sram_pj_per_byte,
-            "energy.dram_pj_per_byte" => self.memory_pj_per_byte[chip.hierarchy.main_external()?.index()],
+            "energy.sram_pj_per_byte" => self.sram_pj_per_byte.of_memory_at(effort),
+            "energy.dram_pj_per_byte" => self.memory_pj_per_byte[chip.hierarchy.main_external()?.index()].value,
             "energy.link_pj_per_byte" => price(self.link_pj_per_byte),
             "energy.base_pj_per_cycle" => price(self.base_pj_per_cycle),
             "energy.standby_share" => self.standby_share,
             "energy.leakage_mw_per_mm2" => self.leakage_mw_per_mm2,
             "area.mac_um2" => price(*self.mac_um2.first()?),
             "area.lane_um2" => price(self.lane_um2),
-            "area.sram_um2_per_byte" => self.sram_um2_per_byte,
+            "area.sram_um2_per_byte" => self.sram_um2_per_byte.of_memory_at(effort),
             "area.link_um2_per_byte" => price(self.link_um2_per_byte),
             "area.interface_mm2_per_gb_per_s" => self.interface_mm2_per_gb_per_s,
             "area.base_mm2" => price(self.base_mm2),
             _ => price(self.mac_pj[mac_pj(key.strip_prefix("energy.mac_pj.")?)?]),
         })
     }
-}
-
-/// Wires, and so their energy, grow with the side of a memory.
-fn by_size(pj_at_one_mib: f64, bytes: u64) -> f64 {
-    pj_at_one_mib * (bytes as f64 / MIB).sqrt()
 }

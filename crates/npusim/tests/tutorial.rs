@@ -10,8 +10,8 @@ fn the_tutorial_shows_its_files_and_what_its_commands_print() {
     std::env::set_current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/examples")).unwrap();
     let text = |path| read_to_string(path).unwrap().replace("\r\n", "\n");
     let shown = [
-        ("../tutorial.md", "camera-npu.toml"),
-        ("../tutorial.md", "size-for-30-fps.toml"),
+        ("../tutorial.md", "kdp720-next.toml"),
+        ("../tutorial.md", "study.toml"),
         ("../size-for-tokens.md", "assistant-npu.toml"),
         ("../own-npu.md", "own-npu.toml"),
         ("../architecture.md", "block.toml"),
@@ -23,6 +23,7 @@ fn the_tutorial_shows_its_files_and_what_its_commands_print() {
         .register_bin("npusim", std::path::Path::new(env!("CARGO_BIN_EXE_npusim")))
         .case("../tutorial.md")
         .case("../size-for-tokens.md")
+        .case("../throughput.md")
         .case("../own-npu.md")
         .case("../architecture.md")
         .case("../../README.md");

@@ -1,6 +1,6 @@
 //! The sums behind area and energy. Each is a list of terms, which a sweep adds up and a run also keeps.
 
-use npusim_hw::{Chip, LinkSet, MemoryId, Prices, Rates};
+use npusim_hw::{Chip, LinkSet, MemoryId, Price, Prices, Rates};
 
 use super::{Activity, Part, Term};
 
@@ -23,7 +23,7 @@ struct EngineSize<'a> {
     macs: f64,
     lanes: f64,
     local_bytes: f64,
-    local_pj_per_byte: f64,
+    local_pj_per_byte: Price,
 }
 
 /// One frame among others.
@@ -48,7 +48,7 @@ impl<'a> Pricing<'a> {
                 macs: engine.peak_macs_per_cycle(),
                 lanes: engine.vector_lanes(),
                 local_bytes: bytes as f64 * memories,
-                local_pj_per_byte: prices.sram_pj_per_byte(bytes),
+                local_pj_per_byte: prices.sram_pj_per_byte.by_size(bytes),
             }
         });
         let (edge_links, external) = (chip.hierarchy.edge_links(), chip.hierarchy.main_external());
@@ -67,10 +67,10 @@ impl<'a> Pricing<'a> {
         for (engine, mac_um2) in self.engines.iter().zip(&prices.mac_um2) {
             add(Part::Arithmetic, "", (engine.macs, "MAC units"), mac_um2.at(effort));
             add(Part::Vector, "", (engine.lanes, "lanes"), prices.lane_um2.at(effort));
-            add(Part::Local, engine.name, (engine.local_bytes, "bytes"), prices.sram_um2_per_byte);
+            add(Part::Local, engine.name, (engine.local_bytes, "bytes"), prices.sram_um2_per_byte.of_memory_at(effort));
         }
         for memory in hierarchy.memories.iter().filter(|memory| !memory.is_store()) {
-            add(Part::Memory, &memory.name, (memory.bytes as f64, "bytes"), prices.sram_um2_per_byte);
+            add(Part::Memory, &memory.name, (memory.bytes as f64, "bytes"), prices.sram_um2_per_byte.of_memory_at(effort));
         }
         for (index, link) in hierarchy.links.iter().enumerate() {
             let width = rates.gb_per_s(index) * 1e3 / rates.clock_mhz;
@@ -100,18 +100,18 @@ impl<'a> Pricing<'a> {
         add(Part::Vector, "", bytes(activity.lane_bytes), prices.lane_pj_per_byte.at(effort));
         let cycles = running_us * rates.clock_mhz;
         for (engine, &local_bytes) in self.engines.iter().zip(&activity.local_bytes) {
-            add(Part::Local, engine.name, bytes(local_bytes), engine.local_pj_per_byte);
+            add(Part::Local, engine.name, bytes(local_bytes), engine.local_pj_per_byte.of_memory_at(effort));
             add(Part::Clock, "", (engine.macs * cycles, "cycles of a MAC unit"), prices.clock_pj_per_mac.at(effort));
         }
         for (index, memory) in hierarchy.memories.iter().enumerate() {
             let part = if memory.is_store() { Part::External } else { Part::Memory };
-            add(part, &memory.name, bytes(activity.memory_bytes[index]), prices.memory_pj_per_byte[index]);
+            add(part, &memory.name, bytes(activity.memory_bytes[index]), prices.memory_pj_per_byte[index].of_memory_at(effort));
         }
         for (link, &moved) in hierarchy.links.iter().zip(&activity.link_bytes) {
             add(Part::Link, &link.name, bytes(moved), prices.link_pj_per_byte.at(effort));
         }
         let time = (interval_us, "µs");
-        let pj_per_byte = self.external.map_or(0.0, |memory| prices.memory_pj_per_byte[memory.index()]);
+        let pj_per_byte = self.external.map_or(0.0, |memory| prices.memory_pj_per_byte[memory.index()].of_memory_at(effort));
         add(Part::Interface, "", time, self.edge_gb_per_s(rates) * pj_per_byte * prices.standby_share * PJ_PER_MW_US);
         add(Part::Base, "", (cycles, "cycles"), prices.base_pj_per_cycle.at(effort));
         let mut leaking_mm2 = 0.0;

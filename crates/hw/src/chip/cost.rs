@@ -14,7 +14,7 @@ pub(crate) struct Process {
     pub node_nm: Option<f64>,
     /// The supply. A lower one saves energy, and lowers the clock that logic reaches. [V]
     pub supply_v: f64,
-    /// The clock that logic of the usual size reaches at 0.9 V. Faster logic is larger and takes more energy. [MHz]
+    /// The clock that logic of the usual size reaches at 0.9 V. Faster parts are larger and take more energy. [MHz]
     pub rated_mhz: f64,
     /// The node at which the values in `[energy]` and `[area]` hold, so that node, supply and clock scale them. Unset,
     /// they are taken as they are. [nm]
