@@ -70,7 +70,12 @@ impl<'a> Pricing<'a> {
             add(Part::Local, engine.name, (engine.local_bytes, "bytes"), prices.sram_um2_per_byte.of_memory_at(effort));
         }
         for memory in hierarchy.memories.iter().filter(|memory| !memory.is_store()) {
-            add(Part::Memory, &memory.name, (memory.bytes as f64, "bytes"), prices.sram_um2_per_byte.of_memory_at(effort));
+            add(
+                Part::Memory,
+                &memory.name,
+                (memory.bytes as f64, "bytes"),
+                prices.sram_um2_per_byte.of_memory_at(effort),
+            );
         }
         for (index, link) in hierarchy.links.iter().enumerate() {
             let width = rates.gb_per_s(index) * 1e3 / rates.clock_mhz;
@@ -105,13 +110,19 @@ impl<'a> Pricing<'a> {
         }
         for (index, memory) in hierarchy.memories.iter().enumerate() {
             let part = if memory.is_store() { Part::External } else { Part::Memory };
-            add(part, &memory.name, bytes(activity.memory_bytes[index]), prices.memory_pj_per_byte[index].of_memory_at(effort));
+            add(
+                part,
+                &memory.name,
+                bytes(activity.memory_bytes[index]),
+                prices.memory_pj_per_byte[index].of_memory_at(effort),
+            );
         }
         for (link, &moved) in hierarchy.links.iter().zip(&activity.link_bytes) {
             add(Part::Link, &link.name, bytes(moved), prices.link_pj_per_byte.at(effort));
         }
         let time = (interval_us, "µs");
-        let pj_per_byte = self.external.map_or(0.0, |memory| prices.memory_pj_per_byte[memory.index()].of_memory_at(effort));
+        let pj_per_byte =
+            self.external.map_or(0.0, |memory| prices.memory_pj_per_byte[memory.index()].of_memory_at(effort));
         add(Part::Interface, "", time, self.edge_gb_per_s(rates) * pj_per_byte * prices.standby_share * PJ_PER_MW_US);
         add(Part::Base, "", (cycles, "cycles"), prices.base_pj_per_cycle.at(effort));
         let mut leaking_mm2 = 0.0;
