@@ -6,11 +6,12 @@ use std::path::Path;
 use std::time::Duration;
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
-use npusim_explore::sweep::{Request, Sweep};
-use npusim_explore::{Model, Options};
 use npusim_hw::Profile;
 use npusim_ir::read::ReadOptions;
+use npusim_load::Model;
 use npusim_scheduler::schedule;
+use npusim_sim::Options;
+use npusim_sweep::{Request, Sweep};
 use npusim_timing::play;
 
 /// Names a model file of any format, whose import is then measured too.

@@ -1,9 +1,9 @@
 //! The invariants, on every bundled model and profile and on random ones.
 
-use npusim_explore::{Options, simulate};
 use npusim_hw::{Profile, RateKey, Value, bundled_names};
 use npusim_ir::{DType, Graph};
 use npusim_models::MODELS;
+use npusim_sim::{Options, simulate};
 use npusim_tests::designs::{Rates, designs};
 use npusim_tests::{bundled_model, changed, checked, decoder, random};
 use proptest::prelude::*;

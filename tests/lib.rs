@@ -6,10 +6,11 @@ pub mod random;
 
 use std::path::Path;
 
-use npusim_explore::{Model, Options, Outcome, simulate};
 use npusim_hw::{Profile, ProfileError, parse_value};
 use npusim_ir::Graph;
 use npusim_ir::read::{ReadOptions, Source, Text};
+use npusim_load::Model;
+use npusim_sim::{Options, Outcome, simulate};
 
 pub fn bundled_model(name: &str) -> Graph {
     Model::find(name, Path::new(""), ReadOptions::default()).and_then(|model| model.graph()).unwrap()

@@ -19,9 +19,9 @@ mod replay;
 mod symbols;
 mod times;
 
-use npusim_explore::Outcome;
 use npusim_hw::Profile;
 use npusim_ir::Graph;
+use npusim_sim::Outcome;
 use npusim_timing::Program;
 
 type Checked = Result<(), String>;

@@ -1,8 +1,8 @@
 //! Work waits for its data, nothing beats an engine or a link, and the parts add up to the summary.
 
-use npusim_explore::{Outcome, Summary};
 use npusim_hw::Profile;
 use npusim_ir::Graph;
+use npusim_sim::{Outcome, Summary};
 use npusim_timing::{Flow, JobTimes, Transfer};
 
 use super::{Checked, at_most};

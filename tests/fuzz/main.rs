@@ -12,15 +12,16 @@ use std::{env, fs, io};
 
 use fastrand::Rng;
 use mutate::{damaged, pick, size, with_extremes};
-use npusim_explore::explain::{Arithmetic, Baseline, Decision, explain};
-use npusim_explore::{Model, Options, own_placement, simulate};
+use npusim_explain::{Arithmetic, Baseline, Decision, explain};
 use npusim_hw::Profile;
 use npusim_ir::read::{ReadOptions, Source};
 use npusim_ir::{DType, Shape};
+use npusim_load::{Model, own_placement};
 use npusim_profiles::PROFILES;
 use npusim_report::inspect::{self, Inspection};
 use npusim_report::provenance::Settings;
 use npusim_report::{Run, chips, explain as explained, run};
+use npusim_sim::{Options, simulate};
 
 const DEFAULT_CASES: u64 = 150;
 const SEED_FOLDERS: [&str; 2] = ["fuzz/seeds", "../crates/ir/tests/fixtures"];
@@ -47,7 +48,7 @@ fn own_seeds() -> Vec<Seed> {
 }
 
 fn model(seed: &Seed, content: Vec<u8>) -> Model {
-    Model { source: Source::from_bytes(&seed.name, content), options: ReadOptions::default() }
+    Model::new(Source::from_bytes(&seed.name, content), ReadOptions::default())
 }
 
 /// Runs every case, each from its own seed, and fails with the seeds of those that panic.

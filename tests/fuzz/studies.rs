@@ -3,13 +3,14 @@
 use std::ops::ControlFlow;
 
 use fastrand::Rng;
-use npusim_explore::compare::Reference;
-use npusim_explore::sweep::{Request, Sweep};
-use npusim_explore::{Cases, Model, Selection, Suite};
+use npusim_fit::{Cases, Selection, Suite};
 use npusim_ir::read::Source;
+use npusim_load::Model;
 use npusim_report::sweep::{self, SweepReport};
 use npusim_report::validate::{self, Validation};
 use npusim_report::{Run, compare as compared, run};
+use npusim_sweep::{Request, Sweep};
+use npusim_vendor::compare::Reference;
 
 use crate::mutate::{damaged, pick, size, with_extremes};
 use crate::{SMALL_MODELS, assert_finite, fuzz, model, own_seeds};
@@ -22,7 +23,7 @@ pub fn compare(rng: &mut Rng, run: &Run, model: &Model, out: &mut Vec<u8>) {
     let others = [damaged(rng, &earlier), earlier, other].map(|bytes| Source::from_bytes("reference", bytes));
     for reference in others.iter().chain([&model.source]).flat_map(Reference::read) {
         let ours = compared::our_figures(run, &reference);
-        let comparison = npusim_explore::compare::compare(run.graph, run.profile, &ours, &reference);
+        let comparison = npusim_vendor::compare::compare(run.graph, run.profile, &ours, &reference);
         compared::write_table(run, &comparison, rng.bool(), out).unwrap();
         compared::write_json(run, &comparison, out).unwrap();
     }

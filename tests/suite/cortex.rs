@@ -1,7 +1,7 @@
 //! A chip that is only a CPU: its planned buffer and kernel costs against arithmetic done by hand, then ST's boards.
 
-use npusim_explore::{Options, Outcome};
 use npusim_hw::Profile;
+use npusim_sim::{Options, Outcome};
 use npusim_tests::{bundled_model, changed, checked, random, small_graph};
 
 /// One cycle is a microsecond, and so is one byte on any channel.

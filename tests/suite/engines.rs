@@ -1,7 +1,7 @@
 //! Lanes, copies and further engines, against arithmetic done by hand.
 
-use npusim_explore::Options;
 use npusim_hw::Profile;
+use npusim_sim::Options;
 use npusim_tests::{changed, checked, small_graph};
 
 use crate::toy::{POINTWISE, run, toy};

@@ -1,7 +1,7 @@
 //! The Ethos-U profiles, against the schedules and per-layer tables of Vela 5.2.0.
 
-use npusim_explore::{Options, Outcome};
 use npusim_hw::Profile;
+use npusim_sim::{Options, Outcome};
 use npusim_tests::{assert_within, bundled_model, changed, checked, small_graph};
 use npusim_timing::CostModel;
 

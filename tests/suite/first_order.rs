@@ -1,8 +1,8 @@
 //! Energy, power and area, against sums done by hand and against published designs.
 
-use npusim_explore::{Breakdown, Options, Summary};
 use npusim_hw::{Profile, bundled_names};
 use npusim_ir::Graph;
+use npusim_sim::{Breakdown, Options, Summary};
 use npusim_tests::{assert_within, bundled_model, changed, checked, small_graph};
 
 fn run(graph: &Graph, profile: &str, settings: &str) -> Summary {

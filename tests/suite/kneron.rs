@@ -1,7 +1,7 @@
 //! The Kneron profiles against figures from Kneron's own reports.
 
-use npusim_explore::{CommandOutcome, Options, Outcome};
 use npusim_hw::Profile;
+use npusim_sim::{CommandOutcome, Options, Outcome};
 use npusim_tests::{assert_within, bundled_model, checked, graph, small_graph};
 
 fn run(model: &str, profile: &str) -> Outcome {

@@ -1,8 +1,8 @@
 //! A value that changes nothing is a bug.
 
-use npusim_explore::{CommandOutcome, Options, Summary, simulate};
 use npusim_hw::{Profile, Value, bundled_names};
 use npusim_ir::{DType, Graph};
+use npusim_sim::{CommandOutcome, Options, Summary, simulate};
 use npusim_tests::{bundled_model, random, small_graph};
 
 /// Small graphs that reach every kernel class and limit, then real ones that fill memories.

@@ -1,8 +1,8 @@
 //! Attention, its cache and experts, against arithmetic done by hand.
 
-use npusim_explore::{Llm, Options, Outcome};
 use npusim_hw::Profile;
 use npusim_ir::{DType, Graph};
+use npusim_sim::{Llm, Options, Outcome};
 use npusim_tests::{assert_within, changed, checked, checker, decoder, graph};
 use npusim_timing::{Data, Program};
 
@@ -137,7 +137,7 @@ fn a_70b_model_at_a_million_tokens_is_within_the_limits() {
     let large = r#""model_type": "llama", "vocab_size": 128256, "hidden_size": 8192, "intermediate_size": 28672,
         "num_hidden_layers": 80, "num_attention_heads": 64, "num_key_value_heads": 8"#;
     let outcome =
-        npusim_explore::simulate(&decoder(large, 1, 1 << 20), &Profile::load("systolic").unwrap(), &Options::default());
+        npusim_sim::simulate(&decoder(large, 1, 1 << 20), &Profile::load("systolic").unwrap(), &Options::default());
     let outcome = outcome.unwrap();
     assert!(!outcome.summary.fits);
     assert_within(outcome.summary.macs as f64, 80.0 * 2f64.powi(20) * (855.6e6 + 8192.0 * 2f64.powi(20)), 1e-3);

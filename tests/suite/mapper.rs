@@ -1,7 +1,7 @@
 //! Tiles, chains and residency, against arithmetic done by hand.
 
-use npusim_explore::{Options, Outcome};
 use npusim_hw::Profile;
+use npusim_sim::{Options, Outcome};
 use npusim_tests::{changed, checked, graph, small_graph};
 
 use crate::toy::{CONV_3X3, PLAIN_TILES, POINTWISE, run, traffic};

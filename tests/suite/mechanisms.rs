@@ -1,6 +1,6 @@
 //! Each mechanism on a toy chip with round numbers, against arithmetic done by hand.
 
-use npusim_explore::{Options, ScheduleError, simulate};
+use npusim_sim::{Options, ScheduleError, simulate};
 use npusim_tests::small_graph;
 
 use crate::toy::{CONV_3X3, POINTWISE, latency_us, run, toy};

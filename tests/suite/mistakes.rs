@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use npusim_explore::Model;
 use npusim_ir::Shape;
 use npusim_ir::read::table::Table;
 use npusim_ir::read::{ReadOptions, Source};
+use npusim_load::Model;
 
 fn macs_at(model: &str, shape: [u64; 4]) -> Result<u64, String> {
     let options = ReadOptions { input_shapes: vec![(None, Shape::from(shape))], ..ReadOptions::default() };

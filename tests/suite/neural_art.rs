@@ -1,7 +1,7 @@
 //! The `stm32n6` profile's streams, pools and software epochs, against arithmetic done by hand.
 
-use npusim_explore::{Bound, Options, Outcome};
 use npusim_hw::{Profile, ProfileError};
+use npusim_sim::{Bound, Options, Outcome};
 use npusim_tests::{changed, checked, graph};
 
 /// Round figures, so that a new fit leaves the arithmetic below as it is.

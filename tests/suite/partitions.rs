@@ -1,9 +1,10 @@
 //! Partitions by operator support, and as a compiler's file gives them.
 
-use npusim_explore::{Options, Outcome, given_placement, own_placement};
 use npusim_hw::{Profile, Value};
 use npusim_ir::read::{Partition, Placement};
 use npusim_ir::{DType, Graph, Shape, TensorId};
+use npusim_load::{given_placement, own_placement};
+use npusim_sim::{Options, Outcome};
 use npusim_tests::{bundled_model, checked, small_graph};
 
 const MAP: &str = "[1, 8, 16, 16]";

@@ -1,6 +1,6 @@
 //! A user's choice of engine, mode or tile for one node.
 
-use npusim_explore::{Options, Outcome, simulate};
+use npusim_sim::{Options, Outcome, simulate};
 use npusim_tests::small_graph;
 use npusim_timing::Data;
 

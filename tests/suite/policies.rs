@@ -1,7 +1,7 @@
 //! What a compiler or an engine may be set to do, against arithmetic done by hand.
 
-use npusim_explore::Options;
 use npusim_hw::Profile;
+use npusim_sim::Options;
 use npusim_tests::{bundled_model, changed, checked, small_graph};
 
 use crate::toy::{CONV_3X3, POINTWISE, latency_us, run, traffic};

@@ -1,8 +1,8 @@
 //! The checker must object to a good program that has been spoiled.
 
-use npusim_explore::{Options, Outcome};
 use npusim_hw::Profile;
 use npusim_ir::Graph;
+use npusim_sim::{Options, Outcome};
 use npusim_tests::{changed, checked, checker, small_graph};
 use npusim_timing::{Buffer, Data, Loop, Program, ROWS, Scope};
 

@@ -1,7 +1,7 @@
 //! Files that users stored with a release must open in every later one. Add to these; never edit them.
 
-use npusim_explore::Options;
 use npusim_hw::Profile;
+use npusim_sim::Options;
 use npusim_tests::{assert_within, bundled_model, changed, checked, graph};
 
 use crate::toy::{CONV_3X3, run, toy};

@@ -3,11 +3,12 @@
 use std::ops::ControlFlow;
 use std::path::Path;
 
-use npusim_explore::arguments::{parse_dtype, parse_input_shape};
-use npusim_explore::sweep::{MODEL, Metric, PROFILE, Request, Results, Sweep, Target};
-use npusim_explore::{Model, Options, Summary, simulate};
 use npusim_hw::{Profile, bundled_names};
 use npusim_ir::read::ReadOptions;
+use npusim_ir::read::arguments::{parse_dtype, parse_input_shape};
+use npusim_load::Model;
+use npusim_sim::{Options, Summary, simulate};
+use npusim_sweep::{MODEL, Metric, PROFILE, Request, Results, Sweep, Target};
 use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
 use proptest::test_runner::RngSeed;

@@ -1,9 +1,9 @@
 //! Batches, frames in flight, several cores, and models that share a chip.
 
-use npusim_explore::share::{Policy, Sharing, Tenant, share};
-use npusim_explore::{Limit, Options, Summary};
 use npusim_hw::{Profile, bundled_names};
 use npusim_ir::Graph;
+use npusim_sim::share::{Policy, Sharing, Tenant, share};
+use npusim_sim::{Limit, Options, Summary};
 use npusim_tests::{assert_within, bundled_model, changed, checked, small_graph};
 
 fn chip(name: &str, settings: &str) -> Profile {

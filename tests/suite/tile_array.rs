@@ -1,8 +1,8 @@
 //! The tile array, against published figures for AMD's XDNA 2 and against arithmetic done separately.
 
-use npusim_explore::{Options, Outcome};
 use npusim_hw::Profile;
 use npusim_ir::DType::{self, Bf16, Int8};
+use npusim_sim::{Options, Outcome};
 use npusim_tests::{assert_within, bundled_model, changed, checked, small_graph};
 
 fn stx(settings: &str) -> Result<Profile, String> {

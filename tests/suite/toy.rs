@@ -1,7 +1,7 @@
 //! A chip with round numbers, for arithmetic done by hand.
 
-use npusim_explore::{Options, Outcome};
 use npusim_hw::Profile;
+use npusim_sim::{Options, Outcome};
 use npusim_tests::{changed, checked, small_graph};
 
 /// One cycle is a microsecond, and so is one byte on any link.

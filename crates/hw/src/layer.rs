@@ -4,6 +4,7 @@ use std::io::Read;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use npusim_platform::files;
 use npusim_profiles::{ALIASES, PROFILES};
 use serde_json::{Map, Value};
 use toml::de::{DeTable, DeValue};
@@ -25,7 +26,7 @@ pub fn unalias(name: &str) -> &str {
     ALIASES.iter().find(|(alias, _)| *alias == name).map_or(name, |(_, bundled)| bundled)
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Layer {
     /// The bundled name or the path.
     pub label: String,
@@ -46,15 +47,15 @@ impl Layer {
         if let Some((name, text)) = PROFILES.iter().find(|(name, _)| *name == wanted) {
             return Self::of_toml(name, None, (*text).to_owned(), Vec::new());
         }
-        let (file, words) = if folder.join(name).is_file() { (name, "") } else { vela::split_name(name) };
+        let (file, words) = if files::is_file(&folder.join(name)) { (name, "") } else { vela::split_name(name) };
         let path = folder.join(file);
-        if path.is_file() {
+        if files::is_file(&path) {
             return Self::parse(&format!("{}{words}", path.display()), Some(path.clone()), read_text(&path)?);
         }
         let family: Vec<&str> = bundled_names().filter(|bundled| bundled.starts_with(wanted)).collect();
         Err(ProfileError(if family.len() > 1 {
             format!("'{name}' is not one profile\n  help: choose from {}", family.join(", "))
-        } else if path.exists() {
+        } else if files::exists(&path) {
             format!(
                 "'{name}' is not a regular file\n  help: give the path of a file; save a pipe's content to one first"
             )

@@ -36,4 +36,4 @@ pub use profile::{Profile, Variant};
 pub use rates::{LinkPace, Pace, Planning, RateKey, Rates};
 pub use retired::{RETIRED_KEYS, RetiredKey};
 pub use serde_json::Value;
-pub use tree::parse_value;
+pub use tree::{parse_setting, parse_value};

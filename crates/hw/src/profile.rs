@@ -43,6 +43,27 @@ impl Profile {
         Self::merge(Layer::parse(label, None, toml.into())?.with_ancestors()?)
     }
 
+    /// The profile in a text that extends this one as it was loaded, whatever its `extends` says.
+    pub fn extended(&self, label: &str, toml: &str) -> Result<Self, ProfileError> {
+        Self::merge(self.layers.iter().cloned().chain([Layer::parse(label, None, toml.into())?]).collect())
+    }
+
+    /// All of it, the files that it extends too, for another process of this release.
+    pub fn snapshot(&self) -> Vec<u8> {
+        let parts = (&*self.layers, &self.hardware, &self.overrides, &self.changed_since_evidence);
+        // Only a path that is not text can fail, and a profile is found by a text.
+        serde_json::to_vec(&parts).expect("a profile is plain data")
+    }
+
+    pub fn restore(snapshot: &[u8]) -> Result<Self, ProfileError> {
+        let spoiled = |cause: String| ProfileError(format!("this is no profile that this npusim saved: {cause}"));
+        let (layers, hardware, overrides, changed_since_evidence): (Vec<Layer>, Value, _, _) =
+            serde_json::from_slice(snapshot).map_err(|error| spoiled(error.to_string()))?;
+        layers.first().ok_or_else(|| spoiled("it is empty".into()))?;
+        let chip = build(&hardware).map_err(|fault| spoiled(fault.describe()))?;
+        Ok(Self { hardware, chip, overrides, changed_since_evidence, ..Self::merge(layers)? })
+    }
+
     fn merge(layers: Vec<Layer>) -> Result<Self, ProfileError> {
         let mut hardware = Value::from(Map::new());
         let mut about = About::default();

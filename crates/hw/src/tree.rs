@@ -18,6 +18,14 @@ pub fn parse_value(text: &str) -> Value {
     }
 }
 
+/// `KEY=VALUE`, for [`crate::Profile::with`].
+pub fn parse_setting(text: &str) -> Result<(String, Value), String> {
+    match text.split_once('=').map(|(key, value)| (key.trim(), value.trim())) {
+        Some((key, value)) if !key.is_empty() && !value.is_empty() => Ok((key.into(), parse_value(value))),
+        _ => Err(format!("'{text}' is not KEY=VALUE, such as clock_mhz=500")),
+    }
+}
+
 /// Whole numbers become integers, so that `512.0` is a valid size.
 fn number(value: f64) -> Value {
     if value.fract() == 0.0 && value.abs() <= MAX_NUMBER {

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use npusim_explore::{
+use npusim_fit::{
     Calibration, Errors, FitErrors, FittedCase, FittedValue, LeaveOneOut, MIN_CASES_TO_LEAVE_OUT, Verdict, error_pct,
 };
 use serde_json::{Value, json};

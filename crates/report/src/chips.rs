@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use npusim_explore::Llm;
+use npusim_sim::Llm;
 use serde_json::{Value, json};
 
 use crate::Run;

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use npusim_explore::JSON_SCHEMA;
+use npusim_sim::JSON_SCHEMA;
 use serde::Serialize;
 use serde_json::Value;
 

@@ -1,9 +1,9 @@
 //! Where a result comes from and how far to trust it. The text is not yet safe for any output: writers escape it.
 
-use npusim_explore::own_doubt;
 use npusim_hw::{EvidenceKind, Profile, Value};
 use npusim_ir::DType;
 use npusim_ir::read::ReadOptions;
+use npusim_sim::own_doubt;
 
 use crate::number::ms;
 use crate::text::{plural, shell_word, some_of};

@@ -2,8 +2,8 @@
 
 use std::io::{self, Write};
 
-use npusim_explore::share::{Policy, Sharing, Stream};
 use npusim_hw::Profile;
+use npusim_sim::share::{Policy, Sharing, Stream};
 use serde_json::{Value, json};
 
 use crate::json::stamped;

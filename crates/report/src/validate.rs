@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use npusim_explore::{Case, Errors, Score, Suite, Trial};
+use npusim_fit::{Case, Errors, Score, Suite, Trial};
 use serde_json::{Value, json};
 
 use crate::json::stamped;

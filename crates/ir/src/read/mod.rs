@@ -1,5 +1,6 @@
 //! One reader per file format, chosen by the file's content.
 
+pub mod arguments;
 mod document;
 mod emit;
 mod error;
@@ -22,10 +23,10 @@ mod vela_report;
 mod vitis;
 
 use std::borrow::Cow;
-use std::fs::File;
 use std::path::Path;
 
 use bytes::Bytes;
+use npusim_platform::files;
 
 pub use document::{Document, Partition, Placement, Toolchain, VendorCommand, VendorFigures};
 pub use error::{ReadError, ReadResult, nearest, shell_word};
@@ -79,7 +80,7 @@ impl Source {
     pub fn open(path: &Path) -> ReadResult<Self> {
         let name = path.display().to_string();
         let failed = |error: std::io::Error| ReadError::new(error).at(&name);
-        let metadata = path.metadata().map_err(failed)?;
+        let metadata = files::metadata(path).map_err(failed)?;
         if !metadata.is_file() {
             return Err(ReadError::new("this is not a regular file")
                 .remedy("give the path of a file; save a pipe's content to one first")
@@ -88,10 +89,7 @@ impl Source {
         if metadata.len() > MAX_BINARY_BYTES {
             return Err(too_large(MAX_BINARY_BYTES).at(&name));
         }
-        let file = File::open(path).map_err(failed)?;
-        // SAFETY: the map is only read. As with any mapped file, another process must not shorten it meanwhile.
-        #[allow(unsafe_code)]
-        let map = unsafe { memmap2::Mmap::map(&file) }.map_err(|error| {
+        let map = files::map(path).map_err(failed)?.map_err(|error| {
             ReadError::new(format!("the file's {} MiB cannot be mapped: {error}", metadata.len() >> 20))
                 .remedy("a mapped file takes address space, not memory: raise `ulimit -v`, or cap with `ulimit -d`")
                 .at(&name)

@@ -38,6 +38,11 @@ impl Header {
     }
 }
 
+/// Without the `'` that keeps a spreadsheet from taking the text for a formula. npusim writes it, and users type it.
+pub fn unguarded(cell: &str) -> &str {
+    cell.strip_prefix('\'').filter(|rest| rest.trim_start().starts_with(['=', '+', '-', '@'])).unwrap_or(cell)
+}
+
 /// Letters and digits only, in lower case.
 pub fn plain(name: &str) -> String {
     name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()

@@ -1,4 +1,6 @@
-use npusim_explore::{CommandOutcome, Outcome};
+use npusim_sim::{CommandOutcome, Outcome};
+
+use super::simulation::Simulation;
 
 /// The result of one simulation. Fields have the names and meanings of those in `npusim run --format json`.
 #[derive(Clone, Debug, PartialEq)]
@@ -44,6 +46,7 @@ pub struct Estimate {
     pub uncounted_nodes: Vec<HostNode>,
     /// The fused backend nodes, in execution order.
     pub commands: Vec<Command>,
+    pub(crate) simulation: Simulation,
 }
 
 /// A language model's figures. Rates are of all the texts in a batch together.
@@ -113,19 +116,20 @@ pub struct Overflow {
 }
 
 impl Estimate {
-    pub(crate) fn new(Outcome { summary, commands, program, generation, .. }: Outcome) -> Self {
+    pub(crate) fn new(simulation: Simulation) -> Self {
+        let Outcome { summary, commands, program, generation, .. } = &*simulation.outcome;
         let overflows = program.overflows.iter().map(|overflow| Overflow {
             memory: overflow.memory.to_string(),
             needed_bytes: overflow.needed_bytes,
             capacity_bytes: overflow.capacity_bytes,
         });
-        let host_node = |npusim_explore::HostNode { name, op, reason }| HostNode { name, op, reason };
-        let command = |CommandOutcome { name, op, nodes, mac_cycles, runtime_ms, .. }| Command {
-            name,
-            op,
-            nodes,
-            mac_cycles,
-            runtime_ms,
+        let host_node = |npusim_sim::HostNode { name, op, reason }| HostNode { name, op, reason };
+        let command = |command: &CommandOutcome| Command {
+            name: command.name.clone(),
+            op: command.op.clone(),
+            nodes: command.nodes.clone(),
+            mac_cycles: command.mac_cycles,
+            runtime_ms: command.runtime_ms,
         };
         Self {
             latency_ms: summary.latency_ms,
@@ -136,7 +140,7 @@ impl Estimate {
             power_w: summary.power_w(),
             area_mm2: summary.area_mm2(),
             likely: summary.likely.map(|it| Likely { latency_ms: it.latency_ms, itc_ms: it.itc_ms }),
-            llm: generation.map(|generation| generation.figures).map(|llm| Llm {
+            llm: generation.as_ref().map(|generation| generation.figures).map(|llm| Llm {
                 first_token_ms: llm.first_token_ms,
                 prefill_tokens_per_s: llm.prefill_tokens_per_s(),
                 decode_tokens_per_s: llm.decode_tokens_per_s(),
@@ -151,9 +155,10 @@ impl Estimate {
             sram_used_bytes: summary.sram_used_bytes,
             fits: summary.fits,
             overflows: overflows.collect(),
-            host_nodes: summary.host_nodes.into_iter().map(host_node).collect(),
-            uncounted_nodes: summary.uncounted_nodes.into_iter().map(host_node).collect(),
-            commands: commands.into_iter().map(command).collect(),
+            host_nodes: summary.host_nodes.iter().cloned().map(host_node).collect(),
+            uncounted_nodes: summary.uncounted_nodes.iter().cloned().map(host_node).collect(),
+            commands: commands.iter().map(command).collect(),
+            simulation,
         }
     }
 }

@@ -1,17 +1,32 @@
 use std::path::Path;
+use std::sync::Arc;
 
-use npusim_explore::arguments::{parse_dtype, parse_stored_dtype};
-use npusim_explore::{Model, Options};
-use npusim_ir::read::{ReadOptions, Source};
+use npusim_ir::read::{Document, ReadError, ReadOptions, Source, to_toml};
+use npusim_load::given_placement;
+use npusim_report::provenance::Settings;
+use npusim_sim::Options;
 
-use crate::Error;
+use super::model::Model;
+use super::stand_in;
+use crate::{Error, GraphOptions, Profile};
 
-/// A network with every shape known. It holds no weights.
+/// A network with every shape known. It holds no weights of a file's, and is cheap to clone.
+///
+/// A sweep or an explanation reads the file again, to try other sizes, and fails if that has changed.
 #[derive(Clone, Debug)]
-pub struct Graph {
-    pub(crate) graph: npusim_ir::Graph,
-    pub(crate) options: Options,
-    warnings: Vec<String>,
+pub struct Graph(pub(crate) Arc<Loaded>);
+
+#[derive(Clone, Debug)]
+pub(crate) struct Loaded {
+    pub model: Model,
+    pub graph: npusim_ir::Graph,
+    /// What else its file holds.
+    pub document: Document,
+    pub options: Options,
+    pub settings: Settings,
+    pub notes: Vec<String>,
+    /// The document's, and then any others.
+    pub warnings: Vec<String>,
 }
 
 impl Graph {
@@ -22,114 +37,107 @@ impl Graph {
 
     /// As [`Graph::load`], with other sizes, outputs or type.
     pub fn load_with(name_or_path: impl AsRef<Path>, options: &GraphOptions) -> Result<Self, Error> {
-        let name = name_or_path.as_ref().to_string_lossy();
-        Self::read(&Model::find(&name, Path::new(""), options.read.clone()).map_err(Error::new)?, options)
+        let model = Model::find(&name_or_path.as_ref().to_string_lossy(), Path::new(""), options.checked()?)?;
+        Self::read(model, options.allows_stand_in)
     }
 
     /// The model in a file's content; `name` is for messages.
     pub fn from_bytes(name: &str, content: impl Into<Vec<u8>>, options: &GraphOptions) -> Result<Self, Error> {
-        Self::read(&Model { source: Source::from_bytes(name, content.into()), options: options.read.clone() }, options)
+        Self::read(Model::of(Source::from_bytes(name, content.into()), options.checked()?), options.allows_stand_in)
     }
 
-    fn read(model: &Model, options: &GraphOptions) -> Result<Self, Error> {
-        let dtype = options.dtype.as_deref().map(parse_dtype).transpose().map_err(Error::new)?;
-        let stored = |dtype: &Option<String>| dtype.as_deref().map(parse_stored_dtype).transpose().map_err(Error::new);
-        let (weight_dtype, kv_dtype) = (stored(&options.weight_dtype)?, stored(&options.kv_dtype)?);
-        let mut document = model.read().map_err(Error::new)?;
-        let (graph, placement) = model.take_placed_graph(&mut document).map_err(Error::new)?;
-        let options = Options { dtype, weight_dtype, kv_dtype, new_tokens: options.read.text.new_tokens, placement };
-        Ok(Self { graph, options, warnings: document.warnings })
+    /// The names that [`Graph::load`] takes without a file.
+    pub fn bundled() -> impl Iterator<Item = &'static str> {
+        npusim_models::MODELS.iter().map(|model| model.name)
+    }
+
+    pub(crate) fn read(model: Model, allows_stand_in: bool) -> Result<Self, Error> {
+        let opened = model.open()?;
+        let document = opened.read().map_err(Error::read)?;
+        let loaded = match document.graph {
+            None if allows_stand_in => stand_in::load(opened, document),
+            _ => Loaded::new(model, &opened, document),
+        };
+        loaded.map(|loaded| Self(Arc::new(loaded)))
+    }
+
+    /// The same network, placed as in the `context.json` or `vitisai_ep_report.json` of AMD's compiler. `name` is for
+    /// messages.
+    pub fn with_partitions(mut self, name: &str, content: impl Into<Vec<u8>>) -> Result<Self, Error> {
+        self.follow(&Source::from_bytes(name, content.into()))?;
+        Ok(self)
+    }
+
+    /// Also takes over the chip that the file names.
+    pub(crate) fn follow(&mut self, source: &Source) -> Result<(), Error> {
+        let file = source.read(&ReadOptions { placement_only: true, ..ReadOptions::default() }).map_err(Error::read)?;
+        let no_partitions = || {
+            ReadError::new(format!("--partition needs a compiler's partitions, and this {} has none", file.format))
+                .remedy("give the context.json or vitisai_ep_report.json that compiling the model writes")
+        };
+        let loaded = Arc::make_mut(&mut self.0);
+        let matched =
+            file.placement.as_ref().ok_or_else(no_partitions).and_then(|it| given_placement(&loaded.graph, it));
+        let (placement, warning) = matched.map_err(|error| Error::read(error.at(&source.name)))?;
+        loaded.warnings.extend(warning.map(|warning| format!("{}: {warning}", source.name)));
+        loaded.options.placement = Some(placement);
+        loaded.settings.partition = Some(source.name.clone());
+        loaded.document.chip = file.chip.or(loaded.document.chip.take());
+        Ok(())
+    }
+
+    /// An error if it follows partitions and the chip is only a CPU; a warning if its compiler writes no such file.
+    pub(crate) fn partitions_on(&self, profile: &Profile) -> Result<Option<String>, Error> {
+        let Some(file) = &self.0.settings.partition else { return Ok(None) };
+        let (chip, name) = (profile.0.chip(), profile.name());
+        if chip.array.is_none() {
+            let help = "help: leave --partition out, or give --profile amd-stx";
+            return Err(Error::usage(format!("{name} has no accelerator to run partitions on\n  {help}")));
+        }
+        Ok((!chip.compiler.partitions)
+            .then(|| format!("{file} is from another compiler, and overrides what {name} supports")))
+    }
+
+    /// The path, or the bundled or given name.
+    pub fn name(&self) -> &str {
+        self.0.model.name()
     }
 
     /// Multiply-accumulates of its convolutions and matrix products.
     pub fn macs(&self) -> u64 {
-        self.graph.macs()
+        self.0.graph.macs()
     }
 
     /// The number of its weights, biases and constants.
     pub fn parameters(&self) -> u64 {
-        self.graph.parameters()
+        self.0.graph.parameters()
     }
 
     /// What the reader had to assume.
     pub fn warnings(&self) -> &[String] {
-        &self.warnings
+        &self.0.warnings
+    }
+
+    /// What was chosen for the caller, and options that change nothing.
+    pub fn notes(&self) -> &[String] {
+        &self.0.notes
+    }
+
+    /// In npusim's graph format, as `npusim convert` writes it.
+    pub fn to_toml(&self) -> String {
+        to_toml(&self.0.graph)
     }
 }
 
-/// The command line's model options. They are checked when the graph is loaded.
-#[derive(Clone, Debug, Default)]
-#[must_use]
-pub struct GraphOptions {
-    read: ReadOptions,
-    dtype: Option<String>,
-    weight_dtype: Option<String>,
-    kv_dtype: Option<String>,
-}
-
-impl GraphOptions {
-    /// The model as its file has it.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// The size of the first input, in the file's own axis order.
-    pub fn input_shape(mut self, shape: &[u64]) -> Self {
-        self.read.input_shapes.push((None, shape.into()));
-        self
-    }
-
-    /// The size of the input of that name, in the file's own axis order.
-    pub fn named_input_shape(mut self, name: &str, shape: &[u64]) -> Self {
-        self.read.input_shapes.push((Some(name.into()), shape.into()));
-        self
-    }
-
-    /// The size of a symbolic dimension.
-    pub fn dim(mut self, name: &str, size: u64) -> Self {
-        self.read.dims.push((name.into(), size));
-        self
-    }
-
-    /// Cuts the graph at this tensor. Call it once for each output to keep.
-    pub fn output(mut self, tensor: &str) -> Self {
-        self.read.outputs.push(tensor.into());
-        self
-    }
-
-    /// Simulates as if the model were converted to `int8`, `int16`, `bf16`, `fp16` or `fp32`.
-    pub fn dtype(mut self, dtype: &str) -> Self {
-        self.dtype = Some(dtype.into());
-        self
-    }
-
-    /// Stores the weights alone as `int4`, `q4_0`, `q4_1`, `q8_0`, or any type that [`GraphOptions::dtype`] takes.
-    pub fn weight_dtype(mut self, dtype: &str) -> Self {
-        self.weight_dtype = Some(dtype.into());
-        self
-    }
-
-    /// The same for a language model's keys and values.
-    pub fn kv_dtype(mut self, dtype: &str) -> Self {
-        self.kv_dtype = Some(dtype.into());
-        self
-    }
-
-    /// The length of a language model's prompt, which is otherwise 512.
-    pub fn prompt_tokens(mut self, tokens: u64) -> Self {
-        self.read.text.prompt_tokens = Some(tokens);
-        self
-    }
-
-    /// The length of its answer, for the time of that and its room in the cache.
-    pub fn new_tokens(mut self, tokens: u64) -> Self {
-        self.read.text.new_tokens = Some(tokens);
-        self
-    }
-
-    /// The texts that go through it together.
-    pub fn batch(mut self, texts: u64) -> Self {
-        self.read.text.batch = Some(texts);
-        self
+impl Loaded {
+    /// `document` is what was read of `opened`. It is an error if that holds no graph.
+    pub fn new(model: Model, opened: &npusim_load::Model, mut document: Document) -> Result<Self, Error> {
+        let (graph, placement) = opened.take_placed_graph(&mut document).map_err(Error::read)?;
+        let has_idle_type = opened.types.kv_dtype.is_some() && graph.binding().is_none();
+        let note =
+            has_idle_type.then(|| "--kv-dtype changes nothing: this is no language model, so it has no cache".into());
+        let (options, settings, warnings) =
+            (opened.schedule_options(placement), model.settings(), document.warnings.clone());
+        Ok(Self { model, graph, document, options, settings, notes: Vec::from_iter(note), warnings })
     }
 }

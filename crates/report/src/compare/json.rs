@@ -2,8 +2,8 @@
 
 use std::io::{self, Write};
 
-use npusim_explore::compare::{Comparison, Difference, EpochKind, Pair, Unmatched};
 use npusim_ir::read::VendorCommand;
+use npusim_vendor::compare::{Comparison, Difference, EpochKind, Pair, Unmatched};
 use serde_json::{Value, json};
 
 use super::changes;

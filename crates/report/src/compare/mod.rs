@@ -5,9 +5,9 @@ mod table;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use npusim_explore::compare::Reference;
 use npusim_ir::read::{Toolchain, VendorFigures};
 use npusim_timing::ValueId;
+use npusim_vendor::compare::Reference;
 use serde_json::Value;
 
 pub use self::json::write_json;
@@ -18,7 +18,7 @@ use crate::run::st;
 
 /// The run's figures, counted as the reference counts them.
 pub fn our_figures(run: &Run, reference: &Reference) -> VendorFigures {
-    let mut figures = run.outcome.figures(run.graph);
+    let mut figures = npusim_vendor::compare::figures_of(run.outcome, run.graph);
     if reference.run.is_none() && reference.chip.as_ref().is_some_and(|chip| chip.starts_with("stm32")) {
         let totals = st::Totals::of(run.graph, run.outcome);
         figures.macc = Some(totals.macc);

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use npusim_explore::compare::{Comparison, Difference, EpochKind, Measure, Mismatch, Pair, Unmatched};
 use npusim_ir::read::VendorCommand;
+use npusim_vendor::compare::{Comparison, Difference, EpochKind, Measure, Mismatch, Pair, Unmatched};
 use serde_json::Value;
 
 use super::{Change, changes};

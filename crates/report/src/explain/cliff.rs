@@ -1,7 +1,7 @@
 //! A cliff in the model and its cure, in words. The text is not yet safe for any output.
 
-use npusim_explore::TimePart;
-use npusim_explore::explain::{Cliff, Cure};
+use npusim_explain::{Cliff, Cure};
+use npusim_sim::TimePart;
 use npusim_timing::CostModel;
 
 use super::sentences::{a_few_of, hotspot_reason};

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use npusim_explore::explain::{Decision, Operand, OperandKind, Outline, WayCycles};
+use npusim_explain::{Decision, Operand, OperandKind, Outline, WayCycles};
 use npusim_hw::MemoryId;
 use npusim_timing::{Buffer, Data, Excess, Flow, Scope, Transfer};
 use serde_json::{Value, json};

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use npusim_explore::explain::{
+use npusim_explain::{
     Arithmetic, Cure, Decision, Edit, Explanation, Hotspot, ModelChange, Prediction, Range, SizePoint, Sizing,
 };
 use npusim_timing::Term;

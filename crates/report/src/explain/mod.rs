@@ -4,5 +4,5 @@ mod cliff;
 mod decision;
 pub mod json;
 pub mod node;
-pub(crate) mod sentences;
+pub mod sentences;
 pub mod table;

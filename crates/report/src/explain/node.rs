@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use npusim_explore::explain::{Arithmetic, Decision, Tiles};
+use npusim_explain::{Arithmetic, Decision, Tiles};
 use npusim_timing::{Flow, Term, Transfer, Work};
 
 use super::sentences::host_reason;

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use npusim_explore::explain::{
+use npusim_explain::{
     ChannelEdit, Edit, Explanation, Hotspot, ModelChange, NEGLIGIBLE, Prediction, Range, Rounding, SizePoint, Sizing,
     Upgrade,
 };
-use npusim_explore::{CommandOutcome, Generation, TimePart};
 use npusim_hw::Value;
 use npusim_ir::DType;
 use npusim_ir::read::ReadOptions;
+use npusim_sim::{CommandOutcome, Generation, TimePart};
 use npusim_timing::{Command, Work};
 
 use super::cliff;

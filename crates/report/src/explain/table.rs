@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use npusim_explore::explain::{Explanation, Hotspot, NEGLIGIBLE};
+use npusim_explain::{Explanation, Hotspot, NEGLIGIBLE};
 
 use super::sentences;
 use crate::Run;

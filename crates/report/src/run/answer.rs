@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use npusim_explore::{HostNode, Outcome, Summary};
+use npusim_sim::{HostNode, Outcome, Summary};
 
 use super::language;
 use crate::Run;

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use npusim_explore::CommandOutcome;
+use npusim_sim::CommandOutcome;
 
 use crate::Run;
 use crate::sheet::{self, Column, optional, text};

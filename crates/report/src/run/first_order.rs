@@ -1,6 +1,6 @@
 //! A run's energy, power and area.
 
-use npusim_explore::{Breakdown, FirstOrder, Part};
+use npusim_sim::{Breakdown, FirstOrder, Part};
 use serde_json::{Value, json};
 
 use crate::Run;

@@ -2,8 +2,8 @@
 
 use std::io::{self, Write};
 
-use npusim_explore::{CommandOutcome, TimeSplit};
 use npusim_hw::{Profile, Vendor};
+use npusim_sim::{CommandOutcome, TimeSplit};
 use npusim_timing::Command;
 use serde::Serialize;
 use serde_json::{Map, Value, json};

@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use npusim_explore::explain::{Busiest, Resource};
-use npusim_explore::{Generation, Llm};
+use npusim_explain::{Busiest, Resource};
 use npusim_ir::DType;
 use npusim_ir::read::DEFAULT_PROMPT_TOKENS;
+use npusim_sim::{Generation, Llm};
 use serde_json::{Value, json};
 
 use super::{answer, likely};

@@ -1,6 +1,6 @@
 //! An estimate's likely range, in words and as JSON.
 
-use npusim_explore::{Likely, Reason};
+use npusim_sim::{Likely, Reason};
 use serde_json::{Value, json};
 
 use crate::Run;

@@ -14,12 +14,12 @@ pub mod st;
 pub mod table;
 mod throughput;
 pub mod trace;
-mod tracks;
+pub mod tracks;
 
-use npusim_explore::{Generation, Outcome};
 use npusim_hw::Profile;
 use npusim_ir::Graph;
 use npusim_ir::read::Document;
+use npusim_sim::{Generation, Outcome};
 use npusim_timing::Overflow;
 use npusim_timing::precision_of;
 

@@ -2,8 +2,8 @@
 
 use std::io::{self, Write};
 
-use npusim_explore::PartitionOutcome;
 use npusim_ir::TensorId;
+use npusim_sim::PartitionOutcome;
 use serde_json::{Value, json};
 
 use crate::Run;

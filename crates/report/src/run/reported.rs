@@ -2,9 +2,9 @@
 
 use std::io::{self, Write};
 
-use npusim_explore::identify::{is_chip, toolchain};
 use npusim_hw::Vendor;
 use npusim_ir::read::VendorFigures;
+use npusim_vendor::identify::{is_chip, toolchain};
 
 use super::st::Totals;
 use crate::Run;

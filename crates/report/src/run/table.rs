@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use npusim_explore::Row;
+use npusim_sim::Row;
 
 use super::answer;
 use crate::Run;

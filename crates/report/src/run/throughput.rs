@@ -1,6 +1,6 @@
 //! A run's batch and its frames in flight.
 
-use npusim_explore::{Arrangement, Limit, Throughput};
+use npusim_sim::{Arrangement, Limit, Throughput};
 use serde_json::{Value, json};
 
 use crate::Run;

@@ -142,3 +142,26 @@ impl Drawing {
 pub(super) fn to_whole_ns(microseconds: f64) -> f64 {
     (microseconds * 1e3).round() / 1e3
 }
+
+/// A stretch of time on one engine or route.
+pub struct Interval {
+    pub track: String,
+    /// Its place among the outcome's commands.
+    pub command: usize,
+    pub span: Span,
+    pub busy_us: f64,
+}
+
+/// Those of each track in turn.
+pub fn intervals(run: &Run) -> Vec<Interval> {
+    let of_track = |(track, slices): (Track, Vec<Slice>)| {
+        let track = track.name(run);
+        slices.into_iter().map(move |Slice { command, span, busy_us, .. }| Interval {
+            track: track.clone(),
+            command,
+            span,
+            busy_us,
+        })
+    };
+    Drawing::of(run).tracks.into_iter().flat_map(of_track).collect()
+}

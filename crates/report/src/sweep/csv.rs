@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use npusim_explore::sweep::{FEASIBLE, Level, PARETO, REASON, RECORD};
+use npusim_sweep::{FEASIBLE, Level, PARETO, REASON, RECORD};
 
 use super::{SweepReport, write_rows};
 use crate::json::write_compact;

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use npusim_explore::sweep::{FEASIBLE, Level, PARETO, REASON, Results};
+use npusim_sweep::{FEASIBLE, Level, PARETO, REASON, Results};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::json;
 

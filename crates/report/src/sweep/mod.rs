@@ -8,9 +8,9 @@ mod table;
 use std::io::{self, Write};
 use std::ops::Range;
 
-use npusim_explore::FIRST_ORDER;
-use npusim_explore::sweep::{ARGUMENTS, Level, MODEL, Metric, PROFILE, Record, Results, Target};
-use rayon::prelude::*;
+use npusim_platform::parallel::prelude::*;
+use npusim_sim::FIRST_ORDER;
+use npusim_sweep::{ARGUMENTS, Level, MODEL, Metric, PROFILE, Record, Results, Target};
 
 pub use self::csv::write_csv;
 pub use self::html::write_html;
@@ -23,7 +23,7 @@ const OF_PROMPT: &str = "A language model's tokens a second are those just after
     traffic and energy are of the pass over that prompt.";
 
 /// Results with what a reader must know of them.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct SweepReport {
     pub results: Results,
     pub record: Record,
@@ -73,8 +73,13 @@ impl SweepReport {
 
     /// What gives a setting this level in a `run` command. A level that aggregates models has words for each.
     fn shell_words(&self, key: &str, level: &Level) -> Vec<String> {
+        let with_own = |name: &str| {
+            let words = shell_words(key, &Level::Text(name.into()));
+            self.record.own_arguments.get(name).map_or(words.clone(), |own| format!("{words} {own}"))
+        };
         match self.record.aggregates.get(&level.to_string()).filter(|models| key == MODEL && !models.is_empty()) {
-            Some(models) => models.iter().map(|model| shell_word(model).into()).collect(),
+            Some(models) => models.iter().map(|model| with_own(model)).collect(),
+            None if [MODEL, PROFILE].contains(&key) => vec![with_own(&level.to_string())],
             None => vec![shell_words(key, level)],
         }
     }
@@ -138,7 +143,7 @@ fn write_rows(
     for batch in (0..rows).step_by(BATCH_ROWS) {
         let pieces = std::mem::replace(&mut next, Ok(Vec::new()))?;
         // The other threads spell the next batch while this one writes.
-        rayon::in_place_scope(|scope| {
+        npusim_platform::parallel::in_place_scope(|scope| {
             scope.spawn(|_| next = spell_batch(batch + BATCH_ROWS));
             pieces.iter().try_for_each(|piece| out.write_all(piece))
         })?;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use npusim_explore::sweep::{Measure, Metric, Results, Setting};
+use npusim_sweep::{Measure, Metric, Results, Setting};
 
 use super::SweepReport;
 use crate::number::{count, percent, significant};

@@ -1,9 +1,9 @@
 //! The top of the page: the figures, what qualifies them, and where the time goes.
 
 use maud::{Markup, html};
-use npusim_explore::TimePart;
-use npusim_explore::explain::Explanation;
-use npusim_explore::{Generation, Outcome};
+use npusim_explain::Explanation;
+use npusim_sim::TimePart;
+use npusim_sim::{Generation, Outcome};
 
 use crate::Run;
 use crate::explain::sentences;

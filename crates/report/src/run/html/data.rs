@@ -1,6 +1,6 @@
 //! What the page's script draws. `web/data.d.ts` has the same shapes; they are no promise to other programs.
 
-use npusim_explore::{Outcome, Roofline};
+use npusim_sim::{Outcome, Roofline};
 use npusim_timing::Flow;
 use serde::Serialize;
 use serde_json::{Value, json};

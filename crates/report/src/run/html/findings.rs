@@ -1,7 +1,7 @@
 //! The findings of `explain`.
 
 use maud::{Markup, html};
-use npusim_explore::explain::Explanation;
+use npusim_explain::Explanation;
 
 use super::NAME_WIDTH;
 use crate::Run;

@@ -7,8 +7,8 @@ mod findings;
 use std::io::{self, Write};
 
 use maud::{Markup, html};
-use npusim_explore::Roofline;
-use npusim_explore::explain::Explanation;
+use npusim_explain::Explanation;
+use npusim_sim::Roofline;
 
 use super::table;
 use super::tracks::Drawing;

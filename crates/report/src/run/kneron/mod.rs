@@ -5,8 +5,8 @@ mod rows;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use npusim_explore::{CommandOutcome, Summary};
 use npusim_hw::{Content, Kernel};
+use npusim_sim::{CommandOutcome, Summary};
 use npusim_timing::Program;
 
 use crate::Run;

@@ -1,7 +1,7 @@
 //! ST's way of counting. Its `macc` takes in biases, activations and pooling, which `macs` leaves out.
 
-use npusim_explore::Outcome;
 use npusim_ir::{Cell, DType, Graph, Node, Op, TensorId, Unary};
+use npusim_sim::Outcome;
 use npusim_timing::{Command, Member};
 use serde::Serialize;
 

@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
-use npusim_explore::{Model, Options, Outcome, simulate};
 use npusim_hw::Profile;
 use npusim_ir::Graph;
 use npusim_ir::read::{Document, ReadOptions, Source};
+use npusim_load::Model;
+use npusim_sim::{Options, Outcome, simulate};
 
 use crate::Run;
 use crate::provenance::Settings;

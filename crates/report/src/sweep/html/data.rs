@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use npusim_explore::sweep::{Measure, Setting};
+use npusim_sweep::{Measure, Setting};
 use serde::Serialize;
 use serde_json::{Value, json};
 

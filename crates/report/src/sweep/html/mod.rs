@@ -5,7 +5,7 @@ mod data;
 use std::io::{self, Write};
 
 use maud::{Markup, html};
-use npusim_explore::sweep::{MODEL, Metric, PROFILE};
+use npusim_sweep::{MODEL, Metric, PROFILE};
 
 use super::SweepReport;
 use super::table::summary;

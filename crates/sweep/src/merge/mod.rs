@@ -1,0 +1,213 @@
+//! One front from the CSV or JSON of several sweeps, and what keeps it from being the front of the whole.
+
+mod read;
+mod rows;
+
+use std::collections::{BTreeMap, HashSet};
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use npusim_ir::read::Source;
+use npusim_sim::Error;
+
+use super::objectives::Trade;
+use super::record::Part;
+use super::{ARGUMENTS, Aggregate, Constraint, MODEL, Objective, Record, Results};
+use rows::Rows;
+
+/// Room for the most rows that a sweep has.
+const MAX_FILE_BYTES: u64 = 4 << 30;
+/// Files that one warning names.
+const FILES_SHOWN: usize = 3;
+
+#[derive(Clone, Debug)]
+pub struct Merged {
+    /// The front alone.
+    pub results: Results,
+    pub record: Record,
+    pub warnings: Vec<String>,
+}
+
+/// One file, apart from its rows.
+struct Account<'a> {
+    name: &'a str,
+    /// Several where files were joined; none in a CSV file that has no record.
+    records: Vec<Record>,
+    rows: usize,
+    /// Of its text, which tells a repeat among files that do not record their sweep.
+    hash: u64,
+}
+
+/// Without `objectives`, those that the files state, or else the default. Any `constraints` replace the sweeps' own.
+pub fn merge(files: &[Source], objectives: Vec<Objective>, constraints: Vec<Constraint>) -> Result<Merged, Error> {
+    let mut rows = Rows::new(!constraints.is_empty());
+    let mut accounts = Vec::new();
+    for file in files {
+        let (text, before, mut hasher) = (file.text_within(MAX_FILE_BYTES)?, rows.read, DefaultHasher::new());
+        let records = read::file(&file.name, &text, &mut rows).map_err(|error| error.at(&file.name))?;
+        text.hash(&mut hasher);
+        accounts.push(Account { name: &file.name, records, rows: rows.read - before, hash: hasher.finish() });
+    }
+    let records = || accounts.iter().flat_map(|account| &account.records);
+    let stated = if objectives.is_empty() { stated_objectives(records())? } else { Vec::new() };
+    let is_default = objectives.is_empty() && constraints.is_empty();
+    let (marked, unsimulated) = (std::mem::take(&mut rows.marked), rows.unsimulated);
+    let mut results = rows.into_results()?;
+    let complete = results.measures.iter().filter(|it| it.values.is_whole()).map(|it| it.metric).collect();
+    let trade = Trade { complete, prices_all: false, overlaps: false };
+    let mut record = joint_record(&accounts, &mut results);
+    record.join_parts();
+    let has_own_bounds = constraints.is_empty();
+    results.aim(if objectives.is_empty() { stated } else { objectives }, constraints, &[], &trade)?;
+    results.judge();
+
+    let mut warnings = doubts(&accounts, &record);
+    let used: Vec<String> = results.objectives.iter().map(ToString::to_string).collect();
+    if is_default && results.front().any(|row| !marked[row]) {
+        warnings.push(format!(
+            "these rows were marked by other objectives than the {} used now\n  help: repeat the sweep's --objective",
+            used.join(",")
+        ));
+    }
+    if unsimulated > 0 {
+        warnings.push(format!(
+            "{unsimulated} rows missed a condition on their settings and were never simulated, so no --where brings them back"
+        ));
+    }
+    let was_cut = |account: &Account<'_>| account.records.iter().any(|it| it.rows_written < it.rows_judged);
+    let is_judged_anew = !has_own_bounds || records().any(|it| it.objectives != used);
+    warnings.extend(some_files(accounts.iter().filter(|it| is_judged_anew && was_cut(it))).map(|files| {
+        format!(
+            "only the front of the sweep's own goals is in {files}, so rows that would be on this front may be missing"
+        )
+    }));
+    if has_own_bounds {
+        // The rows that missed these were left out as they were read.
+        results.constraints = record.constraints.iter().flat_map(|text| text.parse()).collect();
+    }
+    results.keep(&distinct_front(&results));
+    Ok(Merged { results, record, warnings })
+}
+
+fn stated_objectives<'a>(records: impl Iterator<Item = &'a Record>) -> Result<Vec<Objective>, Error> {
+    let mut stated = records.map(|record| &record.objectives).filter(|objectives| !objectives.is_empty());
+    let Some(first) = stated.next() else { return Ok(Vec::new()) };
+    if stated.any(|other| other != first) {
+        return Err(Error::Request("these sweeps had different objectives\n  help: choose with --objective".into()));
+    }
+    first.iter().map(|text| text.parse().map_err(Error::Request)).collect()
+}
+
+/// Also takes the column of options out of the results, if all rows have the same.
+fn joint_record(accounts: &[Account<'_>], results: &mut Results) -> Record {
+    let records: Vec<&Record> = accounts.iter().flat_map(|account| &account.records).collect();
+    let in_any = |list: fn(&Record) -> &Vec<String>| {
+        let mut seen = HashSet::new();
+        records.iter().flat_map(|record| list(record)).filter(|text| seen.insert(*text)).cloned().collect::<Vec<_>>()
+    };
+    let in_all = |list: fn(&Record) -> &Vec<String>| {
+        in_any(list).into_iter().filter(|text| records.iter().all(|record| list(record).contains(text))).collect()
+    };
+    let mut aggregates: BTreeMap<_, _> = records.iter().flat_map(|record| record.aggregates.clone()).collect();
+    if accounts.iter().any(Account::is_unrecorded) {
+        let labels = results.setting(MODEL).into_iter().flat_map(|models| &models.levels).map(ToString::to_string);
+        for (models, label) in labels.filter_map(|label| Some((Aggregate::models_of(&label)?, label))) {
+            aggregates.entry(label).or_insert(models);
+        }
+    }
+    let shared = results.settings.iter().position(|setting| setting.name == ARGUMENTS && setting.levels.len() <= 1);
+    let arguments = shared.and_then(|column| results.settings.remove(column).levels.pop());
+    let mut seen = HashSet::new();
+    let distinct = accounts.iter().filter(|account| seen.insert(account.identities()));
+    Record {
+        parts: records.iter().flat_map(|record| record.parts.clone()).collect(),
+        arguments: arguments.map(|words| words.to_string()).unwrap_or_default(),
+        own_arguments: records.iter().flat_map(|record| record.own_arguments.clone()).collect(),
+        links: in_all(|record| &record.links),
+        constraints: in_all(|record| &record.constraints),
+        aggregates,
+        interrupted: records.iter().any(|record| record.interrupted),
+        rows_judged: distinct
+            .map(|account| account.rows.max(account.total(|it| it.rows_judged)))
+            .fold(0, usize::saturating_add),
+        notes: in_any(|record| &record.notes),
+        idle: in_all(|record| &record.idle),
+        ..Record::default()
+    }
+}
+
+impl Account<'_> {
+    fn is_unrecorded(&self) -> bool {
+        self.records.iter().all(|record| record.parts.is_empty())
+    }
+
+    fn total(&self, count: fn(&Record) -> usize) -> usize {
+        self.records.iter().map(count).fold(0, usize::saturating_add)
+    }
+
+    /// Each part of a sweep that it holds, with a name for that.
+    fn identities(&self) -> Vec<(String, String)> {
+        let named =
+            |part: &Part| (part.sweep.clone(), part.shard.map_or("the sweep".into(), |it| format!("shard {it}")));
+        let parts = self.records.iter().flat_map(|record| &record.parts).map(named);
+        parts.chain(self.is_unrecorded().then(|| (self.hash.to_string(), "the shard or sweep".into()))).collect()
+    }
+}
+
+/// Why these files may not be the whole of one study.
+fn doubts(accounts: &[Account<'_>], record: &Record) -> Vec<String> {
+    const PARTIAL: &str = "so this is the front of a part of the sweep";
+    let mut warnings: Vec<String> =
+        record.missing_shards().iter().map(|missing| format!("{missing}, {PARTIAL}")).collect();
+    let mut holders = BTreeMap::new();
+    for account in accounts {
+        let name = account.name;
+        for (sweep, part) in account.identities() {
+            if let Some(earlier) = holders.insert((sweep, part.clone()), name) {
+                warnings.push(format!("{name} repeats {part} that is in {earlier}; its rows count once"));
+            }
+        }
+        if account.records.iter().any(|record| record.interrupted) {
+            warnings.push(format!("{name} is from a sweep that was interrupted, {PARTIAL}"));
+        }
+        let written = account.total(|record| record.rows_written);
+        if account.rows < written {
+            warnings
+                .push(format!("{name} has {} of the {written} rows that were written to it, {PARTIAL}", account.rows));
+        }
+    }
+    warnings.extend(
+        some_files(accounts.iter().filter(|account| account.is_unrecorded()))
+            .map(|files| format!("there is no record of the sweep in {files}, so a missing shard would go unnoticed")),
+    );
+    let mut options = accounts.iter().flat_map(|it| it.records.iter().map(|record| (it.name, &record.arguments)));
+    if let Some((first, own)) = options.next()
+        && let Some((second, other)) = options.find(|(_, other)| *other != own)
+    {
+        warnings.push(format!(
+            "these sweeps had different options, '{own}' in {first} and '{other}' in {second}, and their rows compete \
+             as if alike\n  help: give what differs to --vary, which makes it a column"
+        ));
+    }
+    warnings
+}
+
+/// The names of the first few; `None` if there are none.
+fn some_files<'a>(accounts: impl Iterator<Item = &'a Account<'a>>) -> Option<String> {
+    let names: Vec<&str> = accounts.map(|account| account.name).collect();
+    let shown = names[..names.len().min(FILES_SHOWN)].join(", ");
+    match names.len() {
+        0 => None,
+        1..=FILES_SHOWN => Some(shown),
+        count => Some(format!("{shown} and {} more", count - FILES_SHOWN)),
+    }
+}
+
+/// The front without the repeats that overlapping sweeps bring.
+fn distinct_front(results: &Results) -> Vec<usize> {
+    let identity = |row: usize| {
+        let choices = results.settings.iter().map(|setting| u64::from(setting.choices[row]));
+        choices.chain(results.measures.iter().map(|measure| measure.values.get(row).to_bits())).collect::<Vec<_>>()
+    };
+    let mut seen = HashSet::new();
+    results.front().filter(|&row| seen.insert(identity(row))).collect()
+}

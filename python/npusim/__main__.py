@@ -1,0 +1,16 @@
+"""The `npusim` command."""
+
+import signal
+import sys
+
+from npusim import _native
+
+
+def main() -> int:
+    # Python's own handler would wait for the command to return.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    return _native.main(["npusim", *sys.argv[1:]])
+
+
+if __name__ == "__main__":
+    sys.exit(main())
