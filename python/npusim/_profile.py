@@ -14,7 +14,7 @@ from npusim._values import Path, spell
 class Profile(Reportable):
     """A chip: a bundled one by name (see `profiles()`), or the file at a path. It never changes; `set` makes a copy.
 
-    `profile["clock_mhz"]` is the value of a key, and `print(profile)` lists them all.
+    `profile["clock_mhz"]` is the value of a key, and `report()` lists them all.
     """
 
     def __init__(self, source: Path) -> None:
@@ -65,6 +65,9 @@ class Profile(Reportable):
 
     def __repr__(self) -> str:
         return f"<npusim.Profile {self.name!r}>"
+
+    def __str__(self) -> str:
+        return self.name
 
 
 def profiles() -> list[str]:

@@ -239,6 +239,37 @@ fn a_condition_on_settings_is_applied_before_simulating() {
 }
 
 #[test]
+fn shards_of_a_grid_or_a_sample_join_up_to_it() {
+    for (clocks, samples, expected) in
+        [("1:10:1", None, 10), ("1:10:1", Some(7), 7), ("1:10:1", Some(99), 10), ("1:99999:1", Some(9), 9)]
+    {
+        let clocks = |shard: Option<String>| {
+            let (shard, axis) = (shard.map(|shard| shard.parse().unwrap()), format!("clock_mhz={clocks}"));
+            column(&sweep(Request { samples, shard, seed: 5, ..linked(&[&axis], &[], &[]) }), "clock_mhz")
+        };
+        let whole = clocks(None);
+        assert!(whole.len() == expected && whole.is_sorted_by(|a, b| a.parse::<u32>().unwrap() < b.parse().unwrap()));
+        for count in [3, 12] {
+            assert_eq!(Vec::from_iter((1..=count).flat_map(|number| clocks(Some(format!("{number}/{count}"))))), whole);
+        }
+    }
+}
+
+#[test]
+fn conditions_that_hardly_any_design_meets_still_get_their_sample_and_search() {
+    let axes = ["array.rows=1:256:1", "array.cols=1:256:1", "clock_mhz=100:2000:1", "memory.sram.kib=1:4096:1"];
+    let tight = linked(&axes, &[], &["array.rows*array.cols==1024", "memory.sram.kib==512"]);
+    for request in [Request { samples: Some(80), ..tight.clone() }, Request { search: Some(80), ..tight }] {
+        let results = sweep(request);
+        assert!(results.len() == 80 && (0..80).all(|row| results.reason(row).is_none()));
+        assert!(
+            column(&results, "array.rows").contains(&"32".into())
+                && column(&results, "array.rows").contains(&"16".into())
+        );
+    }
+}
+
+#[test]
 fn a_bad_link_or_condition_is_refused_with_its_place() {
     for (links, conditions, message) in [
         (
@@ -271,7 +302,10 @@ fn a_key_that_changes_nothing_is_named() {
     let idle = |samples| sweep(Request { samples, ..request(&["resnet8"], &["systolic"], &axes) }).idle;
     assert_eq!(
         idle(None),
-        ["`memory.dram.kib` changed nothing in any row.", "`memory.sram.kib` changed no time in any row."]
+        [
+            "`memory.dram.kib` changed nothing between designs that differ in it alone.",
+            "`memory.sram.kib` changed no time between designs that differ in it alone."
+        ]
     );
     assert!(matches!(&idle(Some(3))[..], [dram, _] if dram.starts_with("`memory.dram.kib` changed nothing")));
 }

@@ -2,6 +2,8 @@
 
 use npusim_hw::{Profile, bundled_names};
 use npusim_ir::Graph;
+use npusim_ir::read::ReadOptions;
+use npusim_load::Model;
 use npusim_sim::share::{Policy, Sharing, Tenant, share};
 use npusim_sim::{Limit, Options, Summary};
 use npusim_tests::{assert_within, bundled_model, changed, checked, small_graph};
@@ -24,6 +26,19 @@ fn a_batch_costs_no_more_than_its_items_in_turn() {
         assert!(!one.fits || all.fits && all.latency_ms <= 16.02 * one.latency_ms, "{name}");
         assert_within(all.inferences_per_s(), 16.0 * all.fps, 1e-12);
         assert_eq!((one.batch, all.batch), (1, 16));
+    }
+}
+
+#[test]
+fn a_batch_is_followed_through_the_reshapes_of_real_networks() {
+    for (name, shape) in [
+        ("yolov8n", [4, 3, 640, 640]),
+        ("../cases/vit_b_16.toml", [4, 3, 224, 224]),
+        ("../cases/ssd_mobilenet_v1_c2.toml", [6, 3, 300, 300]),
+    ] {
+        let options = ReadOptions { input_shapes: vec![(None, shape.into())], ..ReadOptions::default() };
+        let (items, item) = Model::find(name, "".as_ref(), options).unwrap().graph().unwrap().one_item().expect(name);
+        assert_eq!((items, item.macs()), (shape[0], bundled_model(name).macs()));
     }
 }
 

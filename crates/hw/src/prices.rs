@@ -38,7 +38,8 @@ impl Price {
 pub struct Prices {
     pub has_energy: bool,
     pub has_area: bool,
-    reach_mhz: f64,
+    /// The clock of logic of the usual size, at this supply.
+    pub reach_mhz: f64,
     /// By [`Precision`].
     pub mac_pj: Vec<Price>,
     pub clock_pj_per_mac: Price,

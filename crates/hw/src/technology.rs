@@ -20,7 +20,7 @@ pub(crate) static TECHNOLOGY: LazyLock<Technology> =
 pub(crate) struct Technology {
     energy_by_node: Vec<[f64; 4]>,
     area_by_node: Vec<[f64; 2]>,
-    clock_by_supply_power: f64,
+    clock_by_supply_powers: [f64; 2],
     pub speed_share: f64,
     pub operator_um2: BTreeMap<Precision, f64>,
     pub dram_pj_per_byte: BTreeMap<MemoryKind, f64>,
@@ -43,7 +43,8 @@ impl Technology {
 
     /// The clock of logic of the usual size, at the process's supply.
     pub fn reach_mhz(&self, process: &Process) -> f64 {
-        process.rated_mhz * (process.supply_v / Process::USUAL_SUPPLY_V).powf(self.clock_by_supply_power)
+        let supply = process.supply_v / Process::USUAL_SUPPLY_V;
+        process.rated_mhz * supply.powf(self.clock_by_supply_powers[usize::from(supply > 1.0)])
     }
 }
 

@@ -6,11 +6,7 @@ impl Graph {
     /// The size of its batch, and the same graph for one item. `None` unless the first axis of every input is one batch
     /// of several items, none of which affects another.
     pub fn one_item(&self) -> Option<(u64, Self)> {
-        let items = *self.shape(*self.inputs().first()?).first()?;
-        let is_batched = |&id| self.shape(id).len() > 1 && self.shape(id)[0] == items;
-        if items == 1 || self.binding().is_some() || !self.inputs().iter().all(is_batched) {
-            return None;
-        }
+        let items = self.leading_size(2).filter(|&items| items > 1 && self.binding().is_none())?;
         let single = |&id| {
             let input = self.tensor(id);
             let shape = Shape([&[1], &input.shape[1..]].concat());
@@ -23,8 +19,18 @@ impl Graph {
         is_alike.then_some((items, item))
     }
 
+    /// The size of the first axis, if all inputs agree on it and have at least `rank` axes.
+    pub fn leading_size(&self, rank: usize) -> Option<u64> {
+        let size = *self.shape(*self.inputs().first()?).first()?;
+        self.inputs().iter().all(|&id| self.shape(id).len() >= rank && self.shape(id)[0] == size).then_some(size)
+    }
+
     /// Whether a node does for each item what `one` does for a single one.
     fn keeps_apart(&self, node: &Node, item: &Self, one: &Node, items: u64) -> bool {
+        if node.inputs.iter().zip(&one.inputs).all(|(&whole, &part)| self.shape(whole) == item.shape(part)) {
+            // It works on constants alone.
+            return self.node_macs(node) == 0;
+        }
         let changes = |axis: usize| self.shape(node.inputs[0])[axis] != item.shape(one.inputs[0])[axis];
         let mixes = match node.op {
             Op::Softmax { axis } => changes(axis),

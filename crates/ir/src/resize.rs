@@ -42,6 +42,19 @@ impl Clues {
         (product(&sizes) == product(new)).then_some(sizes)
     }
 
+    /// What a reshape makes of one item of a batch. The batch is in the first axis that reaches past all before it.
+    fn of_one_item(&self, old: &[u64], new: &[u64], result: &[u64]) -> Option<Vec<u64>> {
+        let [items, _] = self.batches.filter(|&[_, now]| now == 1)?;
+        let through_batch =
+            product(&old[..old.iter().zip(new).position(|(was, now)| was != now)?]).checked_mul(items)?;
+        let holds_it = |&axis: &usize| {
+            result[axis].is_multiple_of(items) && product(&result[..=axis]).is_multiple_of(through_batch)
+        };
+        let (axis, mut sizes) = ((0..result.len()).find(holds_it)?, result.to_vec());
+        sizes[axis] /= items;
+        (product(&sizes) == product(new)).then_some(sizes)
+    }
+
     fn learn(&mut self, old: &Tensor, new: &Shape) {
         if let (&[_, _, height, width], &[_, _, new_height, new_width], false) =
             (&old.shape[..], &new[..], old.is_constant())
@@ -93,9 +106,8 @@ impl Graph {
             _ if changed.is_none() => {}
             Op::Reshape(_) => {
                 let joined_axis = clues.joined_axes.get(&node.outputs[0]).copied();
-                node.op = Op::reshape_to(
-                    &clues.unmerged(old, &new, result).or_else(|| follow_reshape(old, &new, result, joined_axis))?,
-                );
+                let of_batch = clues.unmerged(old, &new, result).or_else(|| clues.of_one_item(old, &new, result));
+                node.op = Op::reshape_to(&of_batch.or_else(|| follow_reshape(old, &new, result, joined_axis))?);
             }
             Op::Binary(_) | Op::Select => {
                 // A constant that spans a changed axis is a grid, such as a detector's anchors.

@@ -51,6 +51,8 @@ pub fn write_table(shared: &Shared<'_>, out: &mut dyn Write) -> io::Result<()> {
         "Queues",
         late.map(|(model, _)| format!("a frame of {model} can still wait when its next arrives")),
     ));
+    let overlaps = shared.profile.chip().compiler.frames_in_flight.0 > 1;
+    lines.extend(overlaps.then(|| ("Not used", "frames in flight, with which higher rates may hold".into())));
     lines.extend(labelled("Accuracy", trust(shared.profile)));
     fields(out, &lines)?;
     let mut table = Table::new(["Model", ">FPS", ">Cores", ">Period ms", ">Frame ms", ">Worst ms"]);

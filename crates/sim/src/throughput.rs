@@ -37,7 +37,11 @@ impl Batch {
     pub fn of(graph: &Graph) -> Self {
         match graph.one_item() {
             Some((items, item)) => Self { items, item: Some(item) },
-            None => Self { items: graph.binding().map_or(1, |text| text.batch), item: None },
+            // The first of a map's four axes is a batch, even where a node cannot be cut along it.
+            None => Self {
+                items: graph.binding().map(|text| text.batch).or(graph.leading_size(4)).unwrap_or(1),
+                item: None,
+            },
         }
     }
 

@@ -144,6 +144,10 @@ impl Scope<'_> {
             }
             Ok(metric) if metric.is_of_language() => "; it needs a language model".into(),
             Ok(_) => "; no profile here has it".into(),
+            Err(_) if self.profiles.is_empty() && name.contains('.') => "; only a varied or linked key has one".into(),
+            Err(_) if self.profiles.iter().any(|profile| profile.resolve(name).is_ok()) => {
+                "; a profile leaves it unset".into()
+            }
             Err(_) => guess.map(|guess| format!("; did you mean `{guess}`?")).unwrap_or_default(),
         };
         format!(

@@ -177,8 +177,20 @@ impl Grid {
         self.digits.len() - 1
     }
 
-    pub fn has_filters(&self) -> bool {
-        !self.filters.is_empty()
+    /// The conditions on settings alone.
+    pub fn filters(&self) -> impl Iterator<Item = &Formula> {
+        self.filters.iter().map(|(filter, _)| filter)
+    }
+
+    /// What the digits at these places add to a design's number in one of their combinations, the first changing fastest.
+    pub fn combination(&self, digits: &[usize], mut index: u128) -> u128 {
+        let take = |&digit: &usize| {
+            let digit = &self.digits[digit];
+            let choice = index % digit.radix();
+            index /= digit.radix();
+            choice * digit.stride
+        };
+        digits.iter().map(take).sum()
     }
 
     pub fn point(&self, design: u128) -> Point<'_> {
@@ -198,7 +210,7 @@ impl Grid {
     }
 
     /// The places of the digits that some operands depend on, through any links.
-    fn digits_behind<'a>(&'a self, operands: impl Iterator<Item = &'a Operand>) -> BTreeSet<usize> {
+    pub fn digits_behind<'a>(&'a self, operands: impl Iterator<Item = &'a Operand>) -> BTreeSet<usize> {
         let (mut digits, mut seen, mut unvisited) = (BTreeSet::new(), BTreeSet::new(), Vec::from_iter(operands));
         while let Some(operand) = unvisited.pop() {
             match *operand {
@@ -241,14 +253,10 @@ impl Grid {
             let behind = self.digits_behind(names.iter().map(|&name| &formula.operands[name]));
             let digits = || behind.iter().map(|&digit| &self.digits[digit]);
             let is_decided = |filter: &&Formula| self.digits_behind(filter.operands.iter()).is_subset(&behind);
-            let guards: Vec<&Formula> = self.filters.iter().map(|(filter, _)| filter).filter(is_decided).collect();
-            for mut probe in 0..digits().map(Digit::radix).product::<u128>().min(MAX_PROBES) {
-                let mut take = |digit: &Digit| {
-                    let choice = probe % digit.radix();
-                    probe /= digit.radix();
-                    choice * digit.stride
-                };
-                let point = self.point(digits().map(&mut take).sum());
+            let guards: Vec<&Formula> = self.filters().filter(is_decided).collect();
+            let places = Vec::from_iter(behind.iter().copied());
+            for probe in 0..digits().map(Digit::radix).product::<u128>().min(MAX_PROBES) {
+                let point = self.point(self.combination(&places, probe));
                 let value = |formula: &Formula| formula.expression.value(&formula.on(&point));
                 let Err(ZeroDivisor(place)) = value(formula) else { continue };
                 if guards.iter().all(|guard| value(guard) != Ok(0.0)) {

@@ -10,7 +10,7 @@ use super::row::Row;
 use super::space::Space;
 use super::{Metric, Results, Sweep};
 
-/// A sample has few such pairs, so up to this many of its designs are run again at each end of a key's values.
+/// A sample or a shard may have no such pairs, so up to this many of its designs are run again at each end of a key's values.
 const PROBES: usize = 8;
 
 /// The most that a key was seen to change.
@@ -35,7 +35,7 @@ impl Sweep {
         for (digit, knob) in self.grid.digits[1..].iter().zip(&self.grid.knobs).filter(|(digit, _)| digit.radix() > 1) {
             let done = self.space.pairs(digit).filter(|pair| pair.iter().all(|at| at * per_design < results.len()));
             let rows = done.flat_map(|pair| (0..per_design).map(move |model| pair.map(|at| at * per_design + model)));
-            let probes = if self.is_sampled && !results.interrupted { PROBES.min(self.space.len()) } else { 0 };
+            let probes = if self.is_partial && !results.interrupted { PROBES.min(self.space.len()) } else { 0 };
             let probed = (0..probes).flat_map(|probe| self.probe(digit, probe * self.space.len() / probes, carried));
             let enough = if is_cost_key(&knob.name) { Effect::OtherFigures } else { Effect::Speed };
             let mut most = None;
@@ -50,8 +50,15 @@ impl Sweep {
                 Some(_) => "no time",
                 None => continue,
             };
-            let among = if self.space.is_all { "in any row" } else { "between the designs that differ in it alone" };
-            notes.push(format!("`{}` changed {what} {among}.", knob.name));
+            // Neighbours in a search say nothing of the rest of a key's range.
+            let last = digit.levels.len() - 1;
+            let spans = |pair: [usize; 2]| {
+                pair.map(|at| digit.choice(self.space.design(at))).iter().min() == Some(&0)
+                    && pair.iter().any(|&at| 2 * digit.choice(self.space.design(at)) >= last)
+            };
+            if self.budget.is_none() || self.space.pairs(digit).any(spans) {
+                notes.push(format!("`{}` changed {what} between designs that differ in it alone.", knob.name));
+            }
         }
         notes
     }

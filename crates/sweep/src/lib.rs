@@ -5,6 +5,7 @@
 //!
 //! An internal crate: the stable interface is the `npusim` crate.
 
+mod admitted;
 mod axis;
 mod column;
 mod evaluate;

@@ -11,6 +11,7 @@ use npusim_ir::read::arguments::parse_input_shape;
 use npusim_load::Model;
 use npusim_sim::{Error, Options};
 
+use super::admitted::Admitted;
 use super::formula::{Cells, Scope};
 use super::grid::{Grid, Stage};
 use super::objectives::Trade;
@@ -52,7 +53,10 @@ pub struct Sweep {
     /// The designs that a search may simulate; `None` if the space is all there is to do.
     pub(super) budget: Option<usize>,
     pub(super) seed: u64,
-    pub(super) is_sampled: bool,
+    /// Whether it has a sample or a shard of the grid.
+    pub(super) is_partial: bool,
+    /// For a sample or a search.
+    pub(super) admitted: Option<Admitted>,
     /// The columns and the goals, with no rows yet.
     pub(super) results: Results,
     /// What the readers have said, at any size.
@@ -89,14 +93,25 @@ impl Sweep {
         let mut results = columns(keys, &profiles, &models, aggregate, shown);
         results.aim(request.objectives, request.constraints, &profiles, &trade)?;
         let grid = Grid::new(Scope { results: &results, profiles: &profiles }, &links)?;
-        let admits = |design| grid.point(design).missed().is_none();
-        let admits = grid.has_filters().then_some(&admits as &dyn Fn(u128) -> bool);
-        let space = Space::new(grid.size, samples.or(search), admits, seed, shard, models.len())?;
+        let admitted = samples.or(search).map(|_| Admitted::of(&grid));
+        let space = Space::new(&grid, samples.or(search).zip(admitted.as_ref()), seed, shard, models.len())?;
         let budget = search.map(|budget| budget as usize).filter(|_| !space.is_all);
-        let (warnings, incomplete, is_sampled) =
-            (Mutex::default(), Mutex::default(), samples.is_some() && !space.is_all);
-        let sweep =
-            Self { models, profiles, aggregate, grid, space, budget, seed, is_sampled, results, warnings, incomplete };
+        let is_partial = samples.is_some() && !space.is_all || shard.is_some();
+        let (warnings, incomplete) = (Mutex::new(space.shortfall.iter().cloned().collect()), Mutex::default());
+        let sweep = Self {
+            models,
+            profiles,
+            aggregate,
+            grid,
+            space,
+            budget,
+            seed,
+            is_partial,
+            admitted,
+            results,
+            warnings,
+            incomplete,
+        };
         (0..sweep.profiles.len()).try_for_each(|profile| sweep.check_values(profile))?;
         sweep.check_models()?;
         Ok(sweep)

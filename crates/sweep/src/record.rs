@@ -29,6 +29,8 @@ pub struct Record {
     pub rows_judged: usize,
     /// Fewer where only the front was kept.
     pub rows_written: usize,
+    /// The columns of settings. Any other that is no figure is the user's own.
+    pub settings: Vec<String>,
     /// Columns of settings that some rows rightly leave blank.
     pub blank_columns: Vec<String>,
     /// How far to trust the figures.
@@ -54,7 +56,7 @@ impl Record {
         let links: Vec<String> = links.iter().map(ToString::to_string).collect();
         let mut hasher = DefaultHasher::new();
         (&models, &links, &arguments, samples, search, seed, aggregate.map(|it| it.to_string())).hash(&mut hasher);
-        profiles.iter().for_each(|profile| profile.label().hash(&mut hasher));
+        profiles.iter().for_each(|profile| (profile.label(), profile.values()).hash(&mut hasher));
         constraints.iter().for_each(|constraint| constraint.to_string().hash(&mut hasher));
         for axis in axes {
             axis.key.hash(&mut hasher);
@@ -79,6 +81,7 @@ impl Record {
         Self {
             objectives: results.objectives.iter().map(ToString::to_string).collect(),
             constraints: results.constraints.iter().map(ToString::to_string).collect(),
+            settings: results.settings.iter().map(|setting| setting.name.clone()).collect(),
             rows_written: results.len(),
             blank_columns: blank.map(|setting| setting.name.clone()).collect(),
             ..self.clone()

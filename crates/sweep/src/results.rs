@@ -154,6 +154,12 @@ impl Results {
         front
     }
 
+    /// The row of the front that is best in the first objective, of any workload.
+    pub fn best(&self) -> Option<usize> {
+        let cost = self.objectives.first().map(|_| self.cost(0))?;
+        self.front().min_by(|&a, &b| cost(a).total_cmp(&cost(b)))
+    }
+
     /// Keeps only these rows, in this order.
     pub fn keep(&mut self, rows: &[usize]) {
         fn pick<T: Copy>(column: &mut Vec<T>, rows: &[usize]) {

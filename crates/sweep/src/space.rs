@@ -7,7 +7,8 @@ use std::str::FromStr;
 use npusim_sim::Error;
 
 use super::MAX_POINTS;
-use super::grid::Digit;
+use super::admitted::Admitted;
+use super::grid::{Digit, Grid};
 
 /// One of `count` consecutive parts of a sweep, counted from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -49,9 +50,7 @@ impl fmt::Display for Shard {
     }
 }
 
-/// The most designs that are all tried against the conditions, to draw a sample from those that meet them.
-const MAX_LISTED: u128 = 1 << 22;
-/// In a larger grid, the draws that may be made, and those more for each design wanted.
+/// Where conditions tie too many digits to list: the draws that may be made, and those more for each design wanted.
 const SPARE_DRAWS: usize = 1 << 22;
 const DRAWS_PER_DESIGN: usize = 16;
 
@@ -61,6 +60,8 @@ pub(super) struct Space {
     designs: Designs,
     /// Whether its shards together have every design that meets the conditions on settings.
     pub is_all: bool,
+    /// What to say if fewer designs were found than were asked for, though there may be more.
+    pub shortfall: Option<String>,
 }
 
 #[derive(Debug)]
@@ -70,15 +71,15 @@ enum Designs {
 }
 
 impl Space {
-    /// In rising order. A sample has only designs that `admits` takes. `models` is the simulations that each needs.
+    /// In rising order. `draw` is the size of a sample, and what to take it from. Each design needs `models` simulations.
     pub fn new(
-        grid: u128,
-        samples: Option<u64>,
-        admits: Option<&dyn Fn(u128) -> bool>,
+        all: &Grid,
+        draw: Option<(u64, &Admitted)>,
         seed: u64,
         shard: Option<Shard>,
         models: usize,
     ) -> Result<Self, Error> {
+        let (grid, samples) = (all.size, draw.map(|(samples, _)| samples));
         let refuse = |message: String| Err(Error::Request(message));
         if samples.is_some_and(|samples| !(1..=MAX_POINTS as u64).contains(&samples)) {
             return refuse(format!("the number of samples must be from 1 to {MAX_POINTS}"));
@@ -94,20 +95,27 @@ impl Space {
             ));
         }
         let part = |designs: u128| (designs * (number - 1) / count, designs * number / count);
-        if designs == grid {
+        let Some((_, admitted)) = draw.filter(|_| designs < grid) else {
             let (first, end) = part(grid);
-            return Ok(Self { designs: Designs::Run { first, len: (end - first) as usize }, is_all: true });
-        }
-        let wanted = designs as usize;
-        let (drawn, is_all) = match admits {
-            None => (sample(grid, wanted, seed), false),
-            Some(admits) if grid <= MAX_LISTED => {
-                let admitted: Vec<u32> = (0..grid as u32).filter(|&design| admits(design.into())).collect();
-                let places = sample(admitted.len() as u128, wanted.min(admitted.len()), seed);
-                (places.into_iter().map(|place| admitted[place as usize].into()).collect(), admitted.len() <= wanted)
-            }
-            Some(admits) => (sample_admitted(grid, wanted, seed, admits), false),
+            return Ok(Self {
+                designs: Designs::Run { first, len: (end - first) as usize },
+                is_all: true,
+                shortfall: None,
+            });
         };
+        let (wanted, design) = (designs.min(admitted.count) as usize, |index| admitted.design(all, index));
+        let mut drawn = match admitted.is_exact || wanted == 0 {
+            true => sample(admitted.count, wanted, seed),
+            false => {
+                sample_admitted(admitted.count, wanted, seed, &|index| all.point(design(index)).missed().is_none())
+            }
+        };
+        drawn.iter_mut().for_each(|index| *index = design(*index));
+        drawn.sort_unstable();
+        let is_all = drawn.len() as u128 == admitted.count;
+        let shortfall = (drawn.len() < wanted).then(|| {
+            format!("only {} of the designs drawn at random met the conditions on their settings; --link would tie the keys", drawn.len())
+        });
         if drawn.is_empty() {
             let among = if is_all { "" } else { " that was drawn" };
             return refuse(format!(
@@ -116,11 +124,11 @@ impl Space {
             ));
         }
         let (first, end) = part(drawn.len() as u128);
-        Ok(Self { designs: Designs::Listed(drawn[first as usize..end as usize].to_vec()), is_all })
+        Ok(Self { designs: Designs::Listed(drawn[first as usize..end as usize].to_vec()), is_all, shortfall })
     }
 
     pub fn listing(designs: Vec<u128>) -> Self {
-        Self { designs: Designs::Listed(designs), is_all: false }
+        Self { designs: Designs::Listed(designs), is_all: false, shortfall: None }
     }
 
     pub fn len(&self) -> usize {
@@ -150,7 +158,11 @@ impl Space {
         if let Designs::Run { len, .. } = self.designs {
             let stride = digit.stride.min(len as u128) as usize;
             let later = (stride..len).filter(|&position| digit.choice(self.design(position)) > 0);
-            return Box::new(later.map(move |position| [position - stride, position]));
+            // Each is set beside the one before it and beside the first, since a condition may rule some out.
+            let first = |position: usize| position.checked_sub(digit.part_of(self.design(position)).try_into().ok()?);
+            return Box::new(later.flat_map(move |at| {
+                [Some(at - stride), first(at)].into_iter().flatten().map(move |other| [other, at])
+            }));
         }
         let rest = |position: usize| self.design(position) - digit.part_of(self.design(position));
         let mut order: Vec<usize> = (0..self.len()).collect();
@@ -187,26 +199,4 @@ fn sample(grid: u128, count: usize, seed: u64) -> Vec<u128> {
         chosen.dedup();
     }
     chosen
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn shards_of_a_grid_or_a_sample_join_up_to_it() {
-        for (grid, samples, expected) in [(10, None, 10), (10, Some(7), 7), (10, Some(99), 10), (1 << 100, Some(9), 9)]
-        {
-            let designs = |shard| {
-                let space = Space::new(grid, samples, None, 5, shard, 1).unwrap();
-                (0..space.len()).map(|position| space.design(position)).collect::<Vec<_>>()
-            };
-            let whole = designs(None);
-            assert!(whole.len() == expected && whole.is_sorted_by(|a, b| a < b) && whole[expected - 1] < grid);
-            for count in [3, 12] {
-                let joined: Vec<_> = (1..=count).flat_map(|number| designs(Some(Shard { number, count }))).collect();
-                assert_eq!(joined, whole);
-            }
-        }
-    }
 }

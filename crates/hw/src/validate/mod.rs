@@ -45,8 +45,8 @@ fn check_process(chip: &Chip) -> Checked {
     for (key, nm) in [("node_nm", process.node_nm), ("given_at_nm", process.given_at_nm)] {
         require!(nm.is_none_or(|nm| (2.0..=180.0).contains(&nm)), "process.{key}", "must be from 2 to 180");
     }
-    // Below this, the published curves of energy turn upward.
-    require!((0.6..=1.3).contains(&process.supply_v), "process.supply_v", "must be from 0.6 to 1.3");
+    // Below this the published curves of energy turn upward, and above it no figure is known.
+    require!((0.6..=1.2).contains(&process.supply_v), "process.supply_v", "must be from 0.6 to 1.2");
     require!(process.rated_mhz >= 1.0, "process.rated_mhz", "must be at least 1");
     require!(chip.energy.board_at_mhz.is_none_or(|mhz| mhz >= 1.0), "energy.board_at_mhz", "must be at least 1");
     require!(chip.energy.standby_share.is_none_or(|share| share <= 1.0), "energy.standby_share", "must be at most 1");

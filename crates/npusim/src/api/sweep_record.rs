@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use npusim_hw::{Profile, Value};
 use npusim_load::Model;
 use npusim_report::provenance::{self, Settings};
-use npusim_sweep::{Axis, Link, Record, Request, Target};
+use npusim_sweep::{Aggregate, Axis, Link, Record, Request, Target};
 
 use crate::Error;
 
@@ -54,6 +54,21 @@ pub(super) fn describe(request: &Request, typed: Option<&[(String, Value)]>) -> 
     let changes_hardware = keys.iter().any(|key| Target::of(key) == Target::Hardware);
     if changes_hardware && profiles.iter().any(|profile| profile.about().evidence.is_some()) {
         notes.push("A point with other hardware than the validated profile is an extrapolation.".into());
+    }
+    if request.aggregate == Some(Aggregate::Sum) && request.models.len() > 1 {
+        notes.push(
+            "A sum gives each model the chip's memories to itself. `npusim share` holds their weights together.".into(),
+        );
+    }
+    if profiles.iter().any(|profile| profile.chip().is_priced()) {
+        let partly =
+            profiles.iter().filter(|it| !it.chip().is_priced() && (it.chip().has_energy() || it.chip().has_area()));
+        notes.extend(partly.map(|profile| {
+            format!(
+                "{} has no process node, so its energy and area are not of the same parts as the others'.",
+                profile.label()
+            )
+        }));
     }
     Ok(Record { notes, own_arguments, ..Record::of(request, shared.join(" ")) })
 }

@@ -24,6 +24,7 @@ pub fn write(run: &Run, arithmetic: &Arithmetic, decision: &Decision, out: &mut 
     let mut facts = vec![("Operators", sum.op.clone())];
     facts.extend((!sum.nodes.is_empty()).then(|| ("Nodes", sum.nodes.join(", "))));
     facts.push(("Work", work(&command.works[0])));
+    facts.extend(run.one_item().map(|note| ("", note)));
     facts.extend(host_reason(run, command).map(|reason| ("On the host", reason.into())));
     writeln!(out)?;
     fields(out, &facts)?;

@@ -1,5 +1,6 @@
 //! A run's energy, power and area.
 
+use npusim_hw::Prices;
 use npusim_sim::{Breakdown, FirstOrder, Part};
 use serde_json::{Value, json};
 
@@ -8,6 +9,8 @@ use crate::number::significant;
 
 /// Parts that a line names.
 const PARTS_SHOWN: usize = 5;
+/// A clock over that which logic reaches.
+const DOUBTFUL_CLOCK: f64 = 1.25;
 
 pub(super) fn lines(run: &Run) -> Vec<(&'static str, String)> {
     let FirstOrder { energy_mj, power_w, area_mm2 } = &run.outcome.summary.first_order;
@@ -23,7 +26,14 @@ pub(super) fn lines(run: &Run) -> Vec<(&'static str, String)> {
     }
     lines.extend(area_mm2.iter().flat_map(|area| [("Area", ranged(area, "mm²")), ("", shares(area))]));
     lines.extend((!lines.is_empty()).then(|| ("", basis(run))));
+    lines.extend(overclocked(run).map(|caution| ("", caution)));
     lines
+}
+
+fn overclocked(run: &Run) -> Option<String> {
+    let reach_mhz = Prices::of(run.profile.chip()).filter(|_| run.profile.chip().is_priced())?.reach_mhz;
+    let times = Some(run.profile.rates().clock_mhz / reach_mhz).filter(|&times| times > DOUBTFUL_CLOCK)?;
+    Some(format!("the clock is {times:.1} times what logic reaches at this supply, which a real design may not close"))
 }
 
 fn ranged(figure: &Breakdown, unit: &str) -> String {
@@ -51,7 +61,7 @@ fn basis(run: &Run) -> String {
     });
     let has_host_work = run.outcome.summary.time.host_ms > 0.0;
     match (node, is_measured) {
-        (Some(node), true) => format!("{node}, and made up to the chip's measured power"),
+        (Some(node), true) => format!("{node}, made up to a measured power that follows clock and process"),
         (None, true) => "first-order: a board's measured power times the frame's time".into(),
         (Some(node), false) if has_host_work => format!("{node}, without the CPU's work; best for ranking designs"),
         (Some(node), false) => format!("{node}; best for ranking designs"),

@@ -101,7 +101,15 @@ impl<'a> Run<'a> {
     }
 
     fn grounds(&self) -> Vec<String> {
-        provenance::trust(self.profile).into_iter().chain(self.unpriced_type()).collect()
+        provenance::trust(self.profile).into_iter().chain(self.unpriced_type()).chain(self.one_item()).collect()
+    }
+
+    /// What to say wherever a batch's totals stand beside one item's mapping.
+    pub(crate) fn one_item(&self) -> Option<String> {
+        let items = Some(self.outcome.passes()).filter(|&passes| passes > 1)?;
+        Some(format!(
+            "The batch runs an item at a time: totals are of all {items}; buffers, transfers and timelines of one."
+        ))
     }
 
     /// A warning where a CPU has no kernels for the type that it was asked to run.

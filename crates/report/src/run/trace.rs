@@ -11,7 +11,7 @@ use crate::json::write_compact;
 pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
     let outcome = run.outcome;
     out.write_all(br#"{"displayTimeUnit":"ms","otherData":"#)?;
-    write_compact(out, &json!({"made_by": run.made_by(), "likely": super::likely::json(run)}))?;
+    write_compact(out, &json!({"made_by": run.made_by(), "likely": super::likely::json(run), "note": run.one_item()}))?;
     out.write_all(b",\"traceEvents\":[\n")?;
     let title = format!("{} on {}", run.model, run.profile.name());
     write_compact(out, &json!({"ph": "M", "pid": 1, "name": "process_name", "args": {"name": title}}))?;

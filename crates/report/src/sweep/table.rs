@@ -31,7 +31,7 @@ pub fn write_table(report: &SweepReport, out: &mut dyn Write) -> io::Result<()> 
         )?;
     }
     remark.iter().try_for_each(|remark| paragraph(out, remark))?;
-    if let (Some(&best), Some(objective)) = (front.first(), results.objectives.first()) {
+    if let (Some(best), Some(objective)) = (results.best(), results.objectives.first()) {
         writeln!(out, "\nTo see the point with the best {}:", safe(&objective.column))?;
         report.commands(best).iter().try_for_each(|command| writeln!(out, "  {}", safe(command)))?;
     }

@@ -73,6 +73,10 @@ pub fn merge(files: &[Source], objectives: Vec<Objective>, constraints: Vec<Cons
             "{unsimulated} rows missed a condition on their settings and were never simulated, so no --where brings them back"
         ));
     }
+    if has_own_bounds && records().any(|it| it.constraints != record.constraints) {
+        let help = "give --where, which holds all rows to the same";
+        warnings.push(format!("these sweeps had different conditions, and each row met only its own\n  help: {help}"));
+    }
     let was_cut = |account: &Account<'_>| account.records.iter().any(|it| it.rows_written < it.rows_judged);
     let is_judged_anew = !has_own_bounds || records().any(|it| it.objectives != used);
     warnings.extend(some_files(accounts.iter().filter(|it| is_judged_anew && was_cut(it))).map(|files| {
@@ -116,8 +120,8 @@ fn joint_record(accounts: &[Account<'_>], results: &mut Results) -> Record {
     }
     let shared = results.settings.iter().position(|setting| setting.name == ARGUMENTS && setting.levels.len() <= 1);
     let arguments = shared.and_then(|column| results.settings.remove(column).levels.pop());
-    let mut seen = HashSet::new();
-    let distinct = accounts.iter().filter(|account| seen.insert(account.identities()));
+    let distinct =
+        accounts.iter().enumerate().filter(|&(place, _)| repeats(accounts, place).is_none()).map(|(_, it)| it);
     Record {
         parts: records.iter().flat_map(|record| record.parts.clone()).collect(),
         arguments: arguments.map(|words| words.to_string()).unwrap_or_default(),
@@ -144,13 +148,27 @@ impl Account<'_> {
         self.records.iter().map(count).fold(0, usize::saturating_add)
     }
 
-    /// Each part of a sweep that it holds, with a name for that.
-    fn identities(&self) -> Vec<(String, String)> {
-        let named =
-            |part: &Part| (part.sweep.clone(), part.shard.map_or("the sweep".into(), |it| format!("shard {it}")));
-        let parts = self.records.iter().flat_map(|record| &record.parts).map(named);
-        parts.chain(self.is_unrecorded().then(|| (self.hash.to_string(), "the shard or sweep".into()))).collect()
+    /// Its parts; or without a record, its text as a sweep of its own.
+    fn parts(&self) -> Vec<Part> {
+        let unrecorded = self.is_unrecorded().then(|| Part { sweep: self.hash.to_string(), shard: None });
+        self.records.iter().flat_map(|record| record.parts.clone()).chain(unrecorded).collect()
     }
+}
+
+/// What the file at this place has that another has too, and that other file. A shard repeats its whole sweep.
+fn repeats<'a>(accounts: &'a [Account<'_>], place: usize) -> Option<(String, &'a str)> {
+    let own = accounts[place].parts();
+    let twice = own.iter().enumerate().find(|(at, part)| own[..*at].contains(part)).map(|(_, part)| (part, place));
+    let in_other = |(at, other): (usize, &Account<'_>)| {
+        let covers = |theirs: &Part, part: &Part| {
+            theirs.sweep == part.sweep && if theirs.shard == part.shard { at < place } else { theirs.shard.is_none() }
+        };
+        let theirs = || other.records.iter().flat_map(|record| &record.parts);
+        let is_same_text = at < place && other.hash == accounts[place].hash;
+        own.iter().find(|part| is_same_text || theirs().any(|theirs| covers(theirs, part))).map(|part| (part, at))
+    };
+    let (part, at) = twice.or_else(|| accounts.iter().enumerate().find_map(in_other))?;
+    Some((part.shard.map_or("the shard or sweep".into(), |shard| format!("shard {shard}")), accounts[at].name))
 }
 
 /// Why these files may not be the whole of one study.
@@ -158,14 +176,12 @@ fn doubts(accounts: &[Account<'_>], record: &Record) -> Vec<String> {
     const PARTIAL: &str = "so this is the front of a part of the sweep";
     let mut warnings: Vec<String> =
         record.missing_shards().iter().map(|missing| format!("{missing}, {PARTIAL}")).collect();
-    let mut holders = BTreeMap::new();
-    for account in accounts {
+    for (place, account) in accounts.iter().enumerate() {
         let name = account.name;
-        for (sweep, part) in account.identities() {
-            if let Some(earlier) = holders.insert((sweep, part.clone()), name) {
-                warnings.push(format!("{name} repeats {part} that is in {earlier}; its rows count once"));
-            }
-        }
+        let repeated = repeats(accounts, place);
+        warnings.extend(
+            repeated.map(|(part, other)| format!("{name} repeats {part} that is in {other}; its rows count once")),
+        );
         if account.records.iter().any(|record| record.interrupted) {
             warnings.push(format!("{name} is from a sweep that was interrupted, {PARTIAL}"));
         }

@@ -37,7 +37,6 @@ fn csv(name: &str, text: &str, rows: &mut Rows) -> ReadResult<Vec<Record>> {
     let known = Metric::all().map(Metric::name).chain([ARGUMENTS, PROFILE, MODEL, FEASIBLE, PARETO, REASON, RECORD]);
     let known: BTreeMap<usize, &str> = known.filter_map(|name| Some((header.column(name)?, name))).collect();
     let names = header.names().iter().enumerate().map(|(at, name)| known.get(&at).copied().unwrap_or(name));
-    let columns: Vec<Column> = names.map(|name| rows.column(name)).collect();
     let [pareto, latency] = [PARETO, Metric::LatencyMs.name()].map(|name| header.column(name).unwrap_or_default());
     let (reason, recorded) = (header.column(REASON), header.column(RECORD));
     // Shards that were joined with `cat` repeat the header.
@@ -50,6 +49,13 @@ fn csv(name: &str, text: &str, rows: &mut Rows) -> ReadResult<Vec<Record>> {
     };
     // A record holds for the rows after it, and the first also for any that were sorted above it.
     let mut record = recorded.and_then(|_| body().find_map(|row| record_in(&row))).transpose()?.unwrap_or_default();
+    let is_ours = |name: &str| {
+        known.values().any(|&known| known == name)
+            || record.settings.is_empty()
+            || record.settings.iter().any(|it| it == name)
+    };
+    let columns: Vec<Column> =
+        names.map(|name| if is_ours(name) { rows.column(name) } else { Column::Other }).collect();
     let mut records = Vec::new();
     for row in body() {
         if let Some(next) = record_in(&row) {
@@ -63,7 +69,7 @@ fn csv(name: &str, text: &str, rows: &mut Rows) -> ReadResult<Vec<Record>> {
         for (at, &column) in columns.iter().enumerate() {
             match column {
                 Column::Measure(metric) if is_kept && !row.text(at).is_empty() => {
-                    rows.put_figure(metric, row.number(at)?)
+                    rows.put_figure(metric, row.number(at)?).map_err(|error| row.locate(at, error))?
                 }
                 Column::Setting(index) => {
                     // A spreadsheet may have respelled a number.
@@ -141,9 +147,9 @@ fn add_json_row(
                 rows.put_setting(source, (index, text), is_kept, locate)?
             }
             (Column::Setting(index), _) => rows.put_setting(source, (index, &value.to_string()), is_kept, locate)?,
-            (Column::Measure(metric), _) if is_kept && !value.is_null() => {
-                rows.put_figure(metric, value.as_f64().ok_or_else(|| locate(ReadError::new("this is not a number")))?)
-            }
+            (Column::Measure(metric), _) if is_kept && !value.is_null() => rows
+                .put_figure(metric, value.as_f64().ok_or_else(|| locate(ReadError::new("this is not a number")))?)
+                .map_err(locate)?,
             (Column::Measure(_) | Column::Other, _) => {}
         }
     }

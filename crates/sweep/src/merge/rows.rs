@@ -73,8 +73,9 @@ impl Rows {
         }))
     }
 
-    pub fn put_figure(&mut self, metric: Metric, value: f64) {
+    pub fn put_figure(&mut self, metric: Metric, value: f64) -> ReadResult<()> {
         self.measures.entry(metric).or_default().push(value);
+        if value < 0.0 { Err(ReadError::new("no figure is below zero").remedy(MEND)) } else { Ok(()) }
     }
 
     /// Checks a setting's cell, and stores it if the row `is_kept`. A spoiled one would change the front in silence.

@@ -114,7 +114,10 @@ impl Prospect {
 
 impl<'a> Search<'a> {
     pub fn new(sweep: &'a Sweep, budget: usize) -> Self {
-        let (results, mut breeder) = (&sweep.results, Breeder::new(&sweep.grid, sweep.seed));
+        let (results, mut breeder) = (
+            &sweep.results,
+            Breeder::new(&sweep.grid, sweep.admitted.as_ref().expect("a search has them"), sweep.seed),
+        );
         let is_named = |&metric: &Metric| {
             let mut operands = results.aims.iter().chain(results.bounds.iter().flat_map(|bound| &bound.operands));
             operands.any(|operand| *operand == Operand::Measure(metric))
