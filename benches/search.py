@@ -61,7 +61,9 @@ SPACES = [
         "area_mm2,energy_mj",
         "fps>=60",
     ),
-    Space("resnet50", "nvdla", "array.rows=4:128:4 array.cols=4:128:4 memory.sram.kib=64:1024:x2", "latency_ms,area_mm2"),
+    Space(
+        "resnet50", "nvdla", "array.rows=4:128:4 array.cols=4:128:4 memory.sram.kib=64:1024:x2", "latency_ms,area_mm2"
+    ),
     Space(
         "resnet8",
         "systolic",

@@ -1,12 +1,13 @@
 #!/usr/bin/env python3
 """Time npusim beside Arm's Vela on MobileNetV2, and print the table of docs/performance.md.
 
-Every figure is of a whole process. The exit status is 1 if one misses its target. Needs Linux or macOS.
+Every figure but the last is of a whole process. The exit status is 1 if one misses its target. Needs Linux or macOS.
 """
 
 import argparse
 import os
 import shutil
+import subprocess
 import sys
 import tempfile
 import time
@@ -65,6 +66,19 @@ def measure(command: list[str], repeats: int) -> Cost:
     return Cost(min(cost.seconds for cost in costs), max(cost.mib for cost in costs))
 
 
+TRIALS = """
+import sys, timeit, npusim
+model, chip, sizes = npusim.Model(sys.argv[1]), npusim.Profile("kdp720"), range(128, 4161, 8)
+def trials():
+    return [npusim.run(model, chip.set({"memory.sram.kib": kib})).latency_ms for kib in sizes]
+print(min(timeit.repeat(trials, number=1, repeat=int(sys.argv[2]))) / len(sizes))
+"""
+
+
+def python_trial_seconds(python: str, model: Path, repeats: int) -> float:
+    return float(subprocess.check_output([python, "-c", TRIALS, str(model), str(repeats)]))
+
+
 def duration(seconds: float) -> str:
     return f"{seconds * 1e3:.3g} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.3g} µs"
 
@@ -117,16 +131,18 @@ def main() -> int:
     parser.add_argument("others", type=Path, nargs="*", help="the same network in other formats, for `run`")
     parser.add_argument("--npusim", default=str(ROOT / "target" / "release" / "npusim"), metavar="PROGRAM")
     parser.add_argument("--vela", default="vela", metavar="PROGRAM", help="from `pip install ethos-u-vela`")
+    parser.add_argument("--python", default=sys.executable, metavar="PROGRAM", help="one that has the npusim package")
     parser.add_argument("--repeats", type=int, default=3, choices=range(1, 100), metavar="N")
     args = parser.parse_args()
-    for program in (args.npusim, args.vela):
+    for program in (args.npusim, args.vela, args.python):
         if shutil.which(program) is None:
             parser.error(f"cannot run {program}; build or install it, or give its path")
 
     with tempfile.TemporaryDirectory() as folder:
         options = ["--accelerator-config", "ethos-u55-256", "--output-dir", folder]
         vela = measure([args.vela, str(args.tflite), *options], args.repeats)
-    found = figures(args.npusim, [args.tflite, *args.others], vela, args.repeats)
+    trial = faster("A trial from Python", python_trial_seconds(args.python, args.tflite, args.repeats), vela, 1_500)
+    found = [*figures(args.npusim, [args.tflite, *args.others], vela, args.repeats), trial]
     print("| Figure | Measured | Target |\n|---|---|---|")
     print(f"| Vela | {vela.seconds:.2f} s, {vela.mib:.0f} MiB | |")
     for figure in found:

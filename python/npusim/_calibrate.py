@@ -43,7 +43,9 @@ class Calibration(Reportable):
         self.profile, self.toml, self._reports = profile, toml, reports
         document = self.to_dict()
         self.values: dict[str, float | None] = {value["key"]: value["after"] for value in document["values"]}
-        self.errors: dict[str, Any] = {key: document["profiles"][0][key] for key in ("before", "after", "leave_one_out")}
+        self.errors: dict[str, Any] = {
+            key: document["profiles"][0][key] for key in ("before", "after", "leave_one_out")
+        }
 
     def to_dict(self) -> dict[str, Any]:
         """What `npusim calibrate --format json` writes."""

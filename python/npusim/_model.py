@@ -177,7 +177,9 @@ def _export(module: Any, example: object) -> bytes:
     import torch
 
     if example is None:
-        raise RequestError("a torch.nn.Module needs an example input\n  help: Model(module, torch.zeros(1, 3, 224, 224))")
+        raise RequestError(
+            "a torch.nn.Module needs an example input\n  help: Model(module, torch.zeros(1, 3, 224, 224))"
+        )
     modes = [(part, part.training) for part in module.modules()]
     try:
         inputs = example if isinstance(example, tuple) else (example,)

@@ -39,7 +39,9 @@ class Reportable(ABC):
 def framed(page: str) -> str:
     """A page inside a notebook's cell, with its scripts and styles kept from the notebook's."""
     style = "width: 100%; height: 720px; border: 0; resize: vertical"
-    return f'<iframe title="npusim report" sandbox="allow-scripts" style="{style}" srcdoc="{html.escape(page)}"></iframe>'
+    return (
+        f'<iframe title="npusim report" sandbox="allow-scripts" style="{style}" srcdoc="{html.escape(page)}"></iframe>'
+    )
 
 
 def chosen(reports: dict[str, str], format: str) -> str:

@@ -90,7 +90,9 @@ class Result(Reportable):
 
     def __getstate__(self) -> dict[str, Any]:
         # The figures travel. What only a report needs is simulated again, if one is asked for.
-        return {key: value for key, value in vars(self).items() if key not in ("_native", "_summary")} | {"_json": self._json}
+        return {key: value for key, value in vars(self).items() if key not in ("_native", "_summary")} | {
+            "_json": self._json
+        }
 
     def __repr__(self) -> str:
         fit = "" if self.fits else ", if it fitted"

@@ -23,16 +23,18 @@ use breed::Breeder;
 use surrogate::{Features, Surrogate};
 
 /// A search has about this many rounds, unless they would then be outside these sizes.
-const ROUNDS: usize = 32;
+const ROUNDS: usize = 64;
 const ROUND_DESIGNS: [usize; 2] = [4, 128];
 /// Children for each design of a round, in each generation; and the least in one.
 const CHILDREN_PER_DESIGN: usize = 8;
 const LEAST_CHILDREN: usize = 400;
-const GENERATIONS: usize = 4;
+const GENERATIONS: usize = 6;
 /// The most designs that the surrogate learns from. Its cost grows with their cube.
 const MAX_LESSONS: usize = 320;
 /// One design in so many is a child that the surrogate did not choose, in case it is wrong about a whole region.
 const UNGUIDED_ONE_IN: usize = 10;
+/// How much better than expected a design far from all others is taken to be, at the start. It fades with the budget.
+const BENEFIT_OF_DOUBT: f64 = 0.4;
 /// Scores of what is expected to miss a condition start here, below that of anything on or near a front.
 const MISS_SCORE: f64 = -100.0;
 
@@ -253,7 +255,11 @@ impl<'a> Search<'a> {
             (values, runs.as_ref().is_none_or(|runs| runs[model] > 0.4))
         };
         let rows: Vec<_> = (0..self.sweep.rows_per_design()).map(expected).collect();
-        let with_lead = |standing: Standing| {
+        let share_left = self.left as f64 / (self.left + self.trials.len()) as f64;
+        let benefit = BENEFIT_OF_DOUBT * share_left * share_left * oracle.figures.novelty(&place);
+        let with_lead = |mut standing: Standing| {
+            standing.costs.iter_mut().for_each(|cost| *cost -= benefit);
+            standing.shortfall = (standing.shortfall - benefit).max(0.0);
             let lead = self.archives.get(&standing.workload).map_or(archive::FULL_LEAD, |it| it.lead(&standing.costs));
             (standing, lead)
         };

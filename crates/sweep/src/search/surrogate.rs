@@ -7,9 +7,9 @@ use crate::Level;
 use crate::grid::Grid;
 
 /// Variances of the three, and of what none explains, in squared logarithms.
-const TREND: f64 = 1.0;
+const TREND: f64 = 10.0;
 const SMOOTH: f64 = 1.0;
-const OWN_VALUE: f64 = 0.003;
+const OWN_VALUE: f64 = 3e-4;
 const NOISE: f64 = 3e-4;
 /// The distance over which the smooth part changes, where each key's values span 1.
 const REACH: f64 = 1.5;
@@ -96,6 +96,12 @@ impl Surrogate {
             (mean, weights)
         };
         Self { outputs: (0..targets.first().map_or(0, Vec::len)).map(output).collect(), places }
+    }
+
+    /// The distance to the nearest place that it has learned from, up to 1.
+    pub fn novelty(&self, place: &[f64]) -> f64 {
+        let squared = |other: &Vec<f64>| place.iter().zip(other).map(|(a, b)| (a - b) * (a - b)).sum();
+        self.places.iter().map(squared).fold(1.0, f64::min).sqrt()
     }
 
     pub fn predict(&self, features: &Features, place: &[f64]) -> Vec<f64> {
