@@ -106,7 +106,7 @@ fn exercise(rng: &mut Rng, model: &Model, profile: &Profile) {
         let explanation = explain(Baseline { model, graph, profile, options, outcome });
         explained::table::write(&run, &explanation, out).unwrap();
         explained::json::write(&run, &explanation, out).unwrap();
-        run::html::write(&run, &explanation, &mut io::sink()).unwrap();
+        npusim_report::page::run::write(&run, &explanation, &mut io::sink()).unwrap();
     }
     if rng.u8(..4) == 0 {
         studies::compare(rng, &run, model, out);

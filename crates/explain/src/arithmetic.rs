@@ -1,11 +1,9 @@
 //! The sums behind one command's cycles and time.
 
 use npusim_hw::{Axis, Profile};
-use npusim_ir::Graph;
-use npusim_ir::read::nearest;
 use npusim_timing::{Command, CostModel, DEPTH, Term};
 
-use npusim_sim::{Error, Outcome};
+use npusim_sim::Outcome;
 
 /// What a reader needs beside the command's own outcome to redo it by hand.
 #[derive(Clone, Debug, Default)]
@@ -69,25 +67,4 @@ impl Arithmetic {
         let terms = self.tiles.iter().take(1).flat_map(|tiles| &tiles.terms);
         terms.max_by(|a, b| a.cycles().total_cmp(&b.cycles())).map(|term| term.label.clone()).unwrap_or_default()
     }
-}
-
-/// The command of that name, or else the one that holds the node of that name, in the graph or in its file.
-pub fn find_command(graph: &Graph, outcome: &Outcome, name: &str) -> Result<usize, Error> {
-    let (commands, name) = (&outcome.commands, name.trim());
-    if let Some(command) = commands.iter().position(|command| command.name == name) {
-        return Ok(command);
-    }
-    let by_origin = || graph.node_ids().find(|&id| graph.node(id).origins.iter().any(|origin| origin.name == name));
-    let Some(node) = graph.node_ids().find(|&id| graph.node(id).name == name).or_else(by_origin) else {
-        let names = commands.iter().flat_map(|command| command.nodes.iter().chain([&command.name]));
-        let guess = nearest(name, names.map(String::as_str)).map(|guess| format!("did you mean '{guess}'? "));
-        let guess = guess.unwrap_or_default();
-        return Err(Error::Request(format!(
-            "there is no node '{name}'\n  help: {guess}`npusim inspect` lists the nodes"
-        )));
-    };
-    let mut members = outcome.program.commands.iter().map(|command| &command.members);
-    members.position(|members| members.iter().any(|member| member.node() == Some(node))).ok_or_else(|| {
-        Error::Request(format!("node '{name}' has no command: it changes no bytes on this chip, so it takes no time"))
-    })
 }

@@ -18,7 +18,7 @@ use npusim_hw::{Profile, Value};
 use npusim_ir::read::ReadOptions;
 use npusim_ir::{DType, Graph};
 
-pub use arithmetic::{Arithmetic, Tiles, find_command};
+pub use arithmetic::{Arithmetic, Tiles};
 pub use busiest::{Busiest, Cargo, Resource};
 pub use channels::{ChannelEdit, Rounding};
 pub use cliff::{Cliff, Cure};
@@ -200,8 +200,7 @@ fn hotspots(graph: &Graph, profile: &Profile, outcome: &Outcome) -> Vec<Hotspot>
 }
 
 fn hotspot(profile: &Profile, outcome: &Outcome, Row { command, count, runtime_ms }: Row) -> Hotspot {
-    let parts = outcome.commands[command].time.parts();
-    let (part, part_ms) = parts.into_iter().max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or(parts[0]);
+    let (part, part_ms) = outcome.commands[command].time.largest();
     Hotspot {
         command,
         count,

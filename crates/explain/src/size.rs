@@ -163,7 +163,8 @@ impl<'a> Ladder<'a> {
         let (own, ample) = (&outcome.summary, simulate(graph, &self.ample, self.baseline.options).ok()?.summary);
         let spill_ms = (own.latency_ms - ample.latency_ms).max(0.0);
         let overflows = outcome.program.overflows.iter().any(|overflow| overflow.memory == "sram");
-        let spills = overflows || (own.write_bytes > ample.write_bytes && spill_ms >= own.latency_ms * NEGLIGIBLE);
+        let is_felt = spill_ms >= (own.latency_ms - own.time.outside_ms) * NEGLIGIBLE;
+        let spills = overflows || (own.write_bytes > ample.write_bytes && is_felt);
         Some(SizePoint { size, input_shapes, prediction: self.baseline.predict(outcome), spills, spill_ms })
     }
 }

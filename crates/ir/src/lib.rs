@@ -12,6 +12,7 @@ mod edit;
 mod graph;
 mod infer;
 pub mod limits;
+pub mod names;
 mod op;
 pub mod read;
 mod resize;

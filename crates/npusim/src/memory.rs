@@ -15,7 +15,7 @@ fn or_exit(block: *mut u8) -> *mut u8 {
     if block.is_null() {
         // Standard error has no buffer, so this allocates nothing.
         _ = std::io::stderr().write_all(MESSAGE.as_bytes());
-        std::process::exit(1);
+        npusim::cli::abandon(1);
     }
     block
 }

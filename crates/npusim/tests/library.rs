@@ -58,12 +58,19 @@ fn shards_merge_and_results_survive_a_snapshot() {
     let whole = sweep.run().unwrap();
     let fastest = simulate(&net(), &chip().with_all([("array.rows", 128), ("clock_mhz", 300)]).unwrap()).unwrap();
     assert_eq!(numbers(&whole, "fps")[31], fastest.fps);
-    let part = |number| (format!("{number}"), sweep.clone().shard(number, 2).run().unwrap().render(Format::Csv).unwrap().into());
+    let part = |number| {
+        (format!("{number}"), sweep.clone().shard(number, 2).run().unwrap().render(Format::Csv).unwrap().into())
+    };
     let merged = SweepResults::merge(vec![part(1), part(2)], &[], &[]).unwrap();
     assert_eq!((merged.len(), merged.warnings().len()), (whole.front().len(), 0));
     let restored = SweepResults::restore(&whole.snapshot()).unwrap();
     assert_eq!(restored.render(Format::Table).unwrap(), whole.render(Format::Table).unwrap());
-    assert!(sweep.run_with(|done, _| if done > 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }).unwrap().is_interrupted());
+    assert!(
+        sweep
+            .run_with(|done, _| if done > 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+            .unwrap()
+            .is_interrupted()
+    );
 }
 
 #[test]

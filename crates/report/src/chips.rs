@@ -46,7 +46,7 @@ pub fn write_table(runs: &[Run], is_brief: bool, out: &mut dyn Write) -> io::Res
                 language::decode_range(it),
             ),
             None => (
-                significant(summary.fps, 3),
+                if summary.latency_ms > 0.0 { significant(summary.fps, 3) } else { "any".into() },
                 significant(summary.latency_ms, 3),
                 summary.likely.map(|it| it.latency_ms),
             ),

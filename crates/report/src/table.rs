@@ -6,7 +6,7 @@ use std::iter::repeat_n;
 
 use unicode_width::UnicodeWidthStr;
 
-use crate::text::{safe, shorten_node, wrap};
+use crate::text::{count_mark, safe, shorten, shorten_nodes, wrap};
 
 /// The terminal width that reports are laid out for.
 pub const WIDTH: usize = 100;
@@ -23,6 +23,14 @@ struct Column {
     is_figures: bool,
 }
 
+/// A node's name and figures, and the lines under them that say what it is.
+pub struct NodeRow<const N: usize> {
+    pub cells: [String; N],
+    /// The commands that it stands for.
+    pub count: usize,
+    pub details: Vec<String>,
+}
+
 const GAP: usize = 2;
 
 impl Table {
@@ -36,19 +44,37 @@ impl Table {
     }
 
     /// A table whose first column is of node names, shortened as far as it takes to fit [`WIDTH`].
-    pub fn of_nodes<const N: usize>(headings: [&str; N], mut rows: Vec<[String; N]>) -> Self {
+    pub fn of_nodes<const N: usize>(headings: [&str; N], rows: Vec<NodeRow<N>>) -> Self {
         const LEAST_NAME_WIDTH: usize = 20;
         let width = |column: usize| {
-            let cells = rows.iter().map(|row| shown_width(&safe(&row[column])));
+            let cells = rows.iter().map(|row| shown_width(&safe(&row.cells[column])));
             cells.fold(headings[column].trim_start_matches('>').len(), usize::max)
         };
-        let room = WIDTH.saturating_sub((1..N).map(|column| width(column) + 2).sum()).max(LEAST_NAME_WIDTH);
-        if width(0) > room {
-            rows.iter_mut().for_each(|row| row[0] = shorten_node(&row[0], room));
-        }
+        let room = WIDTH.saturating_sub((1..N).map(|column| width(column) + GAP).sum()).max(LEAST_NAME_WIDTH);
+        let own_room = |row: &NodeRow<N>| room - count_mark(row.count).len();
+        let names = match rows.iter().all(|row| shown_width(&safe(&row.cells[0])) <= own_room(row)) {
+            true => rows.iter().map(|row| Some(row.cells[0].clone())).collect(),
+            false => shorten_nodes(rows.iter().map(|row| (row.cells[0].as_str(), own_room(row)))),
+        };
         let mut table = Self::new(headings);
-        rows.into_iter().for_each(|row| table.row(row));
+        for (NodeRow { mut cells, count, details }, name) in rows.into_iter().zip(names) {
+            let mark = count_mark(count);
+            // A name that only its whole tells from another gets a line to itself.
+            if name.is_none() {
+                table.line(&(shorten(&cells[0], WIDTH - mark.len()) + &mark));
+            }
+            cells[0] = name.map(|name| name + &mark).unwrap_or_default();
+            table.row(cells);
+            for line in details.iter().flat_map(|detail| wrap(&safe(detail), WIDTH - GAP)) {
+                table.line(&format!("  {}", shorten(&line, WIDTH - GAP)));
+            }
+        }
         table
+    }
+
+    /// [`safe`] text across all the columns.
+    fn line(&mut self, text: &str) {
+        self.rows.extend([text, "\n"]);
     }
 
     pub fn row(&mut self, cells: impl IntoIterator<Item = impl AsRef<str>>) {
@@ -71,6 +97,10 @@ impl fmt::Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut line = String::new();
         for (index, row) in self.rows.lines().enumerate() {
+            if !row.contains('\t') {
+                writeln!(f, "{row}")?;
+                continue;
+            }
             line.clear();
             for (column, cell) in self.columns.iter().zip(row.split('\t')) {
                 let spare = column.width - shown_width(cell);

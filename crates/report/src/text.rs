@@ -1,8 +1,11 @@
 //! Users' text (node and file names), kept as text in a terminal and in a spreadsheet.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 
+use npusim_ir::names::{ELLIPSIS, short_forms};
 pub use npusim_ir::read::shell_word;
+
 /// Whether a terminal would act on a character, or reorder its neighbours for it, instead of showing it.
 pub(crate) fn is_active(character: char) -> bool {
     character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
@@ -37,28 +40,33 @@ pub(crate) fn shorten(text: &str, width: usize) -> String {
     }
     let head = width / 3;
     let tail = width.saturating_sub(head + 1);
-    text.chars().take(head).chain(['…']).chain(text.chars().skip(length - tail)).collect()
+    text.chars().take(head).chain([ELLIPSIS]).chain(text.chars().skip(length - tail)).collect()
 }
 
-/// As [`shorten`], after dropping what exporters repeat in a node's path:
-/// `/features/features.2/conv/conv.0/Conv` is `features.2/conv.0`.
+/// As [`shorten`], of the longer of a node's [`short_forms`] that fits.
 pub(crate) fn shorten_node(name: &str, width: usize) -> String {
-    // TFLite joins the names of fused layers with semicolons; a colon starts the mark of an inserted command.
-    let (path, mark) = name.split_at(name.rfind(':').filter(|&at| !name[at..].contains('/')).unwrap_or(name.len()));
-    let path = path.split(';').next().unwrap_or(path);
-    let parts: Vec<&str> = path.split('/').filter(|part| !part.is_empty()).collect();
-    let is_repeated = |at: usize| {
-        parts.get(at + 1).and_then(|next| next.strip_prefix(parts[at])).is_some_and(|rest| rest.starts_with('.'))
-    };
-    let mut kept: Vec<&str> = (0..parts.len()).filter(|&at| !is_repeated(at)).map(|at| parts[at]).collect();
-    // PyTorch ends a path with the operator, which a table has a column for.
-    if let [_, .., last] = kept[..] {
-        let is_operator = last.starts_with(char::is_uppercase) && last.chars().all(char::is_alphabetic);
-        if last == "Conv" || (is_operator && kept.join("/").len() + mark.len() > width) {
-            kept.pop();
-        }
+    let [longer, shorter] = short_forms(name);
+    shorten(if longer.len() <= width { &longer } else { &shorter }, width)
+}
+
+/// Each name shortened; `None` for one that would then read like another.
+pub(crate) fn shorten_nodes<'a>(names: impl Iterator<Item = (&'a str, usize)>) -> Vec<Option<String>> {
+    let short: Vec<(&str, String)> = names.map(|(name, width)| (name, shorten_node(name, width))).collect();
+    let mut owners: HashMap<&str, Option<&str>> = HashMap::new();
+    for (name, short) in &short {
+        owners.entry(short).and_modify(|owner| *owner = owner.filter(|owner| owner == name)).or_insert(Some(name));
     }
-    shorten(&if kept.is_empty() { name.into() } else { kept.join("/") + mark }, width)
+    short.iter().map(|(_, short)| owners[short.as_str()].map(|_| short.clone())).collect()
+}
+
+/// What follows the name of the first of several commands that are alike.
+pub(crate) fn count_mark(count: usize) -> String {
+    if count > 1 { format!(" x{count}") } else { String::new() }
+}
+
+/// Three names and how many more, or all four: a name is no longer than "and 1 more".
+pub(crate) fn a_few_of(names: &[String]) -> String {
+    some_of(names, if names.len() == 4 { 4 } else { 3 })
 }
 
 /// The first few of many names: "a, b, c and 4 more".

@@ -1,12 +1,13 @@
 // A canvas that follows its size and the colour scheme, and the axes that charts draw on it.
 
-import { byId, showTip } from "./dom.js";
+import { byId } from "./dom.js";
 
-/** @import { Tip } from "./dom.js" */
 /** @import { Scale } from "./scale.js" */
 /** @typedef {{ left: number, top: number, width: number, height: number }} Box */
 /** @typedef {{ scale: Scale, title: string }} Axis */
 /** @typedef {{ colour?: string, align?: CanvasTextAlign, room?: number }} TextStyle */
+
+const MAX_LABEL_PIXELS = 130;
 
 export class Chart {
   width = 0;
@@ -42,26 +43,7 @@ export class Chart {
     this.pen.font = `11.5px ${getComputedStyle(this.canvas).fontFamily}`;
     this.pen.textBaseline = "middle";
     this.#draw();
-  }
-
-  /**
-   * Gives a tooltip and a click to whatever `find` sees under the pointer.
-   * @template Item
-   * @param {(x: number, y: number) => Item | undefined} find
-   * @param {(item: Item) => Tip} describe
-   * @param {(item: Item) => void} choose
-   */
-  onPoint(find, describe, choose) {
-    this.canvas.addEventListener("pointermove", (event) => {
-      const item = event.buttons ? undefined : find(event.offsetX, event.offsetY);
-      this.canvas.classList.toggle("pointing", item !== undefined);
-      showTip(event, item === undefined ? undefined : describe(item));
-    });
-    this.canvas.addEventListener("pointerleave", (event) => showTip(event));
-    this.canvas.addEventListener("click", (event) => {
-      const item = find(event.offsetX, event.offsetY);
-      if (item !== undefined && !event.defaultPrevented) choose(item);
-    });
+    this.canvas.dispatchEvent(new Event("painted"));
   }
 
   /**
@@ -134,6 +116,13 @@ export class Chart {
     this.#stroke(colour, width);
   }
 
+  /** @param {Box} box @param {string} colour @param {number} thickness */
+  outline({ left, top, width, height }, colour, thickness) {
+    this.pen.beginPath();
+    this.pen.rect(left, top, width, height);
+    this.#stroke(colour, thickness);
+  }
+
   /** @param {string} colour @param {number} width */
   #stroke(colour, width) {
     this.pen.strokeStyle = this.colour(colour);
@@ -162,17 +151,17 @@ export class Chart {
    */
   axes(across, up, hasGrid = true) {
     const height = this.height - 52;
-    const upTicks = up.scale.ticks(height / 42);
-    const labelWidth = Math.min(110, Math.max(0, ...upTicks.map(([, label]) => this.pen.measureText(label).width)));
+    const widthOf = (/** @type {string} */ label) => Math.min(this.pen.measureText(label).width, MAX_LABEL_PIXELS);
+    const upTicks = spaced(up.scale, height, height / 36, () => 14);
+    const labelWidth = Math.max(0, ...upTicks.map(([, label]) => widthOf(label)));
     const left = Math.ceil(labelWidth) + 32;
     const box = { left, top: 8, width: this.width - left - 14, height };
     const x = (/** @type {number} */ value) => left + across.scale.share(value) * box.width;
     const y = (/** @type {number} */ value) => box.top + (1 - up.scale.share(value)) * height;
 
-    const acrossTicks = across.scale.ticks(box.width / 70);
-    for (const [value, label] of acrossTicks) {
+    for (const [value, label] of spaced(across.scale, box.width, box.width / 60, (label) => widthOf(label) + 10)) {
       if (hasGrid) this.upright(x(value), box);
-      this.text(label, x(value), box.top + height + 13, { align: "center", room: box.width / acrossTicks.length });
+      this.text(label, x(value), box.top + height + 13, { align: "center", room: MAX_LABEL_PIXELS });
     }
     for (const [value, label] of upTicks) {
       if (hasGrid) this.level(y(value), box);
@@ -188,18 +177,18 @@ export class Chart {
 }
 
 /**
- * The mark nearest to a place, if one is within reach.
- * @template {{ x: number, y: number }} Mark
- * @param {Mark[]} marks
- * @param {number} x
- * @param {number} y
+ * About `most` ticks, without those whose label would run into the one before.
+ * @param {Scale} scale
+ * @param {number} pixels
+ * @param {number} most
+ * @param {(label: string) => number} sizeOf
  */
-export function nearestMark(marks, x, y) {
-  let nearest;
-  let reach = 14 ** 2;
-  for (const mark of marks) {
-    const distance = (mark.x - x) ** 2 + (mark.y - y) ** 2;
-    if (distance <= reach) [nearest, reach] = [mark, distance];
-  }
-  return nearest;
+function spaced(scale, pixels, most, sizeOf) {
+  let free = -Infinity;
+  return scale.ticks(most).filter(([value, label]) => {
+    const [middle, half] = [scale.share(value) * pixels, sizeOf(label) / 2];
+    if (middle - half < free) return false;
+    free = middle + half;
+    return true;
+  });
 }

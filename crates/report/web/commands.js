@@ -1,46 +1,57 @@
-// What the views of a run share: a command's tooltip, and which command is selected.
+// What the views of a run share: the phase in view, its selected command, and a command's facts.
 
 import { bytes, count, percent, scaled, time } from "./format.js";
 
 /** @import { Facts, Tip } from "./dom.js" */
+/** @import { State } from "./state.js" */
 
+const NODES_SHOWN = 6;
+
+/** Its part of the state is `phase` and `command`. */
 export class Commands {
-  selected = -1;
-  /** @type {(() => void)[]} */
-  #listeners = [];
+  #passes;
 
-  /** @param {RunData} data */
-  constructor(data) {
-    this.data = data;
+  /** @param {State} state @param {Pass[]} passes */
+  constructor(state, passes) {
+    this.state = state;
+    this.#passes = passes;
   }
 
-  /** @param {number} index */
+  get phase() {
+    return this.state.get("phase") === "decode" ? this.#passes.length - 1 : 0;
+  }
+
+  get pass() {
+    return this.#passes[this.phase];
+  }
+
+  get selected() {
+    return this.state.place("command", this.pass.commands.length);
+  }
+
+  /** @param {number | undefined} index */
   select(index) {
-    this.selected = index;
-    for (const listener of this.#listeners) listener();
-  }
-
-  /** @param {() => void} listener */
-  onSelect(listener) {
-    this.#listeners.push(listener);
+    this.state.set({ command: index === undefined ? null : index + 1, page: null });
   }
 
   /** @param {number} index */
   shareOfFrame(index) {
-    return this.data.commands[index].runtime_ms / this.data.latency_ms || 0;
+    return this.pass.commands[index].runtime_ms / this.pass.latency_ms || 0;
   }
 
   /** @param {number} index @param {Facts} first What the view itself has to say. @returns {Tip} */
-  describe(index, first) {
-    const command = this.data.commands[index];
+  describe(index, first = []) {
+    const command = this.pass.commands[index];
     const { nodes, utilisation, tiles, in_layout, out_layout } = command;
     const size = (/** @type {number} */ amount) => (amount ? bytes(amount) : "");
+    const fused = nodes.filter((node) => node !== command.name);
     /** @type {Facts} */
     const facts = [
+      ["Layer", command.what],
+      ["Shapes", command.shapes],
       ["Operators", command.op],
-      ["Nodes", nodes.length > 1 ? nodes.slice(0, 6).join(", ") + (nodes.length > 6 ? ", …" : "") : ""],
-      ["Time", `${time(command.runtime_ms * 1e3)}, ${percent(this.shareOfFrame(index))} of the frame`],
-      ["Bound by", command.bound],
+      ["Time", `${time(command.runtime_ms * 1e3)}, ${percent(this.shareOfFrame(index))}`],
+      ["Cause", command.cause],
       ["MACs", command.macs ? scaled(command.macs) : ""],
       ["Utilisation", utilisation === null ? "" : percent(utilisation)],
       ["Tiles", tiles > 1 ? count(tiles) : ""],
@@ -48,6 +59,7 @@ export class Commands {
       ["Read", size(command.read_bytes)],
       ["Written", size(command.write_bytes)],
       ["Layout", in_layout && out_layout ? `${in_layout} → ${out_layout}` : ""],
+      ["Fused with", fused.slice(0, NODES_SHOWN).join(", ") + (fused.length > NODES_SHOWN ? ", …" : "")],
     ];
     return { title: command.name, facts: [...first, ...facts.filter(([, value]) => value)] };
   }

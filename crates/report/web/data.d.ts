@@ -1,15 +1,23 @@
-// The JSON that each page carries, as src/run/html/data.rs and src/sweep/html/data.rs write it.
+// The JSON that each page carries, as the two data.rs under src/page write it.
 
-interface RunData {
+/** A frame, or one phase of a language model. A run's page carries a list of them. */
+interface Pass {
   latency_ms: number;
   commands: Command[];
-  /** A label for each command. */
-  short_names: string[];
+  /** A short name for each command. */
+  labels: string[];
+  causes: [name: string, meaning: string][];
   /** In execution order, each starting where the one before ends. */
   jobs: Slice[];
   tracks: Track[];
-  sram: { capacity_bytes: number; bytes_per_job: number[] };
+  memories: Memory[];
   roofline: Roofline;
+}
+
+interface Memory {
+  name: string;
+  capacity_bytes: number;
+  bytes_per_job: number[];
 }
 
 interface Command {
@@ -20,7 +28,10 @@ interface Command {
   macs: number;
   mac_cycles: number;
   runtime_ms: number;
-  bound: string;
+  cause: string;
+  what: string;
+  shapes: string;
+  aliases: string;
   utilisation: number | null;
   weight_bytes: number;
   read_bytes: number;
@@ -34,7 +45,7 @@ type Slice = [start_us: number, end_us: number, busy_us: number, command: number
 
 interface Track {
   name: string;
-  /** A colour's name in the style sheet; without one, a slice takes that of its command's bound. */
+  /** A colour's name in the style sheet; without one, a slice takes that of its command's cause. */
   colour: string | null;
   slices: Slice[];
 }
@@ -56,12 +67,16 @@ interface SweepData {
   rows: { pareto: number[]; reason: number[] };
   /** The parts of a row's command: text that all rows share, or a place in `settings`. */
   command: (string | number)[];
+  is_thinned: boolean;
 }
 
 interface Setting {
   name: string;
   is_workload: boolean;
-  levels: { text: string; number: number | null; words: string[] }[];
+  /** In rising order. */
+  levels: { text: string; number: number | null; band: number; words: string[] }[];
+  /** The labels of a heat map's axis. */
+  bands: string[];
   /** For each row, its place in `levels`. */
   choices: number[];
 }
@@ -69,5 +84,7 @@ interface Setting {
 interface Measure {
   name: string;
   higher_is_better: boolean;
+  /** Whether the page has the best point in it of each cell of every heat map. */
+  has_bests: boolean;
   values: (number | null)[];
 }

@@ -15,6 +15,20 @@ export function figure(value, digits = 4) {
   return count(Math.abs(value) >= 10 ** digits ? Math.round(value) : Number(value.toPrecision(digits)));
 }
 
+/**
+ * Four digits, or as many more as tell it from a round number or from one of `bounds`: 29.9991 is not 30.00.
+ * @param {number} value
+ * @param {number[]} bounds
+ */
+export function precise(value, bounds = []) {
+  const passesForAnother = (/** @type {number} */ shown) =>
+    Math.fround(shown) !== Math.fround(value) && (shown === Number(shown.toPrecision(2)) || bounds.includes(shown));
+  let decimals = value ? clamp(3 - Math.floor(Math.log10(Math.abs(value))), 0, 9) : 0;
+  while (decimals < 12 && passesForAnother(Number(value.toFixed(decimals)))) decimals++;
+  const [whole, fraction] = value.toFixed(decimals).split(".");
+  return count(Number(whole)) + (fraction ? `.${fraction}` : "");
+}
+
 /** @param {number} value @param {number} step @param {string[]} units */
 function inUnits(value, step, units) {
   const power = clamp(Math.floor(Math.log(value) / Math.log(step) + 1e-9), 0, units.length - 1);

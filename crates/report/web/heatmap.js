@@ -1,50 +1,55 @@
-// One figure over two of a sweep's keys. A cell shows the best of the points that fall in it.
+// One figure over two of a sweep's keys, for one workload. A cell shows the best point in it.
+// Its part of the state is `heat-x`, `heat-y` and `heat-figure`.
 
 import { Chart } from "./chart.js";
-import { byId, fillSelect, setText } from "./dom.js";
+import { byId, onChoice, onOwnKeys, setText } from "./dom.js";
+import { costOf } from "./fields.js";
+import { onPoint } from "./pointer.js";
 import { bandScale, extent } from "./scale.js";
 
-/** @import { Figure, Key, Points } from "./points.js" */
+/** @import { Box } from "./chart.js" */
+/** @import { Figure, Key } from "./fields.js" */
+/** @import { Points } from "./points.js" */
+/** @typedef {{ across: Key, up: Key, shown: Figure }} Choices */
+/** @typedef {{ column: number, line: number, row: number, hasFront: boolean }} Cell */
 
-/** A key with more values shares cells among them, which also keeps a thinned sweep from leaving holes. */
-const MAX_BANDS = 48;
 /** The colours from worst to best are --heat-0 to this one. */
 const LAST_HEAT = 4;
 
-/**
- * A key's levels in rising order, in bands that each take the name of their first.
- * @param {Key} key
- */
-function bandsOf({ setting: { levels, choices }, words }) {
-  const order = [...levels.keys()];
-  if (!words) order.sort((a, b) => Number(levels[a].number) - Number(levels[b].number));
-  const size = Math.ceil(levels.length / MAX_BANDS);
-  const bandOfLevel = new Uint8Array(levels.length);
-  order.forEach((level, place) => {
-    bandOfLevel[level] = Math.floor(place / size);
-  });
-  const labels = order.filter((_, place) => place % size === 0).map((level) => levels[level].text);
-  return { labels, isShared: size > 1, of: (/** @type {number} */ row) => bandOfLevel[choices[row]] };
+/** @param {Key} key @param {number} row */
+function bandOf({ setting: { levels, choices } }, row) {
+  return levels[choices[row]].band;
 }
 
 /**
- * The best row of each cell, a feasible one before any other.
+ * A name for each row's workload, but for the part of it that the axes already tell apart.
  * @param {Points} points
- * @param {Figure} shown
- * @param {(row: number) => number} cellOf
+ * @param {Choices} choices
  */
-function bestRows(points, shown, cellOf) {
-  const sign = shown.isHigherBetter ? -1 : 1;
-  const cost = (/** @type {number} */ row) =>
-    points.reason(row) || Number.isNaN(shown.value(row)) ? Infinity : sign * shown.value(row);
-  /** @type {Map<number, number>} */
-  const best = new Map();
-  for (const row of points.rows) {
-    const rival = best.get(cellOf(row));
-    const winsTie = rival !== undefined && cost(row) === cost(rival) && points.isOnFront(row);
-    if (rival === undefined || cost(row) < cost(rival) || winsTie) best.set(cellOf(row), row);
+function workloadOffAxes(points, { across, up }) {
+  const keys = points.workloadKeys.filter((key) => key !== across && key !== up);
+  return (/** @type {number} */ row) => keys.map((key) => key.text(row)).join(", ");
+}
+
+/**
+ * Each with its best row: a feasible one before any other, and in a tie, one on the front.
+ * @param {Points} points
+ * @param {Choices} choices
+ */
+function cellsOf(points, choices) {
+  const [{ rows, front }, { leading }, workloadOf] = [points.view, points, workloadOffAxes(points, choices)];
+  const workload = leading === undefined ? "" : workloadOf(leading);
+  const cost = (/** @type {number} */ row) => (points.reason(row) ? Infinity : costOf(choices.shown, row));
+  /** @type {Map<string, Cell>} */
+  const cells = new Map();
+  for (const row of rows.filter((each) => workloadOf(each) === workload)) {
+    const [column, line] = [bandOf(choices.across, row), bandOf(choices.up, row)];
+    const cell = cells.get(`${column} ${line}`) ?? { column, line, row, hasFront: false };
+    if (cost(row) < cost(cell.row)) cell.row = row;
+    cell.hasFront ||= front.has(row);
+    cells.set(`${column} ${line}`, cell);
   }
-  return best;
+  return [...cells.values()];
 }
 
 /**
@@ -54,7 +59,7 @@ function bestRows(points, shown, cellOf) {
  */
 function heatScale(shown, values) {
   const [low, high] = extent(values);
-  const [worst, best] = shown.isHigherBetter ? [low, high] : [high, low];
+  const [worst, best] = shown.sign < 0 ? [low, high] : [high, low];
   const isLog = low > 0 && high / low > 5;
   const warp = isLog ? Math.log : Number;
   const spell = (/** @type {number} */ value) => (values.some(Number.isFinite) ? shown.spell(value) : "–");
@@ -63,7 +68,7 @@ function heatScale(shown, values) {
   return (/** @type {number} */ value) => (high > low ? (warp(value) - warp(worst)) / (warp(best) - warp(worst)) : 1);
 }
 
-/** @param {Chart} chart @param {import("./chart.js").Box} cell @param {number} heat @param {string} label */
+/** @param {Chart} chart @param {Box} cell @param {number} heat @param {string} label */
 function drawCell(chart, cell, heat, label) {
   const step = Math.min(Math.floor(heat * LAST_HEAT), LAST_HEAT - 1);
   chart.fill(cell, `heat-${step}`);
@@ -73,69 +78,132 @@ function drawCell(chart, cell, heat, label) {
   chart.text(label, cell.left + cell.width / 2, cell.top + cell.height / 2, { align: "center", colour });
 }
 
+/** @param {Points} points @param {Choices} choices @param {Cell[]} cells */
+function heatNote(points, { across, up, shown }, cells) {
+  const others = points.keys.filter((key) => key !== across && key !== up && !key.setting.is_workload);
+  const isBanded = [across, up].some(({ setting }) => setting.levels.some((it) => setting.bands[it.band] !== it.text));
+  const over = [...(isBanded ? ["its range"] : []), ...others.map(({ name }) => name)].join(", ");
+  const narrows = points.filters().some(([name]) => !points.workloadKeys.some((key) => name === `is.${key.name}`));
+  const notes = [
+    "A dot marks a cell with a point of the front.",
+    cells.some(({ row }) => points.reason(row)) && "Grey is infeasible.",
+    cells.some(({ row }) => !points.reason(row) && Number.isNaN(shown.value(row))) && "An outline has no figure.",
+    over && `Each cell shows its best point over ${over}.`,
+    points.data.is_thinned &&
+      (narrows || !shown.hasBests) &&
+      "These are of a sample: the sweep may have better points.",
+  ];
+  return notes.filter(Boolean).join(" ");
+}
+
+/**
+ * Returns the cells, each with its place.
+ * @param {Chart} chart
+ * @param {Points} points
+ * @param {Choices} choices
+ */
+function drawHeatMap(chart, points, choices) {
+  const { across, up, shown } = choices;
+  const axis = (/** @type {Key} */ { name, setting }) => ({ scale: bandScale(setting.bands), title: name });
+  const { box } = chart.axes(axis(across), axis(up), false);
+  const [width, height] = [box.width / across.setting.bands.length, box.height / up.setting.bands.length];
+  const gap = Math.min(width, height) > 14 ? 2 : 0;
+  const cells = cellsOf(points, choices).map((cell) => {
+    const [left, right] = [0, 1].map((edge) => Math.round(box.left + (cell.column + edge) * width));
+    const [bottom, top] = [0, 1].map((edge) => Math.round(box.top + box.height - (cell.line + edge) * height));
+    return { ...cell, left, top, width: right - left - gap, height: bottom - top - gap };
+  });
+  const value = (/** @type {Cell} */ { row }) => (points.reason(row) ? NaN : shown.value(row));
+  const heatOf = heatScale(shown, cells.map(value));
+  for (const cell of cells) {
+    if (points.reason(cell.row)) chart.fill(cell, "line");
+    else if (!Number.isNaN(value(cell))) drawCell(chart, cell, heatOf(value(cell)), shown.text(cell.row));
+    else {
+      chart.outline(cell, "line", 1);
+      const [x, y] = [cell.left + cell.width / 2, cell.top + cell.height / 2];
+      if (cell.width > 60 && cell.height >= 16) chart.text("no figure", x, y, { align: "center" });
+    }
+    if (!cell.hasFront) continue;
+    const inset = Math.min(7, cell.width / 2, cell.height / 2);
+    chart.dot(cell.left + inset, cell.top + inset, Math.max(inset / 2, 2), "on-heat-worst");
+    chart.ring(cell.left + inset, cell.top + inset, Math.max(inset / 2, 2), "on-heat-best", 1);
+  }
+  const { selected } = points;
+  const isSelected = (/** @type {Cell} */ { column, line }) =>
+    selected !== undefined && column === bandOf(across, selected) && line === bandOf(up, selected);
+  const current = cells.find(isSelected);
+  if (current) chart.outline(current, "text", 2);
+  setText("heat-note", heatNote(points, choices, cells));
+  return { cells, current };
+}
+
+/**
+ * Binds the selectors, and returns how to read them.
+ * @param {Points} points
+ */
+function heatControls(points) {
+  const { state, keys, figures } = points;
+  /** @template {{ name: string }} Field @param {string} id @param {Field[]} fields @param {Field} first */
+  const control = (id, fields, first) => {
+    const read = () => fields.find(({ name }) => name === state.get(id)) ?? first;
+    const show = onChoice(id, (place) => state.set({ [id]: fields[place].name }));
+    state.draw(() =>
+      show(
+        fields.map(({ name }) => name),
+        fields.indexOf(read()),
+      ),
+    );
+    return read;
+  };
+  const [first, second] = keys.toSorted((a, b) => Number(a.setting.is_workload) - Number(b.setting.is_workload));
+  const [across, up] = [control("heat-x", keys, first), control("heat-y", keys, second)];
+  const shown = control("heat-figure", figures, figures.find((it) => it === points.objectives[0]) ?? figures[0]);
+  const read = () => ({ across: across(), up: up(), shown: shown() });
+
+  // To choose a workload is to select its best point, so that the tiles and the dock follow.
+  const bests = () => {
+    const workloadOf = workloadOffAxes(points, read());
+    const byName = new Map(points.view.rows.toReversed().map((row) => [workloadOf(row), row]));
+    return [...byName].sort(([a], [b]) => a.localeCompare(b, "en", { numeric: true }));
+  };
+  const showWorkloads = onChoice("heat-workload", (place) => points.select(bests()[place][1]));
+  state.draw(() => {
+    const [names, { leading }] = [bests().map(([name]) => name), points];
+    showWorkloads(names, leading === undefined ? -1 : names.indexOf(workloadOffAxes(points, read())(leading)));
+    byId("heat-workload", HTMLElement).closest("label")?.toggleAttribute("hidden", !names[0]);
+  });
+  return read;
+}
+
 /** @param {Points} points */
 export function showHeatMap(points) {
-  /** @type {(x: number, y: number) => number | undefined} */
-  let rowAt = () => undefined;
+  const read = heatControls(points);
+  /** @type {ReturnType<typeof drawHeatMap>} */
+  let drawn = { cells: [], current: undefined };
   const chart = new Chart("heat", () => {
-    const keys = [acrossSelect, upSelect].map((select) => points.keys[select.selectedIndex]);
-    const shown = points.figures[figureSelect.selectedIndex];
-    const [across, up] = keys.map(bandsOf);
-    const axis = (/** @type {string[]} */ labels, /** @type {Key} */ key) => ({
-      scale: bandScale(labels),
-      title: key.name,
-    });
-    const { box } = chart.axes(axis(across.labels, keys[0]), axis(up.labels, keys[1]), false);
-    const [width, height] = [box.width / across.labels.length, box.height / up.labels.length];
-    const cellOf = (/** @type {number} */ row) => across.of(row) * MAX_BANDS + up.of(row);
-    const gap = Math.min(width, height) > 14 ? 2 : 0;
-    const boxOf = (/** @type {number} */ row) => {
-      const [left, right] = [0, 1].map((edge) => Math.round(box.left + (across.of(row) + edge) * width));
-      const [bottom, top] = [0, 1].map((edge) => Math.round(box.top + box.height - (up.of(row) + edge) * height));
-      return { left, top, width: right - left - gap, height: bottom - top - gap };
-    };
-
-    const best = bestRows(points, shown, cellOf);
-    const value = (/** @type {number} */ row) => (points.reason(row) ? NaN : shown.value(row));
-    const heatOf = heatScale(shown, [...best.values()].map(value));
-    for (const row of best.values()) {
-      const cell = boxOf(row);
-      if (Number.isNaN(value(row))) chart.fill(cell, "grid");
-      else drawCell(chart, cell, heatOf(value(row)), shown.text(row));
-      if (!gap || !points.isOnFront(row)) continue;
-      chart.dot(cell.left + 7, cell.top + 7, 3.5, "on-heat-worst");
-      chart.ring(cell.left + 7, cell.top + 7, 3.5, "on-heat-best", 1);
-    }
-    if (points.rows.includes(points.selected)) {
-      const cell = boxOf(points.selected);
-      chart.pen.strokeStyle = chart.colour("text");
-      chart.pen.lineWidth = 2;
-      chart.pen.strokeRect(cell.left - 1, cell.top - 1, cell.width + 2, cell.height + 2);
-    }
-    const others = points.keys.filter((key) => !keys.includes(key)).map((key) => key.name);
-    const over = [...(across.isShared || up.isShared ? ["neighbouring values"] : []), ...others].join(", ");
-    setText("heat-note", best.size < points.rows.length && over ? `Each cell shows its best point over ${over}.` : "");
-    rowAt = (x, y) => {
-      const [column, line] = [(x - box.left) / width, (box.top + box.height - y) / height].map(Math.floor);
-      return line >= 0 && line < up.labels.length ? best.get(column * MAX_BANDS + line) : undefined;
-    };
+    drawn = drawHeatMap(chart, points, read());
   });
-  const redraw = () => chart.redraw();
-  /** @param {string} id @param {{ name: string }[]} fields @param {number} first */
-  const choice = (id, fields, first) =>
-    fillSelect(
-      byId(id, HTMLSelectElement),
-      fields.map((field) => field.name),
-      first,
-      redraw,
+  onPoint(chart.canvas, {
+    at: (x, y) =>
+      drawn.cells.filter((it) => x >= it.left && x < it.left + it.width && y >= it.top && y < it.top + it.height),
+    isSelected: ({ row }) => row === points.selected,
+    describe: ({ row }) => points.describe(row),
+    choose: ({ row }) => points.select(row),
+  });
+  /** @param {"column" | "line"} along @param {"column" | "line"} kept @param {number} sign */
+  const step = (along, kept, sign) => () => {
+    const { cells, current } = drawn;
+    const ahead = cells.filter(
+      (it) => current && it[kept] === current[kept] && sign * (it[along] - current[along]) > 0,
     );
-  const [acrossSelect, upSelect] = [choice("heat-x", points.keys, 0), choice("heat-y", points.keys, 1)];
-  const figureSelect = choice("heat-figure", points.figures, 0);
-  chart.onPoint(
-    (x, y) => rowAt(x, y),
-    (row) => points.describe(row),
-    (row) => points.select(row),
-  );
-  points.onFilter(redraw);
-  points.onSelect(redraw);
+    const [next] = (current ? ahead : [...cells]).sort((a, b) => sign * (a[along] - b[along]));
+    if (next) points.select(next.row);
+  };
+  onOwnKeys(chart.canvas, {
+    ArrowLeft: step("column", "line", -1),
+    ArrowRight: step("column", "line", 1),
+    ArrowDown: step("line", "column", -1),
+    ArrowUp: step("line", "column", 1),
+  });
+  points.state.draw(() => chart.redraw());
 }

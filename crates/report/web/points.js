@@ -1,58 +1,138 @@
-// What the views of a sweep share: its columns read alike, the rows that pass the filters, and the selected row.
+// What the views of a sweep share: the points that pass the filters, their front, and the selected one.
 
-import { bytes, count, figure, percent } from "./format.js";
+import { costOf, figureOf, keyOf } from "./fields.js";
+import { frontOf } from "./front.js";
+import { remembered } from "./state.js";
 
 /** @import { Facts, Tip } from "./dom.js" */
+/** @import { Field } from "./fields.js" */
+/** @import { State } from "./state.js" */
+
+/** The names of the filters in the state: `is.KEY`, `min.FIELD`, `max.FIELD` and `show`. */
+export const FILTERS = /^(is\.|min\.|max\.|show$)/;
+const TITLES = { front: "On the front", beaten: "Beaten by another point", infeasible: "Infeasible" };
 
 /**
- * A setting or a measure.
- * @typedef {object} Field
- * @property {string} name
- * @property {(row: number) => number} value NaN where there is none. For a setting of words, the word's place.
- * @property {(row: number) => string} text
- * @property {string[]} [words] The levels of a setting that is not numeric.
+ * The measures, without any that only repeats another, as `itc_ms` does where nothing runs on the host.
+ * @param {SweepData} data
  */
-/** @typedef {Field & { setting: Setting }} Key */
-/** @typedef {Field & { isHigherBetter: boolean, spell: (value: number) => string }} Figure */
-
-/** @param {Setting} setting @returns {Key} */
-function keyOf(setting) {
-  const { name, levels, choices } = setting;
-  const text = (/** @type {number} */ row) => levels[choices[row]].text;
-  if (levels.every((level) => level.number !== null)) {
-    return { name, setting, text, value: (row) => levels[choices[row]].number ?? NaN };
-  }
-  return { name, setting, text, value: (row) => choices[row], words: levels.map((level) => level.text) };
+function telling({ measures, objectives }) {
+  /** @param {Measure} measure @param {string} name */
+  const repeats = ({ values }, name) => measures.some((it) => it.name === name && it.values.every((value, row) => value === values[row]));
+  const plainer = new Map([["itc_ms", "latency_ms"], ["inferences_per_s", "fps"]]);
+  return measures.filter((it) => objectives.some(({ column }) => column === it.name) || !repeats(it, plainer.get(it.name) ?? ""));
 }
 
-/** @param {Measure} measure @returns {Figure} */
-function figureOf({ name, values, higher_is_better }) {
-  const special = name.endsWith("_bytes") ? bytes : percent;
-  const spell = name.endsWith("_bytes") || name === "utilisation" ? special : figure;
-  const value = (/** @type {number} */ row) => values[row] ?? NaN;
-  const text = (/** @type {number} */ row) => (values[row] === null ? "–" : spell(value(row)));
-  return { name, value, text, spell, isHigherBetter: higher_is_better };
-}
-
+/** Its part of the state is the filters, and `point`. */
 export class Points {
-  selected = -1;
-  /** @type {(() => void)[]} */
-  #filterListeners = [];
-  /** @type {(() => void)[]} */
-  #selectListeners = [];
+  #judged = remembered(
+    () => this.filters(),
+    () => this.#judge(),
+  );
 
-  /** @param {SweepData} data */
-  constructor(data) {
+  /** @param {State} state @param {SweepData} data */
+  constructor(state, data) {
+    this.state = state;
     this.data = data;
+    this.all = [...data.rows.pareto.keys()];
+    const settings = data.settings.map((setting) => keyOf(data, setting));
     /** The settings that vary. */
-    this.keys = data.settings.filter((setting) => setting.levels.length > 1).map(keyOf);
-    this.figures = data.measures.map(figureOf);
-    this.rows = [...data.rows.pareto.keys()];
+    this.keys = settings.filter(({ setting }) => setting.levels.length > 1);
+    this.workloadKeys = this.keys.filter(({ setting }) => setting.is_workload);
+    const boundsOn = (/** @type {string} */ name) =>
+      ["min", "max"].flatMap((side) => state.number(`${side}.${name}`) ?? []);
+    this.figures = telling(data).map((measure) => figureOf(data, measure, () => boundsOn(measure.name)));
+    /** @type {Field[]} */
+    const fields = [...this.figures, ...settings];
+    this.objectives = data.objectives.flatMap(({ column }) => fields.filter(({ name }) => name === column));
+    /** Those that can take a bound. */
+    this.numeric = [...this.figures, ...this.keys].filter((field) => !field.words);
+    /** For each row, its model, input size and type, as far as they vary. Only rows with the same compete. */
+    this.workloads = this.all.map((row) => this.workloadKeys.map((key) => key.text(row)).join(", "));
   }
 
-  /** @param {number} row */
-  isOnFront(row) {
-    return this.data.rows.pareto[row] === 1;
+  filters() {
+    return this.state.entries(FILTERS);
+  }
+
+  /**
+   * The place of the one level that a key is held to, or -1.
+   * @param {Setting} setting
+   */
+  chosenLevel({ name, levels }) {
+    return levels.findIndex(({ text }) => text === this.state.get(`is.${name}`));
+  }
+
+  bounds() {
+    return this.numeric.flatMap((field) =>
+      ["min", "max"].flatMap((side) => {
+        const limit = this.state.number(`${side}.${field.name}`);
+        return limit === undefined ? [] : [{ field, side, limit }];
+      }),
+    );
+  }
+
+  #judge() {
+    const held = this.keys.map(({ setting }) => ({ choices: setting.choices, level: this.chosenLevel(setting) }));
+    const bounds = this.bounds();
+    const passes = (/** @type {number} */ row) =>
+      held.every(({ choices, level }) => level < 0 || choices[row] === level) &&
+      bounds.every(({ field, side, limit }) =>
+        side === "min" ? field.value(row) >= limit : field.value(row) <= limit,
+      );
+    const passing = this.all.filter(passes);
+    const feasible = passing.filter((row) => !this.reason(row));
+    const isUnbeaten = (/** @type {number} */ row) => this.data.rows.pareto[row] === 1;
+    const front = new Set(
+      passing.length === this.all.length
+        ? passing.filter(isUnbeaten)
+        : this.byWorkload(feasible).flatMap((rivals) => frontOf(rivals, this.objectives, isUnbeaten)),
+    );
+    const show = this.state.get("show");
+    const rows = show === "front" ? [...front] : show === "feasible" ? feasible : passing;
+    const first = this.objectives[0] ?? this.figures[0];
+    const ranked = rows.map((row) => ({
+      row,
+      rank: this.reason(row) ? 2 : Number(!front.has(row)),
+      cost: costOf(first, row),
+    }));
+    ranked.sort((a, b) => a.rank - b.rank || Math.sign(a.cost - b.cost) || a.row - b.row);
+    return { rows: ranked.map(({ row }) => row), shown: new Set(rows), front };
+  }
+
+  /**
+   * `rows` are those in view: the front first, and each kind by the first objective. `front` is judged among them.
+   * @returns {{ rows: number[], shown: Set<number>, front: Set<number> }}
+   */
+  get view() {
+    return this.#judged();
+  }
+
+  /** @param {number[]} rows */
+  byWorkload(rows) {
+    /** @type {Map<string, number[]>} */
+    const groups = new Map(rows.map((row) => [this.workloads[row], []]));
+    for (const row of rows) groups.get(this.workloads[row])?.push(row);
+    return [...groups.values()];
+  }
+
+  /** The reader's choice, unless a filter hides it. */
+  get selected() {
+    const row = this.state.place("point", this.all.length);
+    return row !== undefined && this.view.shown.has(row) ? row : undefined;
+  }
+
+  /**
+   * Views that hold one workload show this row's: the selected one, or else the first in view.
+   * @returns {number | undefined}
+   */
+  get leading() {
+    return this.selected ?? this.view.rows[0];
+  }
+
+  /** @param {number | undefined} row */
+  select(row) {
+    this.state.set({ point: row === undefined ? null : row + 1, page: null });
   }
 
   /**
@@ -64,9 +144,9 @@ export class Points {
   }
 
   /** @param {number} row */
-  status(row) {
+  status(row, front = this.view.front) {
     if (this.reason(row)) return "infeasible";
-    return this.isOnFront(row) ? "front" : "beaten";
+    return front.has(row) ? "front" : "beaten";
   }
 
   /**
@@ -75,44 +155,19 @@ export class Points {
    */
   commands(row) {
     const words = (/** @type {Setting} */ { levels, choices }) => levels[choices[row]].words;
-    const parts = this.data.command.map((part) => (typeof part === "string" ? [part] : words(this.data.settings[part])));
+    const parts = this.data.command.map((part) =>
+      typeof part === "string" ? [part] : words(this.data.settings[part]),
+    );
     const length = Math.max(...parts.map((each) => each.length));
     return Array.from({ length }, (_, model) => parts.map((each) => each[model] ?? each[0]).filter(Boolean));
   }
 
   /** @param {number} row @returns {Tip} */
   describe(row) {
-    const titles = { front: "On the front", beaten: "Beaten by another point", infeasible: "Infeasible" };
     /** @type {Facts} */
     const facts = [...this.keys, ...this.figures].map((field) => [field.name, field.text(row)]);
-    if (this.reason(row)) facts.push(["reason", this.reason(row)]);
-    return { title: titles[this.status(row)], facts };
-  }
-
-  /** @param {(row: number) => boolean} passes */
-  filter(passes) {
-    this.rows = [...this.data.rows.pareto.keys()].filter(passes);
-    for (const listener of this.#filterListeners) listener();
-  }
-
-  /** @param {number} row */
-  select(row) {
-    this.selected = row;
-    for (const listener of this.#selectListeners) listener();
-  }
-
-  /** @param {() => void} listener */
-  onFilter(listener) {
-    this.#filterListeners.push(listener);
-  }
-
-  /** @param {() => void} listener */
-  onSelect(listener) {
-    this.#selectListeners.push(listener);
-  }
-
-  /** "3 of 1,024 points" */
-  tally() {
-    return `${count(this.rows.length)} of ${count(this.data.rows.pareto.length)} points`;
+    const isLocal = this.status(row) === "front" && !this.data.rows.pareto[row];
+    const remark = isLocal ? " of the points shown" : this.reason(row) && `: ${this.reason(row)}`;
+    return { title: TITLES[this.status(row)] + remark, facts };
   }
 }

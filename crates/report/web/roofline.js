@@ -1,8 +1,9 @@
 // Each command's rate of arithmetic against its MACs per byte, under the limits of the chip.
 
-import { Chart, nearestMark } from "./chart.js";
-import { byId, element } from "./dom.js";
+import { Chart } from "./chart.js";
+import { byId, element, onOwnKeys } from "./dom.js";
 import { figure } from "./format.js";
+import { marksAt, onPoint, stepped } from "./pointer.js";
 import { extent, logScale } from "./scale.js";
 
 /** @import { Commands } from "./commands.js" */
@@ -31,47 +32,66 @@ function drawRoofs(chart, { box, x, y }, { peak_gmacs: peak, slopes }, [low, hig
   });
 }
 
-/** @param {Commands} commands */
-export function showRoofline(commands) {
-  const { roofline } = commands.data;
+/** @param {Chart} chart @param {Commands} commands */
+function drawRoofline(chart, commands) {
+  const { roofline } = commands.pass;
   const { peak_gmacs: peak, slopes, points } = roofline;
   const ridges = slopes.flatMap(({ gb_per_s }) => [peak / gb_per_s, peak / gb_per_s / 10]);
   const [least, most] = extent([...points.map((point) => point.macs_per_byte ?? NaN), ...ridges]);
   const [slowest, fastest] = extent([...points.map((point) => point.gmacs), peak, peak / 10]);
   const [low, high] = [least / 2, most * 3];
-  const across = { scale: logScale(low, high), title: roofline.x_title };
-  const up = { scale: logScale(slowest / 1.6, fastest * (fastest / slowest) ** 0.1), title: "GMAC/s" };
-  // The largest first, so that none hides a smaller one.
-  const bySize = points.toSorted((a, b) => commands.shareOfFrame(b.command) - commands.shareOfFrame(a.command));
-  /** @type {{ x: number, y: number, radius: number, point: Roofline["points"][0] }[]} */
-  let marks = [];
-
-  const keys = slopes.map(({ name, gb_per_s }, index) =>
-    element("span", `swatch slope-${index}`, element("i", ""), `${name}, ${figure(gb_per_s, 3)} GB/s`),
+  const plot = chart.axes(
+    { scale: logScale(low, high), title: roofline.x_title },
+    { scale: logScale(slowest / 1.6, fastest * (fastest / slowest) ** 0.1), title: "GMAC/s" },
   );
-  byId("slopes", HTMLElement).append(...keys);
-  const chart = new Chart("roofline", () => {
-    const plot = chart.axes(across, up);
-    chart.within(plot.box, () => drawRoofs(chart, plot, roofline, [low, high]));
-    marks = bySize.map((point) => {
-      const radius = Math.min(3 + 22 * Math.sqrt(commands.shareOfFrame(point.command)), 13);
-      return { x: plot.x(point.macs_per_byte ?? high), y: plot.y(point.gmacs), radius, point };
-    });
-    for (const { x, y, radius, point } of marks) {
-      chart.dot(x, y, radius, commands.data.commands[point.command].bound, 0.72);
-      chart.ring(x, y, radius, "card", 0.75);
-    }
-    const selected = marks.find(({ point }) => point.command === commands.selected);
-    if (selected) chart.ring(selected.x, selected.y, selected.radius + 2);
+  chart.within(plot.box, () => drawRoofs(chart, plot, roofline, [low, high]));
+  const marks = points.map((point) => {
+    const radius = Math.min(3 + 22 * Math.sqrt(commands.shareOfFrame(point.command)), 13);
+    return { x: plot.x(point.macs_per_byte ?? high), y: plot.y(point.gmacs), radius, ...point };
   });
-  chart.onPoint(
-    (x, y) => nearestMark(marks, x, y)?.point,
-    ({ command, macs_per_byte, gmacs }) =>
+  // The largest first, so that none hides a smaller one.
+  for (const { x, y, radius, command } of marks.toSorted((a, b) => b.radius - a.radius)) {
+    chart.dot(x, y, radius, commands.pass.commands[command].cause, 0.8);
+    chart.ring(x, y, radius, "card", 0.75);
+  }
+  const selected = marks.find(({ command }) => command === commands.selected);
+  if (selected) chart.ring(selected.x, selected.y, selected.radius + 2);
+  return marks;
+}
+
+/** @param {Commands} commands */
+export function showRoofline(commands) {
+  /** @type {ReturnType<typeof drawRoofline>} */
+  let marks = [];
+  const chart = new Chart("roofline", () => {
+    marks = chart.canvas.hidden ? [] : drawRoofline(chart, commands);
+  });
+  onPoint(chart.canvas, {
+    at: (x, y) => marksAt(marks, x, y),
+    isSelected: ({ command }) => command === commands.selected,
+    describe: ({ command, macs_per_byte, gmacs }) =>
       commands.describe(command, [
         ["Rate", `${figure(gmacs, 3)} GMAC/s`],
         ["MACs per byte", macs_per_byte === null ? "no traffic" : figure(macs_per_byte, 3)],
       ]),
-    ({ command }) => commands.select(command),
-  );
-  commands.onSelect(() => chart.redraw());
+    choose: ({ command }) => commands.select(command),
+  });
+  const step = (/** @type {number} */ steps) => () =>
+    commands.select(
+      stepped(
+        marks.map(({ command }) => command),
+        commands.selected,
+        steps,
+      ),
+    );
+  onOwnKeys(chart.canvas, { ArrowLeft: step(-1), ArrowUp: step(-1), ArrowRight: step(1), ArrowDown: step(1) });
+  commands.state.draw(() => {
+    const { slopes, points } = commands.pass.roofline;
+    const keys = slopes.map(({ name, gb_per_s }, index) =>
+      element("span", `swatch slope-${index}`, element("i", ""), `${name}, ${figure(gb_per_s, 3)} GB/s`),
+    );
+    byId("slopes", HTMLElement).replaceChildren(...keys);
+    chart.canvas.hidden = points.length === 0;
+    chart.redraw();
+  });
 }

@@ -1,102 +1,163 @@
-// The page of one run: its charts and its table of commands.
+// The page of one run: its phases, its charts, its table of commands and the selected one.
 
 import { Commands } from "./commands.js";
-import { byId, element, fillSelect, pageData, swatch } from "./dom.js";
+import { byId, element, onChoice, onKeys, onPress, pageData, showDock, swatch } from "./dom.js";
 import { bytes, clamp, count, percent } from "./format.js";
+import { showMemories } from "./memories.js";
 import { showRoofline } from "./roofline.js";
 import { extent } from "./scale.js";
+import { remembered, State } from "./state.js";
 import { PagedTable } from "./table.js";
-import { showSram, showTimeline } from "./timeline.js";
+import { showTimeline } from "./timeline.js";
 import { TimeView } from "./zoom.js";
 
 /** @import { Column } from "./table.js" */
 
 /** @param {Commands} commands @returns {Column[]} */
 function commandColumns(commands) {
-  const all = commands.data.commands;
-  const [, slowest] = extent(all.map((command) => command.runtime_ms));
-  const decimals = clamp(3 - Math.floor(Math.log10(slowest)), 1, 6);
+  const at = (/** @type {number} */ row) => commands.pass.commands[row];
+  const slowest = remembered(
+    () => commands.phase,
+    () => extent(commands.pass.commands.map((command) => command.runtime_ms))[1],
+  );
+  /** @param {string} heading @param {(command: Command) => string} of @returns {Column} */
+  const words = (heading, of) => ({ heading, kind: "name", key: (row) => of(at(row)), cell: (row) => of(at(row)) });
   /**
    * @param {string} heading
    * @param {(command: Command) => number} of
-   * @param {(value: number) => string} spell
+   * @param {(value: number, row: number) => Node | string} spell
    * @returns {Column}
    */
   const figures = (heading, of, spell) => ({
     heading,
     kind: "number",
-    key: (row) => of(all[row]),
-    cell: (row) => (of(all[row]) ? spell(of(all[row])) : "–"),
+    startsHigh: true,
+    key: (row) => of(at(row)),
+    cell: (row) => (of(at(row)) ? spell(of(at(row)), row) : "–"),
   });
-  const shareCell = (/** @type {number} */ row) => {
+  const runtime = (/** @type {Command} */ command) => command.runtime_ms;
+  const shareBar = (/** @type {number} */ ms, /** @type {number} */ row) => {
     const bar = element("span", "share", percent(commands.shareOfFrame(row)));
-    bar.style.setProperty("--filled", percent(all[row].runtime_ms / slowest || 0));
+    bar.style.setProperty("--filled", percent(ms / slowest()));
     return bar;
   };
   return [
     { heading: "#", kind: "number", key: (row) => row, cell: (row) => count(row + 1) },
-    { heading: "Node", kind: "name", key: (row) => all[row].name, cell: (row) => all[row].name },
-    { heading: "Operators", kind: "name", key: (row) => all[row].op, cell: (row) => all[row].op },
-    {
-      heading: "Bound",
-      kind: "text",
-      key: (row) => all[row].bound,
-      cell: (row) => swatch(all[row].bound, all[row].bound),
-    },
-    figures(
-      "ms",
-      (command) => command.runtime_ms,
-      (ms) => ms.toFixed(decimals),
-    ),
-    { heading: "Share", kind: "number", key: (row) => all[row].runtime_ms, cell: shareCell },
-    figures("Cycles", (command) => command.mac_cycles, count),
-    figures("Util", (command) => command.utilisation ?? NaN, percent),
-    figures("Weights", (command) => command.weight_bytes, bytes),
-    figures("Read", (command) => command.read_bytes, bytes),
-    figures("Written", (command) => command.write_bytes, bytes),
+    { ...words("Node", ({ name }) => name), cell: (row) => commands.pass.labels[row] },
+    words("Layer", ({ what }) => what),
+    words("Shapes", ({ shapes }) => shapes),
+    words("Operators", ({ op }) => op),
+    { ...words("Cause", ({ cause }) => cause), kind: "text", cell: (row) => swatch(at(row).cause, at(row).cause) },
+    figures("ms", runtime, (ms) => ms.toFixed(clamp(3 - Math.floor(Math.log10(slowest())), 1, 6))),
+    figures("Share", runtime, shareBar),
+    figures("Cycles", ({ mac_cycles }) => mac_cycles, count),
+    figures("Util", ({ utilisation }) => utilisation ?? NaN, percent),
+    figures("Weights", ({ weight_bytes }) => weight_bytes, bytes),
+    figures("In+out", ({ read_bytes, write_bytes }) => read_bytes + write_bytes, bytes),
   ];
 }
 
-/** @param {Commands} commands @param {string[]} bounds @param {(index: number) => void} reveal */
-function showCommandTable(commands, bounds, reveal) {
-  const all = commands.data.commands;
-  const table = new PagedTable(commandColumns(commands), 0, reveal);
-  const searched = all.map(({ name, op, nodes }) => [name, op, ...nodes].join(" ").toLowerCase());
-  const search = byId("filter", HTMLInputElement);
-  const filter = () => {
-    const words = search.value.toLowerCase().split(/\s+/);
-    const wanted = bounds[bound.selectedIndex - 1];
-    const matches = (/** @type {number} */ row) =>
-      (!wanted || all[row].bound === wanted) && words.every((word) => searched[row].includes(word));
-    table.show([...all.keys()].filter(matches));
-  };
-  const bound = fillSelect(byId("bound", HTMLSelectElement), ["any", ...bounds], 0, filter);
-  search.addEventListener("input", filter);
-  commands.onSelect(() => table.select(commands.selected));
-  filter();
+/**
+ * The causes that some command has, in the order of the bar above, each with its meaning.
+ * @param {Pass} pass
+ */
+function causesOf({ causes, commands }) {
+  return causes.filter(([cause]) => commands.some((command) => command.cause === cause));
 }
 
-/** @param {RunData} data */
-function showRun(data) {
-  const commands = new Commands(data);
-  const view = new TimeView(data.jobs[data.jobs.length - 1][1]);
-  const bounds = [...new Set(data.commands.map((command) => command.bound))].sort();
-  for (const legend of document.querySelectorAll(".bounds")) {
-    legend.append(...bounds.map((bound) => swatch(bound, bound)));
-  }
-  const reveal = (/** @type {number} */ index) => {
-    const own = data.jobs.filter((job) => job[3] === index);
-    view.focus(own[0][0], own[own.length - 1][1]);
-    commands.select(index);
+/**
+ * Its part of the state is `find` and `cause`.
+ * @param {Commands} commands
+ * @param {TimeView} view
+ */
+function showCommandTable(commands, view) {
+  const { state } = commands;
+  const causes = () => causesOf(commands.pass).map(([cause]) => cause);
+  const wanted = () => causes().find((cause) => cause === state.get("cause"));
+  const visible = () => {
+    // A name may be pasted as a report printed it: with its middle left out, or with a count after it.
+    const words = (state.get("find") ?? "")
+      .toLowerCase()
+      .replace(/ x\d+\s*$/, "")
+      .split(/[\s…]+/);
+    const [only, all] = [wanted(), commands.pass.commands];
+    return [...all.keys()].filter((row) => {
+      const { name, nodes, aliases, op, what, shapes, cause } = all[row];
+      const searched = [name, ...nodes, aliases, op, what, shapes].join(" ").toLowerCase();
+      return (!only || cause === only) && words.every((word) => searched.includes(word));
+    });
+  };
+  new PagedTable(state, commandColumns(commands), {
+    version: () => [commands.phase, state.get("find"), state.get("cause")],
+    visible,
+    selected: () => commands.selected,
+    select: (row) => {
+      commands.select(row);
+      view.follow();
+    },
+  });
+  const search = byId("filter", HTMLInputElement);
+  search.addEventListener("input", () => state.set({ find: search.value || null, page: null }));
+  const showCauses = onChoice("cause", (place) => state.set({ cause: causes()[place - 1] ?? null, page: null }));
+  state.draw(() => {
+    search.value = state.get("find") ?? "";
+    showCauses(["any", ...causes()], causes().indexOf(wanted() ?? "") + 1);
+  });
+}
+
+/** @param {Commands} commands */
+function showPhase(commands) {
+  const { state } = commands;
+  const buttons = [...document.querySelectorAll("#phases button")];
+  buttons.forEach((button, phase) => {
+    const changes = { phase: phase ? "decode" : null, command: null, from: null, span: null, page: null };
+    button.addEventListener("click", () => state.set(changes));
+  });
+  const show = () => {
+    buttons.forEach((button, phase) => {
+      button.ariaPressed = String(phase === commands.phase);
+    });
+    for (const part of document.querySelectorAll("[data-pass]")) {
+      part.toggleAttribute("hidden", part.getAttribute("data-pass") !== String(commands.phase));
+    }
+    for (const legend of document.querySelectorAll(".causes")) {
+      const key = (/** @type {[string, string]} */ [cause, title]) => Object.assign(swatch(cause, cause), { title });
+      legend.replaceChildren(...causesOf(commands.pass).map(key));
+    }
+  };
+  state.draw(remembered(() => commands.phase, show));
+}
+
+/** @param {Commands} commands @param {TimeView} view */
+function showSelectedCommand(commands, view) {
+  const reveal = () => {
+    view.focus();
     byId("timeline", HTMLElement).scrollIntoView({ block: "center" });
   };
   for (const link of document.querySelectorAll("[data-command]")) {
-    link.addEventListener("click", () => reveal(Number(link.getAttribute("data-command"))));
+    link.addEventListener("click", () => {
+      commands.select(Number(link.getAttribute("data-command")));
+      reveal();
+    });
   }
+  const clear = () => commands.select(undefined);
+  onPress("reveal", reveal);
+  onPress("clear", clear);
+  onKeys({ Escape: clear });
+  const show = () => showDock(commands.selected === undefined ? undefined : commands.describe(commands.selected));
+  commands.state.draw(remembered(() => [commands.phase, commands.selected], show));
+}
+
+/** @param {Pass[]} passes */
+function showRun(passes) {
+  const commands = new Commands(new State(), passes);
+  const view = new TimeView(commands);
+  showPhase(commands);
   showTimeline(commands, view);
-  showSram(commands, view);
-  if (data.roofline.points.length) showRoofline(commands);
-  showCommandTable(commands, bounds, reveal);
+  showMemories(commands, view);
+  showRoofline(commands);
+  showCommandTable(commands, view);
+  showSelectedCommand(commands, view);
 }
 
 showRun(pageData());

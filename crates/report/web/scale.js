@@ -52,8 +52,14 @@ export function logScale(low, high) {
   const [from, to] = [Math.log10(low), Math.log10(high)];
   /** @type {Scale["ticks"]} */
   const ticks = (most) => {
-    if (to - from < 1) return linearScale(low, high).ticks(most / 2);
-    const factors = (to - from) * 3 <= most ? [1, 2, 5] : [1];
+    if (to - from < 0.5) return linearScale(low, high).ticks(most);
+    const choices = [
+      [1, 1.5, 2, 3, 4, 5, 7],
+      [1, 2, 3, 5],
+      [1, 2, 5],
+      [1, 3],
+    ];
+    const factors = choices.find((each) => (to - from) * each.length <= most) ?? [1];
     const values = [];
     for (let power = Math.floor(from); power <= to; power += Math.ceil((to - from) / most)) {
       values.push(...factors.map((factor) => factor * 10 ** power));
@@ -88,6 +94,6 @@ export function bandScale(labels) {
   const all = labels.map((label, index) => [index, label]);
   return {
     share: (value) => (value + 0.5) / labels.length,
-    ticks: (most) => all.filter(([index]) => index % Math.ceil(labels.length / (most * 1.6)) === 0),
+    ticks: () => all,
   };
 }

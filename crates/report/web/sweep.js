@@ -1,63 +1,75 @@
-// The page of a sweep: its filters, its charts, the selected point and the table.
+// The page of a sweep: its headline figures, its table and the selected point.
 
-import { byId, element, factList, fillSelect, onPress, pageData, setText } from "./dom.js";
+import { byId, element, onKeys, onPress, pageData, setText, showDock } from "./dom.js";
+import { showFilters } from "./filters.js";
+import { count } from "./format.js";
 import { showHeatMap } from "./heatmap.js";
 import { Points } from "./points.js";
 import { extent } from "./scale.js";
 import { showScatter } from "./scatter.js";
+import { State } from "./state.js";
 import { PagedTable } from "./table.js";
 
-/** @import { Field } from "./points.js" */
+/** @import { Field } from "./fields.js" */
 /** @import { Column } from "./table.js" */
 
-/** A key with more values than this gets no filter. */
-const MAX_FILTER_LEVELS = 200;
+/** A label, a figure, its unit, and which end of its range is the best. */
+const HEADLINES = /** @type {const} */ ([
+  ["Fastest", "latency_ms", "ms", 0],
+  ["Fastest decode", "decode_tokens_per_s", "tokens/s", 1],
+  ["Least energy", "energy_mj", "mJ", 0],
+  ["Smallest", "area_mm2", "mm²", 0],
+]);
 
 /** @param {Points} points */
-function showFilters(points) {
-  const keys = points.keys.filter((key) => key.setting.levels.length <= MAX_FILTER_LEVELS);
-  const frontOnly = byId("front-only", HTMLInputElement);
-  const apply = () => {
-    const wanted = selects.map((select) => select.selectedIndex - 1);
-    const hasLevels = (/** @type {number} */ row) =>
-      keys.every((key, index) => wanted[index] < 0 || key.setting.choices[row] === wanted[index]);
-    const isFrontOnly = frontOnly.checked;
-    points.filter((row) => (!isFrontOnly || points.isOnFront(row)) && hasLevels(row));
-    setText("tally", points.tally());
-  };
-  const selects = keys.map((key) => {
-    const select = fillSelect(
-      element("select", ""),
-      ["all", ...key.setting.levels.map((level) => level.text)],
-      0,
-      apply,
+function showTiles(points) {
+  /** @param {string} label @param {string} amount @param {string} detail */
+  const tile = (label, amount, detail) =>
+    element("div", "tile", element("span", "", label), element("b", "", amount), element("span", "", detail));
+  points.state.draw(() => {
+    const [{ rows, front }, workload] = [points.view, points.workloads[points.leading ?? -1]];
+    const rivals = [...front].filter((row) => points.workloads[row] === workload);
+    const scope = workload ? `on the front of ${workload}` : "on the front";
+    const bests = HEADLINES.flatMap(([label, name, unit, end]) => {
+      const figure = points.figures.find((each) => each.name === name);
+      const values = rivals.map((row) => figure?.value(row) ?? NaN);
+      // A figure that only some profiles have would pass for the best of all.
+      if (!figure || !values.length || values.some(Number.isNaN)) return [];
+      return [tile(label, `${figure.spell(extent(values)[end])} ${unit}`, scope)];
+    });
+    byId("tiles", HTMLElement).replaceChildren(
+      tile("Points shown", count(rows.length), `of ${count(points.all.length)}`),
+      tile("On the front", count(front.size), "that no other of them beats"),
+      ...bests,
     );
-    byId("filters", HTMLElement).append(element("label", "", key.name, select));
-    return select;
   });
-  frontOnly.addEventListener("change", apply);
-  apply();
 }
 
 /** @param {Points} points */
 function showSelectedPoint(points) {
-  const command = byId("command", HTMLElement);
-  points.onSelect(() => {
-    const { title, facts } = points.describe(points.selected);
-    byId("point", HTMLElement).replaceChildren(element("strong", "", title), factList(facts));
+  const box = byId("command", HTMLElement);
+  const commands = () => (points.selected === undefined ? [] : points.commands(points.selected));
+  points.state.draw(() => {
+    const { selected } = points;
+    showDock(selected === undefined ? undefined : points.describe(selected));
     const spans = (/** @type {string[]} */ parts) => parts.flatMap((part) => [" ", element("span", "", part)]).slice(1);
-    const lines = points.commands(points.selected).flatMap((parts) => [element("br", "", ""), ...spans(parts)]);
-    command.replaceChildren(...lines.slice(1));
-    setText("copy", "Copy");
+    box.replaceChildren(
+      ...commands()
+        .flatMap((parts) => ["\n", ...spans(parts)])
+        .slice(1),
+    );
+    setText("copy", "Copy the command");
   });
+  const clear = () => points.select(undefined);
+  onPress("clear", clear);
+  onKeys({ Escape: clear });
   onPress("copy", async () => {
     try {
-      const lines = points.commands(points.selected).map((parts) => parts.join(" "));
-      await navigator.clipboard.writeText(lines.join("\n"));
+      await navigator.clipboard.writeText(box.textContent ?? "");
       setText("copy", "Copied");
     } catch {
       // A page that is served over plain HTTP, as CI artefacts often are, has no clipboard.
-      getSelection()?.selectAllChildren(command);
+      getSelection()?.selectAllChildren(box);
       setText("copy", "Press Ctrl+C");
     }
   });
@@ -69,35 +81,32 @@ function showPointTable(points) {
     element("span", `swatch ${points.status(row)}`, element("i", ""), points.status(row));
   const rank = (/** @type {number} */ row) => ["front", "beaten", "infeasible"].indexOf(points.status(row));
   // The objectives come first. A figure that never changes is left to the selected point.
-  const isObjective = (/** @type {Field} */ { name }) => points.data.objectives.some(({ column }) => column === name);
-  const varies = (/** @type {Field} */ { value }) => new Set(extent(points.rows.map(value))).size > 1;
+  const isObjective = (/** @type {Field} */ field) => points.objectives.includes(field);
+  const varies = (/** @type {Field} */ { value }) => new Set(extent(points.all.map(value))).size > 1;
   const others = points.figures.filter((field) => !isObjective(field) && varies(field));
-  const figures = [...points.figures.filter(isObjective), ...others];
   /** @type {Column[]} */
-  const columns = [...points.keys, ...figures].map(({ name, value, text, words }) => {
-    return { heading: name, kind: words ? "name" : "number", key: words ? text : value, cell: text };
+  const columns = [...points.keys, ...points.figures.filter(isObjective), ...others].map((field) => {
+    const { name, value, text, words, sign } = field;
+    return { heading: name, kind: words ? "name" : "number", key: value, cell: text, startsHigh: sign < 0 };
   });
-  columns.unshift({ heading: "Point", kind: "text", key: rank, cell: statusCell });
-  const table = new PagedTable(columns, figures.length ? points.keys.length + 1 : 0, (row) => {
-    points.select(row);
-    byId("command", HTMLElement).scrollIntoView({ block: "nearest" });
+  new PagedTable(points.state, [{ heading: "Point", kind: "text", key: rank, cell: statusCell }, ...columns], {
+    version: () => points.filters(),
+    visible: () => points.view.rows,
+    selected: () => points.selected,
+    select: (row) => points.select(row),
   });
-  points.onFilter(() => table.show(points.rows));
-  points.onSelect(() => table.select(points.selected));
 }
 
 /** @param {SweepData} data */
 function showSweep(data) {
-  const points = new Points(data);
+  const points = new Points(new State(), data);
+  showTiles(points);
+  showFilters(points);
   showScatter(points);
   if (points.keys.length > 1) showHeatMap(points);
   else byId("heat", HTMLElement).closest("section")?.remove();
-  showSelectedPoint(points);
   showPointTable(points);
-  showFilters(points);
-  const latency = points.figures[0].value;
-  const front = points.rows.filter((row) => points.isOnFront(row));
-  points.select(front.reduce((best, row) => (latency(row) < latency(best) ? row : best), front[0] ?? 0));
+  showSelectedPoint(points);
 }
 
 showSweep(pageData());

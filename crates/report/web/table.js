@@ -1,7 +1,11 @@
 // A sortable table that keeps one page of its rows in the document. A row is a number that the columns look up.
 
-import { byId, element, onPress, setText } from "./dom.js";
-import { clamp, count } from "./format.js";
+import { byId, element, onOwnKeys, onPress, setText } from "./dom.js";
+import { count } from "./format.js";
+import { stepped } from "./pointer.js";
+import { remembered } from "./state.js";
+
+/** @import { State } from "./state.js" */
 
 /**
  * @typedef {object} Column
@@ -9,9 +13,17 @@ import { clamp, count } from "./format.js";
  * @property {(row: number) => number | string} key What it sorts by; NaN goes last.
  * @property {(row: number) => Node | string} cell
  * @property {"number" | "name" | "text"} kind
+ * @property {boolean} [startsHigh] Whether its first sort puts the greatest first.
+ */
+/**
+ * @typedef {object} Rows
+ * @property {() => unknown} version Changes when the rows or their cells do.
+ * @property {() => number[]} visible In the order that settles ties.
+ * @property {() => number | undefined} selected
+ * @property {(row: number) => void} select
  */
 
-const PAGE_ROWS = 25;
+const PAGE_ROWS = 20;
 const NATURAL_ORDER = new Intl.Collator("en", { numeric: true });
 
 /** @param {number | string} a @param {number | string} b @param {number} sign */
@@ -20,93 +32,105 @@ function compareKeys(a, b, sign) {
   return Number(Number.isNaN(a)) - Number(Number.isNaN(b)) || sign * (a - b) || 0;
 }
 
+/** Its part of the state is `sort`, `order` and `page`. Without a page, it shows that of the selected row. */
 export class PagedTable {
-  /** @type {number[]} */
-  #rows = [];
-  #page = 0;
-  #selected = -1;
-  #sorted = 0;
-  #sign = 1;
+  #state;
   #columns;
-  #choose;
+  #rows;
   #headings;
   #body = element("tbody", "");
+  #sorted = remembered(
+    () => [this.#rows.version(), this.#order()],
+    () => this.#sort(),
+  );
+  /** Lines outlast a change of selection, and so keep the focus. */
+  #lines = remembered(
+    () => [this.#rows.version(), this.#order(), this.#page()],
+    () => this.#fill(),
+  );
 
-  /**
-   * @param {Column[]} columns
-   * @param {number} sorted The column to sort by at first.
-   * @param {(row: number) => void} choose
-   */
-  constructor(columns, sorted, choose) {
+  /** @param {State} state @param {Column[]} columns @param {Rows} rows */
+  constructor(state, columns, rows) {
+    this.#state = state;
     this.#columns = columns;
-    this.#sorted = sorted;
-    this.#choose = choose;
-    this.#headings = columns.map((column, index) => {
+    this.#rows = rows;
+    this.#headings = columns.map((column, place) => {
       const button = element("button", "heading", column.heading);
-      button.addEventListener("click", () => this.#sortBy(index));
+      button.addEventListener("click", () => this.#sortBy(place));
       return element("th", column.kind, button);
     });
     byId("table", HTMLTableElement).append(element("thead", "", element("tr", "", ...this.#headings)), this.#body);
-    onPress("previous-page", () => this.#turnTo(this.#page - 1));
-    onPress("next-page", () => this.#turnTo(this.#page + 1));
-  }
-
-  /** @param {number[]} rows */
-  show(rows) {
-    const keyed = rows.map((row) => ({ row, key: this.#columns[this.#sorted].key(row) }));
-    keyed.sort((a, b) => compareKeys(a.key, b.key, this.#sign) || a.row - b.row);
-    this.#rows = keyed.map(({ row }) => row);
-    this.#headings.forEach((heading, index) => {
-      const direction = this.#sign > 0 ? "ascending" : "descending";
-      heading.ariaSort = index === this.#sorted ? direction : null;
+    onPress("previous-page", () => state.set({ page: this.#page() }));
+    onPress("next-page", () => state.set({ page: this.#page() + 2 }));
+    onOwnKeys(this.#body, {
+      ArrowUp: () => this.#step(-1),
+      ArrowDown: () => this.#step(1),
+      Enter: () => this.#step(0),
     });
-    this.#turnTo(0);
+    state.draw(() => this.#draw());
   }
 
-  /**
-   * Marks a row, and turns to its page.
-   * @param {number} row
-   */
-  select(row) {
-    this.#selected = row;
-    const place = this.#rows.indexOf(row);
-    const hadFocus = this.#body.contains(document.activeElement);
-    this.#turnTo(place < 0 ? this.#page : Math.floor(place / PAGE_ROWS));
-    if (hadFocus) this.#body.rows[place % PAGE_ROWS]?.focus({ preventScroll: true });
+  #order() {
+    const place = this.#columns.findIndex((column) => column.heading === this.#state.get("sort"));
+    return { place: Math.max(place, 0), sign: this.#state.get("order") === "down" ? -1 : 1 };
   }
 
-  /** @param {number} index */
-  #sortBy(index) {
-    const firstSign = this.#columns[index].kind === "number" ? -1 : 1;
-    this.#sign = index === this.#sorted ? -this.#sign : firstSign;
-    this.#sorted = index;
-    this.show(this.#rows);
+  /** @param {number} place */
+  #sortBy(place) {
+    const [now, { heading, startsHigh }] = [this.#order(), this.#columns[place]];
+    const isDown = place === now.place ? now.sign > 0 : startsHigh;
+    this.#state.set({ sort: heading, order: isDown ? "down" : null, page: 1 });
   }
 
-  /** @param {number} page */
-  #turnTo(page) {
-    const total = this.#rows.length;
-    this.#page = clamp(page, 0, Math.max(0, Math.ceil(total / PAGE_ROWS) - 1));
-    const first = this.#page * PAGE_ROWS;
-    const rows = this.#rows.slice(first, first + PAGE_ROWS);
-    this.#body.replaceChildren(...rows.map((row) => this.#line(row)));
-    const range = `${count(first + 1)}–${count(first + rows.length)} of ${count(total)}`;
-    setText("page", total ? range : "Nothing matches");
+  #sort() {
+    const { place, sign } = this.#order();
+    const keyed = this.#rows.visible().map((row) => ({ row, key: this.#columns[place].key(row) }));
+    return keyed.sort((a, b) => compareKeys(a.key, b.key, sign)).map(({ row }) => row);
+  }
+
+  #page() {
+    const rows = this.#sorted();
+    const chosen = this.#state.place("page", Math.ceil(rows.length / PAGE_ROWS));
+    return chosen ?? Math.floor(Math.max(rows.indexOf(this.#rows.selected() ?? -1), 0) / PAGE_ROWS);
+  }
+
+  /** @param {number} steps */
+  #step(steps) {
+    const focused = [...this.#lines()].find(([, line]) => line === document.activeElement)?.[0];
+    const row = stepped(this.#sorted(), focused, steps);
+    if (row === undefined) return;
+    this.#rows.select(row);
+    this.#lines().get(row)?.focus();
+  }
+
+  #fill() {
+    const [first, total] = [this.#page() * PAGE_ROWS, this.#sorted().length];
+    const rows = this.#sorted().slice(first, first + PAGE_ROWS);
+    const lines = new Map(rows.map((row) => [row, this.#line(row)]));
+    this.#body.replaceChildren(...lines.values());
+    setText("page", total ? `${count(first + 1)}–${count(first + rows.length)} of ${count(total)}` : "Nothing matches");
     byId("previous-page", HTMLButtonElement).disabled = first === 0;
     byId("next-page", HTMLButtonElement).disabled = first + rows.length === total;
+    return lines;
   }
 
   /** @param {number} row */
   #line(row) {
-    const cells = this.#columns.map(({ kind, cell }) => {
-      const made = element("td", kind, cell(row));
-      if (kind === "name") made.title = made.textContent ?? "";
-      return made;
-    });
-    const line = element("tr", row === this.#selected ? "selected" : "", ...cells);
-    line.tabIndex = 0;
-    line.addEventListener("click", () => this.#choose(row));
-    line.addEventListener("keydown", (event) => event.key === "Enter" && this.#choose(row));
+    const line = element("tr", "", ...this.#columns.map(({ kind, cell }) => element("td", kind, cell(row))));
+    line.addEventListener("click", () => this.#rows.select(row));
     return line;
+  }
+
+  #draw() {
+    const [{ place, sign }, lines] = [this.#order(), this.#lines()];
+    this.#headings.forEach((heading, index) => {
+      heading.ariaSort = index === place ? (sign > 0 ? "ascending" : "descending") : null;
+    });
+    // The whole body is one tab stop, and the arrow keys move within it.
+    const selected = lines.get(this.#rows.selected() ?? -1);
+    for (const line of lines.values()) {
+      line.classList.toggle("selected", line === selected);
+      line.tabIndex = line === (selected ?? this.#body.rows[0]) ? 0 : -1;
+    }
   }
 }

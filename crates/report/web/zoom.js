@@ -1,10 +1,12 @@
 // The stretch of a frame that is in view, and the gestures that move it. Charts over time share one.
 
-import { onPress, setText } from "./dom.js";
+import { onKeys, onOwnKeys, onPress, setText } from "./dom.js";
 import { clamp, count, figure, time, timeUnit } from "./format.js";
+import { stepped } from "./pointer.js";
 import { roundValues } from "./scale.js";
 
 /** @import { Box, Chart } from "./chart.js" */
+/** @import { Commands } from "./commands.js" */
 
 /** Times are given to the nanosecond, so a narrower view would show nothing more. */
 const NARROWEST_US = 0.05;
@@ -12,28 +14,52 @@ export const AXIS_HEIGHT = 22;
 /** A press that moves less than this is a click. */
 const DRAG_PIXELS = 4;
 
+/** Its part of the state is `from` and `span`, in microseconds like every time here. */
 export class TimeView {
   start = 0;
-  /** @type {Chart[]} */
-  #charts = [];
+  length = 1;
+  total = 1;
+  #commands;
 
-  /** @param {number} total The frame's length, in microseconds like every time here. */
-  constructor(total) {
-    this.total = Math.max(total, NARROWEST_US);
-    this.length = this.total;
-    onPress("zoom-in", () => this.#zoom(0.5));
-    onPress("zoom-out", () => this.#zoom(2));
-    onPress("zoom-reset", () => this.#move(0, this.total));
-    this.#move(0, this.total);
+  /** @param {Commands} commands */
+  constructor(commands) {
+    this.#commands = commands;
+    const [zoomIn, zoomOut, reset] = [0.5, 2, Infinity].map((factor) => () => this.#zoom(factor));
+    onPress("zoom-in", zoomIn);
+    onPress("zoom-out", zoomOut);
+    onPress("zoom-reset", reset);
+    onKeys({ "+": zoomIn, "=": zoomIn, "-": zoomOut, 0: reset });
+    commands.state.draw(() => this.#read());
+  }
+
+  #read() {
+    const { state, pass } = this.#commands;
+    this.total = Math.max(pass.jobs.at(-1)?.[1] ?? 0, NARROWEST_US);
+    this.length = clamp(state.number("span") ?? this.total, NARROWEST_US, this.total);
+    this.start = clamp(state.number("from") ?? 0, 0, this.total - this.length);
+    const zoomed = `${time(this.length)} from ${time(this.start)}, ${figure(this.total / this.length, 2)}×`;
+    setText("view", this.length < this.total ? zoomed : `All ${time(this.total)}`);
   }
 
   /**
-   * Shows a stretch with some of its surroundings.
-   * @param {number} start
-   * @param {number} end
+   * From a command's first job to the end of its last.
+   * @param {number | undefined} command
    */
-  focus(start, end) {
+  #stretch(command) {
+    const own = this.#commands.pass.jobs.filter((job) => job[3] === command);
+    return own.length ? [own[0][0], own[own.length - 1][1]] : [0, this.total];
+  }
+
+  /** Shows the selected command with some of its surroundings. */
+  focus() {
+    const [start, end] = this.#stretch(this.#commands.selected);
     this.#move(start - (end - start), 3 * (end - start));
+  }
+
+  /** Moves as little as it takes to have the selected command in view. */
+  follow() {
+    const [start, end] = this.#stretch(this.#commands.selected);
+    if (end <= this.start || start >= this.start + this.length) this.#move(start - this.length / 4, this.length);
   }
 
   /**
@@ -42,7 +68,7 @@ export class TimeView {
    * @returns {Box}
    */
   box(chart) {
-    const left = chart.width < 560 ? 76 : 156;
+    const left = chart.width < 560 ? 76 : 164;
     return { left, top: 0, width: chart.width - left, height: chart.height - AXIS_HEIGHT };
   }
 
@@ -70,13 +96,22 @@ export class TimeView {
   }
 
   /**
-   * Lets a chart move the view, and redraws it when the view moves.
+   * Lets a chart move the view and the selection.
    * @param {Chart} chart
    */
   attach(chart) {
-    this.#charts.push(chart);
+    const commands = this.#commands;
+    const step = (/** @type {number} */ steps) => {
+      commands.select(stepped([...commands.pass.commands.keys()], commands.selected, steps));
+      this.follow();
+    };
     chart.canvas.addEventListener("wheel", (event) => this.#onWheel(chart, event), { passive: false });
-    chart.canvas.addEventListener("keydown", (event) => this.#onKey(event));
+    onOwnKeys(chart.canvas, {
+      ArrowLeft: () => this.#pan(-0.2),
+      ArrowRight: () => this.#pan(0.2),
+      ArrowUp: () => step(-1),
+      ArrowDown: () => step(1),
+    });
     this.#panByDragging(chart);
   }
 
@@ -95,15 +130,6 @@ export class TimeView {
       return;
     }
     event.preventDefault();
-  }
-
-  /** @param {KeyboardEvent} event */
-  #onKey(event) {
-    if (event.ctrlKey || event.metaKey || event.altKey) return;
-    if (event.key === "+" || event.key === "=") this.#zoom(0.5);
-    if (event.key === "-") this.#zoom(2);
-    if (event.key === "ArrowLeft") this.#pan(-0.2);
-    if (event.key === "ArrowRight") this.#pan(0.2);
   }
 
   /** @param {Chart} chart */
@@ -135,10 +161,8 @@ export class TimeView {
 
   /** @param {number} start @param {number} length */
   #move(start, length) {
-    this.length = clamp(length, NARROWEST_US, this.total);
-    this.start = clamp(start, 0, this.total - this.length);
-    const zoomed = `${time(this.length)} from ${time(this.start)}, ${figure(this.total / this.length, 2)}×`;
-    setText("view", this.length < this.total ? zoomed : `All ${time(this.total)}`);
-    for (const chart of this.#charts) chart.redraw();
+    const span = clamp(length, NARROWEST_US, this.total);
+    const [from, shown] = [clamp(start, 0, this.total - span), span].map((us) => Number(us.toFixed(3)));
+    this.#commands.state.set(span < this.total ? { from, span: shown } : { from: null, span: null });
   }
 }

@@ -1,9 +1,9 @@
 //! The profile's pins, by node. This is the only place where the scheduler reads a node's name.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use npusim_hw::{Chip, Pin};
-use npusim_ir::read::nearest;
+use npusim_ir::names::Names;
 use npusim_ir::{Graph, NodeId};
 use npusim_timing::Member;
 
@@ -38,25 +38,19 @@ impl NamedPin<'_> {
 pub(crate) struct Pins<'a>(BTreeMap<NodeId, NamedPin<'a>>);
 
 impl<'a> Pins<'a> {
-    /// A node goes by its own name, or by that of any node of the model's file that it stands for.
     pub fn resolve(graph: &Graph, chip: &'a Chip) -> Result<Self, ScheduleError> {
         let mut pins = BTreeMap::new();
         if chip.pins.is_empty() {
             return Ok(Self(pins));
         }
-        let origins =
-            graph.node_ids().flat_map(|id| graph.node(id).origins.iter().map(move |origin| (&origin.name, id)));
-        let nodes: HashMap<&String, NodeId> =
-            origins.chain(graph.node_ids().map(|id| (&graph.node(id).name, id))).collect();
+        let nodes = Names::new(graph.node_names());
         for (name, pin) in &chip.pins {
             let named = NamedPin { name, pin };
-            let id = nodes.get(&pin.node).ok_or_else(|| {
-                let guess = nearest(&pin.node, graph.nodes().iter().map(|node| node.name.as_str()));
-                let guess = guess.map(|guess| format!("did you mean '{guess}'? ")).unwrap_or_default();
-                named
-                    .refuse(format!("the model has no node '{}'", pin.node), guess + "`npusim inspect` lists the nodes")
+            let id = nodes.find(&pin.node).map_err(|miss| {
+                let (cause, remedy) = miss.of_node(&pin.node);
+                named.refuse(cause, remedy)
             })?;
-            if let Some(other) = pins.insert(*id, named) {
+            if let Some(other) = pins.insert(id, named) {
                 return Err(named.clashes_with(&other));
             }
         }

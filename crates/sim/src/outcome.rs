@@ -137,7 +137,7 @@ impl CommandOutcome {
     }
 }
 
-/// What takes the largest share of a command's time.
+/// What takes the largest share of a command's time, in the coarser terms of the released `bound` field.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "lowercase")]
 pub enum Bound {
@@ -213,6 +213,11 @@ impl TimeSplit {
             (TimePart::Host, self.host_ms),
             (TimePart::Outside, self.outside_ms),
         ]
+    }
+
+    /// Reports call this the cause of a command's time.
+    pub fn largest(&self) -> (TimePart, f64) {
+        self.parts().into_iter().fold((TimePart::Compute, 0.0), |most, part| if part.1 > most.1 { part } else { most })
     }
 
     pub(crate) fn bound(&self) -> Bound {

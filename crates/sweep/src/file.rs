@@ -81,7 +81,8 @@ struct Version {
 
 impl SweepFile {
     pub fn read(source: &Source) -> ReadResult<Self> {
-        Self::parse(&source.text()?).map_err(|message| ReadError::new(message.trim_end()).at(&source.name))
+        Self::parse(&source.text("give long lists of values as ranges, such as \"1:1000:1\"")?)
+            .map_err(|message| ReadError::new(message.trim_end()).at(&source.name))
     }
 
     fn parse(text: &str) -> Result<Self, String> {

@@ -75,7 +75,7 @@ impl Cases {
 
     pub fn open(path: &Path) -> ReadResult<Self> {
         let source = Source::open(path)?;
-        let cases = Self::parse(&source.name, &source.text()?)?;
+        let cases = Self::parse(&source.name, &source.text("keep only the rows and columns that are cases")?)?;
         Ok(Self { folder: path.parent().unwrap_or(Path::new("")).into(), ..cases })
     }
 

@@ -12,13 +12,15 @@ pub struct ReadError {
     cause: String,
     remedy: Option<String>,
     is_in_options: bool,
+    /// Outputs that were asked for by a node's name or a shortened one, each with the tensor that it means.
+    pub(super) aliases: Vec<[String; 2]>,
 }
 
 pub type ReadResult<T> = Result<T, ReadError>;
 
 impl ReadError {
     pub fn new(cause: impl fmt::Display) -> Self {
-        Self { places: Vec::new(), cause: cause.to_string(), remedy: None, is_in_options: false }
+        Self { places: Vec::new(), cause: cause.to_string(), remedy: None, is_in_options: false, aliases: Vec::new() }
     }
 
     /// Says what to do about it, unless a more specific remedy is already there.
@@ -121,10 +123,4 @@ impl fmt::Display for ReadError {
         f.write_str(&self.cause)?;
         self.remedy.iter().try_for_each(|remedy| write!(f, "\n  help: {remedy}"))
     }
-}
-
-/// The candidate that `name` is most likely a slip for.
-pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let scored = candidates.into_iter().map(|candidate| (strsim::jaro_winkler(name, candidate), candidate));
-    scored.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, candidate)| candidate)
 }

@@ -29,13 +29,14 @@ use bytes::Bytes;
 use npusim_platform::files;
 
 pub use document::{Document, Partition, Placement, Toolchain, VendorCommand, VendorFigures};
-pub use error::{ReadError, ReadResult, nearest, shell_word};
+pub use error::{ReadError, ReadResult, shell_word};
 pub use language::{DEFAULT_PROMPT_TOKENS, Phase, Text};
 pub use options::{DeclaredInput, Dim, ReadOptions};
 pub use toml_graph::to_toml;
 
 use crate::canonicalise;
 use crate::limits::{MAX_BINARY_BYTES, MAX_TEXT_BYTES, MAX_TEXT_ITEMS};
+pub use crate::names::nearest;
 
 /// A file format whose content is `T`: bytes or text.
 struct Format<T: ?Sized> {
@@ -87,7 +88,7 @@ impl Source {
                 .at(&name));
         }
         if metadata.len() > MAX_BINARY_BYTES {
-            return Err(too_large(MAX_BINARY_BYTES).at(&name));
+            return Err(too_large(MAX_BINARY_BYTES).remedy("split it; of a model, npusim needs no weights").at(&name));
         }
         let map = files::map(path).map_err(failed)?.map_err(|error| {
             ReadError::new(format!("the file's {} MiB cannot be mapped: {error}", metadata.len() >> 20))
@@ -97,21 +98,21 @@ impl Source {
         Ok(Self::from_bytes(name, Bytes::from_owner(map)))
     }
 
-    /// The content as text: UTF-8, or what a byte-order mark says.
-    pub fn text(&self) -> ReadResult<Cow<'_, str>> {
-        let text = self.text_within(MAX_TEXT_BYTES)?;
+    /// The content as text: UTF-8, or what a byte-order mark says. `if_too_large` is the remedy for this kind of file.
+    pub fn text(&self, if_too_large: &str) -> ReadResult<Cow<'_, str>> {
+        let text = self.text_within(MAX_TEXT_BYTES, if_too_large)?;
         let items = text.bytes().filter(|byte| matches!(byte, b'\n' | b',' | b'=' | b'[' | b'{')).count();
         if items > MAX_TEXT_ITEMS {
             let cause = format!("the file has about {items} lines and values; the limit is {MAX_TEXT_ITEMS}");
-            return Err(ReadError::new(cause).remedy("give a graph this large as ONNX").at(&self.name));
+            return Err(ReadError::new(cause).remedy(if_too_large).at(&self.name));
         }
         Ok(text)
     }
 
     /// As [`Source::text`], for a kind of file with a limit of its own.
-    pub fn text_within(&self, limit_bytes: u64) -> ReadResult<Cow<'_, str>> {
+    pub fn text_within(&self, limit_bytes: u64, if_too_large: &str) -> ReadResult<Cow<'_, str>> {
         if self.bytes.len() as u64 > limit_bytes {
-            return Err(too_large(limit_bytes).at(&self.name));
+            return Err(too_large(limit_bytes).remedy(if_too_large).at(&self.name));
         }
         Ok(encoding_rs::UTF_8.decode(&self.bytes).0)
     }
@@ -130,11 +131,27 @@ impl Source {
     }
 
     fn read_as_written(&self, options: &ReadOptions) -> ReadResult<Document> {
+        // Only a reader knows its file's names, and it takes tensors' alone.
+        self.read_by_format(options).or_else(|error| {
+            let tensor =
+                |name| error.aliases.iter().find(|[alias, _]| alias == name).map_or(name, |[_, tensor]| tensor);
+            let outputs: Vec<String> = options.outputs.iter().map(tensor).cloned().collect();
+            if outputs == options.outputs {
+                Err(error)
+            } else {
+                self.read_by_format(&ReadOptions { outputs, ..options.clone() })
+            }
+        })
+    }
+
+    fn read_by_format(&self, options: &ReadOptions) -> ReadResult<Document> {
         let stem = Path::new(&self.name).file_stem().unwrap_or_default().to_string_lossy();
         match BINARY_FORMATS.iter().find(|format| (format.recognises)(&self.bytes)) {
             Some(format) => (format.read)(&self.bytes, &stem, options),
             None => {
-                let text = self.text().map_err(ReadError::without_file)?;
+                let remedy =
+                    "it is no ONNX, TFLite, Keras or GGUF file, so it counts as text; give a graph this large as ONNX";
+                let text = self.text(remedy).map_err(ReadError::without_file)?;
                 match TEXT_FORMATS.iter().find(|format| (format.recognises)(&text)) {
                     Some(format) => (format.read)(&text, &stem, options).map_err(|error| blame_encoding(error, &text)),
                     None => Err(unrecognised(&text)),
@@ -146,7 +163,6 @@ impl Source {
 
 fn too_large(limit_bytes: u64) -> ReadError {
     ReadError::new(format!("the file is larger than the limit of {} MiB for its kind", limit_bytes >> 20))
-        .remedy("npusim needs no weights: export the model without them")
 }
 
 /// A file saved in a legacy code page reads well until a character outside ASCII matters.
@@ -161,6 +177,10 @@ fn unrecognised(text: &str) -> ReadError {
     if text.trim_start().starts_with("version https://git-lfs") {
         return ReadError::new("this is a Git LFS pointer, not the file that it stands for")
             .remedy("run `git lfs pull` in its repository, or download the file itself");
+    }
+    if text.contains("made by npusim") || text.contains("\"npusim\"") {
+        return ReadError::new("this is a result that npusim wrote, not a model")
+            .remedy("`pareto` reads a sweep's CSV or JSON, and `compare --against` a run's JSON");
     }
     if text.chars().take(8).collect::<String>().contains("ORTM") {
         return ReadError::compiled("ONNX Runtime optimised and saved in its own format");

@@ -5,8 +5,9 @@ use petgraph::algo::toposort;
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{Dfs, Reversed};
 
-use super::{ReadError, ReadResult, nearest};
+use super::{ReadError, ReadResult};
 use crate::limits::MAX_NODES;
+use crate::names::{Miss, Names};
 
 /// How one node of a file is wired.
 pub struct Wiring<'a> {
@@ -22,15 +23,11 @@ pub fn execution_order(nodes: &[Wiring<'_>], wanted: &[&str]) -> ReadResult<Vec<
     check_node_count(nodes.len())?;
     let (flow, writers) = connect(nodes)?;
     let mut search = Dfs::empty(Reversed(&flow));
-    for name in wanted {
-        let Some(&writer) = writers.get(name) else {
-            let hint = nearest(name, nodes.iter().flat_map(|node| node.outputs.iter().copied()));
-            return Err(ReadError::new(format!("no node writes the output '{name}'")).remedy(
-                hint.map_or("check that the file is whole".into(), |hint| format!("the nearest is '{hint}'")),
-            ));
-        };
-        search.stack.push(writer);
+    let unwritten: Vec<&str> = wanted.iter().copied().filter(|name| !writers.contains_key(name)).collect();
+    if !unwritten.is_empty() {
+        return Err(no_writer(nodes, &unwritten));
     }
+    search.stack.extend(wanted.iter().map(|name| writers[name]));
     while search.next(Reversed(&flow)).is_some() {}
 
     let in_file_order = flow.raw_edges().iter().all(|edge| edge.source() < edge.target());
@@ -43,6 +40,25 @@ pub fn execution_order(nodes: &[Wiring<'_>], wanted: &[&str]) -> ReadResult<Vec<
         })?
     };
     Ok(order.into_iter().map(NodeIndex::index).filter(|&index| search.discovered.contains(index)).collect())
+}
+
+fn no_writer(nodes: &[Wiring<'_>], outputs: &[&str]) -> ReadError {
+    let tensors = nodes.iter().flat_map(|node| &node.outputs).map(|&tensor| (tensor, tensor));
+    let names = Names::new(tensors.chain(nodes.iter().filter_map(|node| Some((node.name, *node.outputs.first()?)))));
+    let refusal =
+        |name: &str, remedy: String| ReadError::new(format!("no node writes the output '{name}'")).remedy(remedy);
+    let mut aliases = Vec::new();
+    for &name in outputs {
+        match names.find(name) {
+            Ok(tensor) => aliases.push([name.to_owned(), tensor.into()]),
+            Err(Miss::Unknown { nearest: None }) => return refusal(name, "check that the file is whole".into()),
+            Err(Miss::Unknown { nearest: Some(hint) }) => return refusal(name, format!("the nearest is '{hint}'")),
+            Err(several) => return refusal(name, several.of_node(name).1),
+        }
+    }
+    let mut error = refusal(outputs[0], format!("the nearest is '{}'", aliases[0][1]));
+    error.aliases = aliases;
+    error
 }
 
 /// Refuses a file with too many nodes. A reader that can count them cheaply calls this before it parses them.

@@ -61,7 +61,7 @@ impl Report for Explanation {
         match format {
             Format::Table => table::write(run, &self.all, out),
             Format::Json => json::write(run, &self.all, out),
-            Format::Html => npusim_report::run::html::write(run, &self.all, out),
+            Format::Html => npusim_report::page::run::write(run, &self.all, out),
             _ => Err(format.unsupported("an explanation", "table, json or html")),
         }
     }

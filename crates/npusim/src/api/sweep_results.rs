@@ -1,7 +1,7 @@
 use std::io::{self, Write};
 
 use npusim_ir::read::Source;
-use npusim_report::sweep::{SweepReport, write_csv, write_html, write_json, write_table};
+use npusim_report::sweep::{SweepReport, write_csv, write_json, write_table};
 use npusim_sweep::{Constraint, FEASIBLE, Level, Merged, Objective, PARETO, REASON, Record, Results, merge};
 
 use crate::{Error, ErrorKind, Format, Report};
@@ -148,7 +148,7 @@ impl Report for SweepResults {
             Format::Table => write_table(&self.report, out),
             Format::Csv => write_csv(&self.report, out),
             Format::Json => write_json(&self.report, out),
-            Format::Html => write_html(&self.report, out),
+            Format::Html => npusim_report::page::sweep::write(&self.report, out),
             _ => Err(format.unsupported("a sweep", "table, csv, json or html")),
         }
     }

@@ -6,6 +6,7 @@ mod chips;
 mod commands;
 mod failure;
 mod front;
+mod interrupt;
 mod load;
 mod options;
 mod output;
@@ -15,6 +16,8 @@ mod threads;
 use std::ffi::OsString;
 
 use clap::Parser;
+
+pub use interrupt::abandon;
 
 /// A fast, cycle-approximate NPU performance simulator
 #[derive(Parser)]

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueEnum};
 
 use crate::cli::failure::{Failure, Result};
+use crate::cli::interrupt;
 use crate::{Format, Report};
 
 /// The inputs of a command that reads no file.
@@ -115,7 +116,8 @@ impl Output {
 
 fn replace(path: &Path, stream: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
     // Made by `create_new`, so that it has a new file's usual permissions and not a temporary file's.
-    let mut draft = tempfile::Builder::new().prefix(".npusim-").make_in(folder_of(path), |at| File::create_new(at))?;
+    let create = |at: &Path| interrupt::create_draft(at, || File::create_new(at));
+    let mut draft = tempfile::Builder::new().prefix(".npusim-").make_in(folder_of(path), create)?;
     if let Ok(existing) = fs::metadata(path) {
         if existing.permissions().readonly() {
             return Err(io::Error::new(ErrorKind::PermissionDenied, "it is read-only"));

@@ -4,10 +4,10 @@ use npusim_explain::{Cliff, Cure};
 use npusim_sim::TimePart;
 use npusim_timing::CostModel;
 
-use super::sentences::{a_few_of, hotspot_reason};
+use super::reason::hotspot_reason;
 use crate::Run;
 use crate::number::percent;
-use crate::text::plural;
+use crate::text::{a_few_of, plural};
 
 /// Which layers are past it, what they cost, and why.
 pub(super) fn cause(run: &Run, cliff: &Cliff) -> String {

@@ -8,6 +8,7 @@ use npusim_explain::{
 use npusim_timing::Term;
 use serde_json::{Value, json};
 
+use super::reason::hotspot_reason;
 use super::{cliff, sentences};
 use crate::Run;
 use crate::run::json::{overview, time_parts};
@@ -45,7 +46,7 @@ pub fn write_node(run: &Run, arithmetic: &Arithmetic, decision: &Decision, out: 
         json!({"count": tiles.count, "sizes": sizes, "rows": rows, "of_rows": of_rows, "terms": terms, "cycles": tiles.cycles})
     });
     let mut report = overview(run);
-    report["command"] = json!({
+    let entry = json!({
         "name": command.name,
         "op": command.op,
         "nodes": command.nodes,
@@ -61,20 +62,29 @@ pub fn write_node(run: &Run, arithmetic: &Arithmetic, decision: &Decision, out: 
         "time_ms": time_parts(&command.time),
         "runtime_ms": command.runtime_ms,
     });
+    report["command"] = with_layer(entry, run, arithmetic.command);
     crate::json::write(out, &report)
 }
 
 fn hotspot(run: &Run, hotspot: &Hotspot) -> Value {
     let command = &run.outcome.commands[hotspot.command];
-    json!({
+    let entry = json!({
         "name": command.name,
         "op": command.op,
         "runtime_ms": command.runtime_ms,
         "count": hotspot.count,
         "part": hotspot.part.name(),
         "part_ms": hotspot.part_ms,
-        "reason": sentences::hotspot_reason(run, hotspot),
-    })
+        "reason": hotspot_reason(run, hotspot),
+    });
+    with_layer(entry, run, hotspot.command)
+}
+
+fn with_layer(mut entry: Value, run: &Run, command: usize) -> Value {
+    for (field, value) in json!(run.layer(command)).as_object().into_iter().flatten() {
+        entry[field] = value.clone();
+    }
+    entry
 }
 
 /// A prediction, with the options that reproduce it.

@@ -2,7 +2,9 @@
 
 mod cliff;
 mod decision;
+pub(crate) mod findings;
 pub mod json;
 pub mod node;
+mod reason;
 pub mod sentences;
 pub mod table;

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use npusim_explain::{Arithmetic, Decision, Tiles};
 use npusim_timing::{Flow, Term, Transfer, Work};
 
-use super::sentences::host_reason;
+use super::reason::host_reason;
 use crate::Run;
 use crate::number::{count, figure, percent, significant};
 use crate::table::{Table, fields, paragraph};
@@ -23,6 +23,7 @@ pub fn write(run: &Run, arithmetic: &Arithmetic, decision: &Decision, out: &mut 
 
     let mut facts = vec![("Operators", sum.op.clone())];
     facts.extend((!sum.nodes.is_empty()).then(|| ("Nodes", sum.nodes.join(", "))));
+    facts.push(("Layer", run.layer(arithmetic.command).line()));
     facts.push(("Work", work(&command.works[0])));
     facts.extend(run.one_item().map(|note| ("", note)));
     facts.extend(host_reason(run, command).map(|reason| ("On the host", reason.into())));

@@ -3,21 +3,20 @@
 use std::collections::BTreeMap;
 
 use npusim_explain::{
-    ChannelEdit, Edit, Explanation, Hotspot, ModelChange, NEGLIGIBLE, Prediction, Range, Rounding, SizePoint, Sizing,
-    Upgrade,
+    ChannelEdit, Edit, Explanation, ModelChange, NEGLIGIBLE, Prediction, Range, Rounding, SizePoint, Sizing, Upgrade,
 };
 use npusim_hw::Value;
 use npusim_ir::DType;
 use npusim_ir::read::ReadOptions;
-use npusim_sim::{CommandOutcome, Generation, TimePart};
-use npusim_timing::{Command, Work};
+use npusim_sim::Generation;
 
 use super::cliff;
 use crate::Run;
-use crate::number::{bytes, ms, percent, scaled, share, signed_percent, significant};
+use crate::number::{ms, percent, share, signed_percent, significant};
 use crate::provenance::{Settings, set_option};
+use crate::run::causes::{part_meaning, time_parts};
 use crate::run::language;
-use crate::text::{plural, some_of};
+use crate::text::{a_few_of, plural};
 
 /// A cliff whose cure gains less than this is listed, but does not lead.
 const NOTABLE_SPEEDUP: f64 = 1.1;
@@ -65,81 +64,6 @@ fn frame_answer(run: &Run) -> String {
     answer
 }
 
-/// The parts of the frame that take any time, the largest first.
-pub fn time_parts(run: &Run) -> Vec<(TimePart, f64)> {
-    let summary = &run.outcome.summary;
-    let mut parts: Vec<_> =
-        summary.time.parts().into_iter().filter(|part| part.1 > summary.latency_ms * 1e-9).collect();
-    parts.sort_by(|a, b| b.1.total_cmp(&a.1));
-    parts
-}
-
-/// What a part of the time stands for.
-pub fn part_meaning(run: &Run, part: TimePart) -> &'static str {
-    match part {
-        TimePart::Compute if run.profile.chip().array.is_none() => "convolutions and matrix products",
-        TimePart::Compute => "convolutions and products at the array's peak rate",
-        TimePart::Padding => "MACs idle in part-filled blocks, halos and slow kernels",
-        TimePart::Streams => "the array waiting for its on-chip streams",
-        TimePart::Vector => "other operators, such as pooling, sums and activations",
-        TimePart::Reformat => "rescales and changes of layout that the compiler inserts",
-        TimePart::Weights => "waiting for weights",
-        TimePart::Spill => "waiting for activations in external memory",
-        TimePart::Cache => "attention waiting for its keys and values",
-        TimePart::Setup => "starting the accelerator and its commands",
-        TimePart::Host => "operators that fall back to the host CPU",
-        TimePart::Outside => "the link to the device, and work outside the graph",
-    }
-}
-
-/// Why a command is slow.
-pub fn hotspot_reason(run: &Run, hotspot: &Hotspot) -> String {
-    let (sum, program) = (&run.outcome.commands[hotspot.command], &run.outcome.program);
-    let command = &program.commands[hotspot.command];
-    let (work, term) = (&command.works[0], &hotspot.main_term);
-    match hotspot.part {
-        TimePart::Compute if command.on_cpu() => {
-            format!("{} MACs at {:.1} cycles each", scaled(sum.macs), share(sum.mac_cycles as f64, sum.macs as f64))
-        }
-        TimePart::Compute => format!("{} MACs, array {} busy", scaled(sum.macs), busy(sum)),
-        TimePart::Padding => {
-            let Work { rows, cols, in_channels, out_channels, groups, stride, .. } = work;
-            let inputs =
-                if *in_channels > 1 || *groups == 1 { format!("{} to ", in_channels * groups) } else { String::new() };
-            let stride = if stride[1] > 1 { format!(", stride {}", stride[1]) } else { String::new() };
-            let shape = format!("{inputs}{out_channels} channels at {rows}x{cols}{stride}");
-            format!("array {} busy: {shape}; mostly '{term}'", busy(sum))
-        }
-        TimePart::Streams => format!("{} paced by '{term}'", work.kernel),
-        TimePart::Weights => format!("waits for {} of weights", bytes(sum.weight_bytes)),
-        TimePart::Cache => format!("waits for the keys and values of {}", plural(work.in_channels as usize, "token")),
-        TimePart::Spill => {
-            let moves =
-                [("reads", sum.read_bytes), ("writes", sum.write_bytes)].into_iter().filter(|moved| moved.1 > 0);
-            let moves: Vec<String> = moves.map(|(verb, moved)| format!("{verb} {}", bytes(moved))).collect();
-            format!("{} off chip", moves.join(", "))
-        }
-        TimePart::Setup => "set-up outlasts its work".into(),
-        TimePart::Host => {
-            host_reason(run, command).map_or("on the host".into(), |reason| format!("on the host: {reason}"))
-        }
-        TimePart::Reformat => format!("inserted {} of {} values", sum.op, scaled(work.outputs())),
-        TimePart::Vector | TimePart::Outside => format!("{} makes {} values", sum.op, scaled(work.outputs())),
-    }
-}
-
-/// Why the accelerator left a command to its host.
-pub(super) fn host_reason<'a>(run: &Run<'a>, command: &Command) -> Option<&'a str> {
-    let mut nodes = command.members.iter().filter_map(|member| member.node());
-    let (_, reason) = nodes.find_map(|node| run.outcome.program.host_nodes.iter().find(|(id, _)| *id == node))?;
-    Some(reason)
-}
-
-/// The share of a command's cycles that its MACs would take at the array's peak.
-fn busy(sum: &CommandOutcome) -> String {
-    percent(share(sum.time.compute_ms, sum.compute_ms))
-}
-
 /// "12.3 ms (1.25x as fast)", and whether that makes the model fit.
 pub fn gain(run: &Run, prediction: &Prediction) -> String {
     let fit = match (run.outcome.summary.fits, prediction.fits) {
@@ -158,16 +82,16 @@ pub fn gain(run: &Run, prediction: &Prediction) -> String {
 }
 
 /// "24.0 tokens/s (1.90x)", for a language model.
-pub fn decoding(prediction: &Prediction) -> Option<String> {
+fn decoding(prediction: &Prediction) -> Option<String> {
     prediction.decode.map(|decode| format!("{} ({:.2}x)", language::rate(decode.tokens_per_s), decode.speedup))
 }
 
 /// "1.25x"
-pub fn speedup(prediction: &Prediction) -> String {
+fn speedup(prediction: &Prediction) -> String {
     format!("{:.2}x", prediction.speedup)
 }
 
-pub fn makes_fit(run: &Run, prediction: &Prediction) -> bool {
+fn makes_fit(run: &Run, prediction: &Prediction) -> bool {
     prediction.fits && !run.outcome.summary.fits
 }
 
@@ -350,9 +274,4 @@ fn channel_edits(layers: &[ChannelEdit]) -> String {
     }
     let sizes: Vec<String> = by_size.keys().map(|(from, to)| format!("{from} to {to}")).collect();
     format!("the output channels of {}, which --format json lists: {}", plural(layers.len(), "layer"), a_few_of(&sizes))
-}
-
-/// Three names and how many more, or all four: a name is no longer than "and 1 more".
-pub(super) fn a_few_of(names: &[String]) -> String {
-    some_of(names, if names.len() == 4 { 4 } else { 3 })
 }

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::{Inspection, operator_totals};
 use crate::json::stamped;
+use crate::layer::Layer;
 
 pub fn write(inspection: &Inspection, out: &mut dyn Write) -> io::Result<()> {
     let Inspection { file, document, settings } = *inspection;
@@ -61,6 +62,8 @@ struct NodeJson<'a> {
     shape: &'a [u64],
     macs: u64,
     parameters: u64,
+    #[serde(flatten)]
+    layer: Layer<'a>,
 }
 
 fn graph<'a>(graph: &'a Graph, outputs: &[&Tensor]) -> GraphJson<'a> {
@@ -89,6 +92,7 @@ fn node<'a>(graph: &'a Graph, node: &'a Node) -> NodeJson<'a> {
         shape: graph.shape(node.outputs[0]),
         macs: graph.node_macs(node),
         parameters: graph.node_parameters(node),
+        layer: Layer::of_node(graph, node),
     }
 }
 

@@ -6,9 +6,10 @@ use npusim_ir::read::{Partition, Placement, VendorFigures};
 use npusim_ir::{Graph, Node, Shape, Tensor};
 
 use super::{Inspection, operator_totals};
+use crate::layer::Layer;
 use crate::number::{bytes, count, duration, ms, percent, scaled, share, significant};
 use crate::provenance::made_by;
-use crate::table::{Table, fields, labelled};
+use crate::table::{NodeRow, Table, fields, labelled};
 use crate::text::{safe, shorten, some_of};
 
 type Fields<'a> = Vec<(&'a str, String)>;
@@ -61,15 +62,11 @@ fn operators(graph: &Graph) -> Table {
 
 fn nodes(graph: &Graph) -> Table {
     let row = |node: &Node| {
-        [
-            node.name.clone(),
-            shorten(node.op.name(), 20),
-            graph.shape(node.outputs[0]).to_string(),
-            count_or_dash(graph.node_macs(node)),
-            count_or_dash(graph.node_parameters(node)),
-        ]
+        let [macs, parameters] = [graph.node_macs(node), graph.node_parameters(node)].map(count_or_dash);
+        let cells = [node.name.clone(), shorten(node.op.name(), 20), macs, parameters];
+        NodeRow { cells, count: 1, details: vec![Layer::of_node(graph, node).line()] }
     };
-    Table::of_nodes(["Node", "Op", "Output (NCHW)", ">MACs", ">Parameters"], graph.nodes().iter().map(row).collect())
+    Table::of_nodes(["Node (maps are NCHW)", "Op", ">MACs", ">Parameters"], graph.nodes().iter().map(row).collect())
 }
 
 fn count_or_dash(value: u64) -> String {

@@ -13,7 +13,7 @@ use crate::text::{plural, shorten_node, some_of};
 /// Reasons for CPU nodes that get a line each.
 const REASONS_SHOWN: usize = 8;
 
-pub(super) fn lines(run: &Run) -> Vec<(&'static str, String)> {
+pub(crate) fn lines(run: &Run) -> Vec<(&'static str, String)> {
     let Outcome { summary, program, .. } = run.outcome;
     let mut lines = match run.generation().zip(run.decode()) {
         Some((generation, decode)) => {

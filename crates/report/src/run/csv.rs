@@ -5,30 +5,40 @@ use std::io::{self, Write};
 use npusim_sim::CommandOutcome;
 
 use crate::Run;
+use crate::layer::{Layer, sizes};
 use crate::sheet::{self, Column, optional, text};
 
-type Row<'a> = (&'a CommandOutcome, bool);
+type Row<'a> = (&'a CommandOutcome, bool, Layer<'a>);
 
 pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
     let columns: [Column<Row>; _] = [
-        ("name", |(command, _)| text(&command.name)),
-        ("op", |(command, _)| text(&command.op)),
-        ("nodes", |(command, _)| text(&command.nodes.join(" "))),
-        ("on_host", |(_, on_host)| on_host.to_string()),
-        ("tiles", |(command, _)| command.tiles.to_string()),
-        ("macs", |(command, _)| command.macs.to_string()),
-        ("mac_cycles", |(command, _)| command.mac_cycles.to_string()),
-        ("compute_ms", |(command, _)| command.compute_ms.to_string()),
-        ("dma_ms", |(command, _)| command.dma_ms().to_string()),
-        ("runtime_ms", |(command, _)| command.runtime_ms.to_string()),
-        ("bound", |(command, _)| command.bound.to_string()),
-        ("utilisation", |(command, _)| optional(command.utilisation)),
-        ("weight_bytes", |(command, _)| command.weight_bytes.to_string()),
-        ("read_bytes", |(command, _)| command.read_bytes.to_string()),
-        ("write_bytes", |(command, _)| command.write_bytes.to_string()),
-        ("in_layout", |(command, _)| text(&command.in_layout)),
-        ("out_layout", |(command, _)| text(&command.out_layout)),
+        ("name", |(command, ..)| text(&command.name)),
+        ("op", |(command, ..)| text(&command.op)),
+        ("nodes", |(command, ..)| text(&command.nodes.join(" "))),
+        ("on_host", |(_, on_host, _)| on_host.to_string()),
+        ("tiles", |(command, ..)| command.tiles.to_string()),
+        ("macs", |(command, ..)| command.macs.to_string()),
+        ("mac_cycles", |(command, ..)| command.mac_cycles.to_string()),
+        ("compute_ms", |(command, ..)| command.compute_ms.to_string()),
+        ("dma_ms", |(command, ..)| command.dma_ms().to_string()),
+        ("runtime_ms", |(command, ..)| command.runtime_ms.to_string()),
+        ("bound", |(command, ..)| command.bound.to_string()),
+        ("utilisation", |(command, ..)| optional(command.utilisation)),
+        ("weight_bytes", |(command, ..)| command.weight_bytes.to_string()),
+        ("read_bytes", |(command, ..)| command.read_bytes.to_string()),
+        ("write_bytes", |(command, ..)| command.write_bytes.to_string()),
+        ("in_layout", |(command, ..)| text(&command.in_layout)),
+        ("out_layout", |(command, ..)| text(&command.out_layout)),
+        ("cause", |(command, ..)| command.time.largest().0.to_string()),
+        ("kind", |(.., layer)| layer.kind.into()),
+        ("kernel", |(.., layer)| optional(layer.kernel.map(|pair| sizes(&pair)))),
+        ("stride", |(.., layer)| optional(layer.stride.map(|pair| sizes(&pair)))),
+        ("dilation", |(.., layer)| optional(layer.dilation.map(|pair| sizes(&pair)))),
+        ("input_shapes", |(.., layer)| {
+            layer.input_shapes.iter().map(|shape| sizes(shape)).collect::<Vec<_>>().join(" ")
+        }),
+        ("output_shape", |(.., layer)| sizes(layer.output_shape)),
     ];
-    let on_host = run.outcome.program.commands.iter().map(|command| command.on_host);
-    sheet::write(out, &columns, run.outcome.commands.iter().zip(on_host), &run.made_by())
+    let row = |(place, command): (usize, _)| (command, run.outcome.program.commands[place].on_host, run.layer(place));
+    sheet::write(out, &columns, run.outcome.commands.iter().enumerate().map(row), &run.made_by())
 }

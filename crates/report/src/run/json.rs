@@ -3,18 +3,17 @@
 use std::io::{self, Write};
 
 use npusim_hw::{Profile, Vendor};
-use npusim_sim::{CommandOutcome, TimeSplit};
-use npusim_timing::Command;
+use npusim_sim::TimeSplit;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use crate::Run;
 use crate::inspect::json::reported_totals;
 use crate::json::stamped;
+use crate::layer::Layer;
 
 pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
-    let Run { outcome, .. } = run;
-    let commands = outcome.commands.iter().zip(&outcome.program.commands).map(CommandJson::new).collect();
+    let commands = (0..run.outcome.commands.len()).map(|place| CommandJson::new(run, place)).collect();
     crate::json::write(out, &RunJson { overview: overview(run), commands })
 }
 
@@ -135,7 +134,7 @@ fn vendor(run: &Run) -> Value {
 }
 
 #[derive(Serialize)]
-pub(super) struct CommandJson<'a> {
+pub(crate) struct CommandJson<'a> {
     name: &'a str,
     op: &'a str,
     nodes: &'a [String],
@@ -153,10 +152,14 @@ pub(super) struct CommandJson<'a> {
     write_bytes: u64,
     in_layout: &'a str,
     out_layout: &'a str,
+    cause: &'static str,
+    #[serde(flatten)]
+    layer: Layer<'a>,
 }
 
 impl<'a> CommandJson<'a> {
-    pub(super) fn new((outcome, command): (&'a CommandOutcome, &Command)) -> Self {
+    pub(crate) fn new(run: &Run<'a>, place: usize) -> Self {
+        let (outcome, command) = (&run.outcome.commands[place], &run.outcome.program.commands[place]);
         Self {
             name: &outcome.name,
             op: &outcome.op,
@@ -175,6 +178,8 @@ impl<'a> CommandJson<'a> {
             write_bytes: outcome.write_bytes,
             in_layout: &outcome.in_layout,
             out_layout: &outcome.out_layout,
+            cause: outcome.time.largest().0.name(),
+            layer: run.layer(place),
         }
     }
 }

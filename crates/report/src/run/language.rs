@@ -8,9 +8,9 @@ use npusim_ir::read::DEFAULT_PROMPT_TOKENS;
 use npusim_sim::{Generation, Llm};
 use serde_json::{Value, json};
 
+use super::causes::part_meaning;
 use super::{answer, likely};
 use crate::Run;
-use crate::explain::sentences::part_meaning;
 use crate::number::{bytes, count, duration, percent, significant};
 use crate::table::labelled;
 use crate::text::plural;

@@ -1,9 +1,9 @@
 //! The writers of one simulation. Each is a `write(&Run, &mut dyn Write)`.
 
-mod answer;
+pub(crate) mod answer;
+pub(crate) mod causes;
 pub mod csv;
 mod first_order;
-pub mod html;
 pub mod json;
 pub mod kneron;
 pub(crate) mod language;
@@ -23,6 +23,7 @@ use npusim_sim::{Generation, Outcome};
 use npusim_timing::Overflow;
 use npusim_timing::precision_of;
 
+use crate::layer::Layer;
 use crate::number::{bytes, ms, share, significant};
 use crate::provenance::{self, Settings};
 use crate::text::{plural, shorten, shorten_node, some_of};
@@ -48,6 +49,10 @@ impl<'a> Run<'a> {
     /// A language model's step after its prompt, as a run of its own.
     pub(crate) fn decode(&self) -> Option<Self> {
         self.generation().map(|Generation { graph, outcome, .. }| Self { graph, outcome, ..*self })
+    }
+
+    pub(crate) fn layer(&self, command: usize) -> Layer<'a> {
+        Layer::of_command(self.graph, &self.outcome.program, &self.outcome.program.commands[command])
     }
 
     /// The options that repeat this run.
@@ -93,6 +98,9 @@ impl<'a> Run<'a> {
 
     pub(crate) fn frame_rate(&self) -> String {
         let summary = &self.outcome.summary;
+        if summary.latency_ms == 0.0 {
+            return "any frame rate".into();
+        }
         format!(
             "{}{} FPS",
             if summary.uncounted_nodes.is_empty() { "" } else { "at most " },

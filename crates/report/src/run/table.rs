@@ -8,11 +8,11 @@ use super::answer;
 use crate::Run;
 use crate::number::{bytes, count, percent};
 use crate::provenance::scope;
-use crate::table::{Table, fields, paragraph};
+use crate::table::{NodeRow, Table, fields, paragraph};
 use crate::text::{plural, safe, shorten};
 
 const OPERATOR_WIDTH: usize = 16;
-pub(super) const FOLDED: &str = "A row with xN stands for N commands that are alike, and has their sums.";
+const FOLDED: &str = "A row with xN stands for N commands that are alike, and has their sums.";
 
 pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
     paragraph(out, &format!("{} on {}", run.source(), run.profile.name()))?;
@@ -30,25 +30,16 @@ pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "{}", safe(&run.made_by()))
 }
 
-pub(super) const HEADINGS: [&str; 9] =
-    ["Node", "Op", ">Cycles", ">ms", ">Share", ">Util", ">Weights", ">In+out", "Bound"];
-
 fn nodes(run: &Run, title: &str) -> Table {
-    let mut headings = HEADINGS;
-    headings[0] = title;
-    Table::of_nodes(headings, cells(run))
-}
-
-pub(super) fn cells(run: &Run) -> Vec<[String; 9]> {
     let rows = run.outcome.rows(run.graph);
     let slowest_ms = rows.iter().map(|row| row.runtime_ms).fold(0.0, f64::max);
     // One number of decimals for the column, enough for four digits of the slowest command.
     let decimals = (3.0 - slowest_ms.log10().floor()).clamp(2.0, 6.0) as usize;
-    let cells = |row: Row| {
+    let describe = |row: Row| {
         let (command, times) = (&run.outcome.commands[row.command], row.count as u64);
         let traffic = |amount: u64| if amount == 0 { "-".into() } else { bytes(amount * times) };
-        [
-            folded_name(&command.name, row.count),
+        let cells = [
+            command.name.clone(),
             short_operators(&command.op),
             count(command.mac_cycles * times),
             format!("{:.decimals$}", row.runtime_ms),
@@ -56,14 +47,12 @@ pub(super) fn cells(run: &Run) -> Vec<[String; 9]> {
             command.utilisation.map_or("-".into(), |utilisation| format!("{:.0}%", utilisation * 100.0)),
             traffic(command.weight_bytes),
             traffic(command.read_bytes + command.write_bytes),
-            command.bound.to_string(),
-        ]
+            command.time.largest().0.to_string(),
+        ];
+        NodeRow { cells, count: row.count, details: vec![run.layer(row.command).line()] }
     };
-    rows.into_iter().map(cells).collect()
-}
-
-pub(crate) fn folded_name(name: &str, count: usize) -> String {
-    if count > 1 { format!("{name} x{count}") } else { name.into() }
+    let headings = [title, "Op", ">Cycles", ">ms", ">Share", ">Util", ">Weights", ">In+out", "Cause"];
+    Table::of_nodes(headings, rows.into_iter().map(describe).collect())
 }
 
 fn short_operators(operators: &str) -> String {

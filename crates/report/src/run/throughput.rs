@@ -16,6 +16,16 @@ pub(super) fn lines(run: &Run) -> Vec<(&'static str, String)> {
         details.push(format!("a frame is a batch of {}, run {how}", summary.batch));
     }
     let allowed = chip.compiler.frames_in_flight.0;
+    let cores = chip.array.iter().filter(|array| array.count > 1 && allowed == 1).map(|array| {
+        (
+            "Cores",
+            format!(
+                "{} of {} share the one frame in flight",
+                array.count_per_frame.unwrap_or(array.count),
+                array.count
+            ),
+        )
+    });
     if allowed > 1 {
         let room = if frames < allowed { ", all that memory holds" } else { "" };
         details.push(format!("{frames} in flight{room}, each taking {}", ms(throughput.latency_ms())));
@@ -26,11 +36,12 @@ pub(super) fn lines(run: &Run) -> Vec<(&'static str, String)> {
         details.push(format!("limited by {}", limit(run).1));
     }
     if details.is_empty() {
-        return Vec::new();
+        return cores.collect();
     }
     let bound = if allowed > 1 || !summary.uncounted_nodes.is_empty() { "at most " } else { "" };
     let rate = significant(summary.inferences_per_s(), 4);
-    vec![("Throughput", format!("{bound}{rate} inferences a second{}", run.condition())), ("", details.join("; "))]
+    let answer = format!("{bound}{rate} inferences a second{}", run.condition());
+    [("Throughput", answer), ("", details.join("; "))].into_iter().chain(cores).collect()
 }
 
 /// For scripts, and in words.

@@ -12,7 +12,7 @@ const MAX_ROUNDS_DRAWN: u64 = 63;
 
 /// In the order that the viewer shows them.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Track {
+pub(crate) enum Track {
     Setup,
     Npu(u8),
     Cpu,
@@ -20,13 +20,17 @@ pub(super) enum Track {
 }
 
 impl Track {
-    pub(super) fn name(self, run: &Run) -> String {
+    pub(crate) fn name(self, run: &Run) -> String {
         let chip = run.profile.chip();
         match self {
             Self::Setup => "Set-up".into(),
             Self::Npu(0) => "Array".into(),
             Self::Npu(engine) => chip.engines().nth(engine.into()).map(|(name, _)| name.into()).unwrap_or_default(),
             Self::Cpu => "CPU".into(),
+            // A CPU moves its own data, whatever its profile calls the links.
+            Self::Route(Flow::Read, _) if chip.array.is_none() => "Reading activations".into(),
+            Self::Route(Flow::Write, _) if chip.array.is_none() => "Writing activations".into(),
+            Self::Route(Flow::Weights, _) if chip.array.is_none() => "Reading weights".into(),
             Self::Route(flow, links) => {
                 let name = |link: usize| chip.hierarchy.links[link].name.to_uppercase();
                 // A bus that all routes share tells none of them apart.
@@ -46,7 +50,7 @@ impl Track {
 
 /// A stretch of one track's time, of which `busy_us` is not spent waiting.
 #[derive(Clone, Copy)]
-pub(super) struct Slice {
+pub(crate) struct Slice {
     pub command: usize,
     pub span: Span,
     pub busy_us: f64,
@@ -55,7 +59,7 @@ pub(super) struct Slice {
 }
 
 #[derive(Default)]
-pub(super) struct Drawing {
+pub(crate) struct Drawing {
     /// In execution order, each starting where the one before ends.
     pub jobs: Vec<Slice>,
     /// Without those that stay empty.
@@ -63,7 +67,7 @@ pub(super) struct Drawing {
 }
 
 impl Drawing {
-    pub(super) fn of(run: &Run) -> Self {
+    pub(crate) fn of(run: &Run) -> Self {
         let (mut drawing, program) = (Self::default(), &run.outcome.program);
         let mut rest = &run.outcome.trace.jobs[..];
         while let Some(first) = rest.first() {
@@ -131,7 +135,7 @@ impl Drawing {
     }
 
     /// What a memory holds during each of `jobs`.
-    pub(super) fn occupancy(&self, run: &Run, memory: npusim_hw::MemoryId) -> Vec<u64> {
+    pub(crate) fn occupancy(&self, run: &Run, memory: npusim_hw::MemoryId) -> Vec<u64> {
         let program = &run.outcome.program;
         let by_command = occupancy(&program.buffers, program.commands.len(), memory);
         self.jobs.iter().map(|job| by_command[job.command]).collect()
@@ -139,7 +143,7 @@ impl Drawing {
 }
 
 /// Perfetto counts nanoseconds, and drops a slice that rounding makes overlap its neighbour.
-pub(super) fn to_whole_ns(microseconds: f64) -> f64 {
+pub(crate) fn to_whole_ns(microseconds: f64) -> f64 {
     (microseconds * 1e3).round() / 1e3
 }
 

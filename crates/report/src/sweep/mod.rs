@@ -1,9 +1,8 @@
 //! The rows of a sweep, or of several merged.
 
 mod csv;
-mod html;
 mod json;
-mod table;
+pub(crate) mod table;
 
 use std::io::{self, Write};
 use std::ops::Range;
@@ -13,7 +12,6 @@ use npusim_sim::FIRST_ORDER;
 use npusim_sweep::{ARGUMENTS, Level, MODEL, Metric, PROFILE, Record, Results, Target};
 
 pub use self::csv::write_csv;
-pub use self::html::write_html;
 pub use self::json::write_json;
 pub use self::table::write_table;
 use crate::number::count;
@@ -72,7 +70,7 @@ impl SweepReport {
     }
 
     /// What gives a setting this level in a `run` command. A level that aggregates models has words for each.
-    fn shell_words(&self, key: &str, level: &Level) -> Vec<String> {
+    pub(crate) fn shell_words(&self, key: &str, level: &Level) -> Vec<String> {
         let with_own = |name: &str| {
             let words = shell_words(key, &Level::Text(name.into()));
             self.record.own_arguments.get(name).map_or(words.clone(), |own| format!("{words} {own}"))
@@ -84,7 +82,7 @@ impl SweepReport {
         }
     }
 
-    fn command_parts(&self) -> Vec<CommandPart> {
+    pub(crate) fn command_parts(&self) -> Vec<CommandPart> {
         let settings = &self.results.settings;
         let place = |name: &str| settings.iter().position(|setting| setting.name == name).map(CommandPart::Setting);
         let named = |name: &str| {
@@ -102,7 +100,7 @@ impl SweepReport {
 /// A piece of the command that repeats a row.
 #[derive(serde::Serialize)]
 #[serde(untagged)]
-enum CommandPart {
+pub(crate) enum CommandPart {
     Shared(String),
     /// The [`shell_words`] of the setting at this place.
     Setting(usize),

@@ -40,7 +40,7 @@ pub fn write_table(report: &SweepReport, out: &mut dyn Write) -> io::Result<()> 
     writeln!(out, "Made by npusim {VERSION}.")
 }
 
-pub(super) fn summary(report: &SweepReport, on_front: usize) -> Vec<(&str, String)> {
+pub(crate) fn summary(report: &SweepReport, on_front: usize) -> Vec<(&str, String)> {
     let results = &report.results;
     let stopped = if report.record.interrupted { " before the sweep was stopped" } else { "" };
     let points =

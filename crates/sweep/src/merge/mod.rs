@@ -42,7 +42,9 @@ pub fn merge(files: &[Source], objectives: Vec<Objective>, constraints: Vec<Cons
     let mut rows = Rows::new(!constraints.is_empty());
     let mut accounts = Vec::new();
     for file in files {
-        let (text, before, mut hasher) = (file.text_within(MAX_FILE_BYTES)?, rows.read, DefaultHasher::new());
+        let text =
+            file.text_within(MAX_FILE_BYTES, "write the sweep with --front-only, or in several --shard parts")?;
+        let (before, mut hasher) = (rows.read, DefaultHasher::new());
         let records = read::file(&file.name, &text, &mut rows).map_err(|error| error.at(&file.name))?;
         text.hash(&mut hasher);
         accounts.push(Account { name: &file.name, records, rows: rows.read - before, hash: hasher.finish() });

@@ -1,6 +1,6 @@
 //! `npusim explain`
 
-use npusim_explain::{Arithmetic, Decision, find_command};
+use npusim_explain::{Arithmetic, Decision};
 use npusim_report::explain::{json, node};
 
 use crate::cli::failure::Result;
@@ -40,7 +40,7 @@ pub fn execute(args: Args) -> Result {
     let estimate = simulate(&graph, &profile)?;
     let Some(name) = &args.node else { return output.report(format, &with_threads(0, || estimate.explain())??) };
     let run = estimate.simulation.as_run();
-    let command = find_command(run.graph, run.outcome, name)?;
+    let command = run.outcome.find_command(run.graph, name)?;
     let arithmetic = Arithmetic::of(run.profile, run.outcome, command);
     let decision = estimate.simulation.with_baseline(|baseline| Decision::of(baseline, command))?;
     output.write(|out| match format {

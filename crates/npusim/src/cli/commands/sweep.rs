@@ -3,7 +3,6 @@
 use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use npusim_ir::read::Source;
@@ -15,7 +14,7 @@ use crate::cli::failure::{Failure, Result};
 use crate::cli::front::{Format, GoalArgs, write};
 use crate::cli::options::{ModelArgs, ProfileArgs};
 use crate::cli::output::OutputArgs;
-use crate::cli::stderr;
+use crate::cli::{interrupt, stderr};
 use crate::{Sweep, SweepResults, with_threads};
 
 /// Simulate many designs, and mark those that no other beats
@@ -74,11 +73,6 @@ Examples:
       --where 'fps>=60' --objective area_mm2,energy_mj --search 1000
   npusim sweep --file sweep.toml --shard 3/8 --output part3.csv";
 
-/// The shell's status for a command that Ctrl-C ended.
-const INTERRUPTED_STATUS: i32 = 130;
-
-static STOP: AtomicBool = AtomicBool::new(false);
-
 pub fn execute(args: Args) -> Result {
     let format = args.output.format()?;
     let explained = |failure| sweep_file_as_model(&args.models).unwrap_or(failure);
@@ -94,7 +88,7 @@ pub fn execute(args: Args) -> Result {
         if results.is_interrupted() {
             let done = results.report.record.rows_judged;
             stderr::warning(format!("stopped after {done} of {planned} rows; the front is that of those"));
-            std::process::exit(INTERRUPTED_STATUS);
+            std::process::exit(interrupt::STATUS);
         }
         Ok(())
     })?
@@ -132,20 +126,13 @@ fn sweep_file_as_model(models: &[String]) -> Option<Failure> {
 /// Shows progress on a terminal. The first Ctrl-C ends the sweep with the rows so far; a second ends the process.
 /// Also returns the rows that were planned.
 fn run(plan: Plan) -> Result<(SweepResults, u64)> {
-    let handler = ctrlc::set_handler(|| {
-        if STOP.swap(true, Ordering::Relaxed) {
-            std::process::exit(INTERRUPTED_STATUS);
-        }
-    });
-    if let Err(error) = handler {
-        stderr::warning(format!("Ctrl-C will lose the finished rows: {error}"));
-    }
+    interrupt::spare_one();
     let style = ProgressStyle::with_template("{wide_bar} {human_pos}/{human_len} points, {eta} left");
     let bar = ProgressBar::no_length().with_style(style.expect("the template is valid"));
     let results = plan.run(|done, planned| {
         bar.set_length(planned as u64);
         bar.set_position(done as u64);
-        if STOP.load(Ordering::Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        if interrupt::was_asked_to_stop() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     });
     bar.finish_and_clear();
     Ok((results?, bar.length().unwrap_or_default()))

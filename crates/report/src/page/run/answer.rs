@@ -1,15 +1,14 @@
 //! The top of the page: the figures, what qualifies them, and where the time goes.
 
 use maud::{Markup, html};
-use npusim_explain::Explanation;
-use npusim_sim::TimePart;
-use npusim_sim::{Generation, Outcome};
+use npusim_sim::{Generation, Outcome, TimePart};
 
 use crate::Run;
-use crate::explain::sentences;
-use crate::html::{alert, facts, tile};
+use crate::explain::findings::Findings;
 use crate::number::{bytes, ms, percent, scaled, significant};
+use crate::page::{alert, facts, tile};
 use crate::provenance::{evidence_kind, extrapolation};
+use crate::run::causes::{part_meaning, time_parts};
 use crate::run::{answer, language, likely};
 use crate::text::plural;
 
@@ -19,7 +18,7 @@ const SHOWN_OTHERWISE: [&str; 7] = ["First token", "Then", "Speed", "Incomplete"
 /// A share of the frame on the host from which that is the first thing to know.
 const NOTABLE_HOST_SHARE: f64 = 0.1;
 
-pub(super) fn section(run: &Run, explanation: &Explanation) -> Markup {
+pub(super) fn section(run: &Run, findings: &Findings) -> Markup {
     let notice = extrapolation(run.profile);
     let mut lines = answer::lines(run);
     lines.retain(|(label, text)| !SHOWN_OTHERWISE.contains(label) && Some(text) != notice.as_ref());
@@ -29,7 +28,7 @@ pub(super) fn section(run: &Run, explanation: &Explanation) -> Markup {
             || run.generation().is_some()
             || run.outcome.summary.likely.is_some_and(|it| it.reason.is_some())
     });
-    lines.extend(explanation.range.iter().map(|range| ("Range", sentences::range(range))));
+    lines.push(("", findings.doubt.clone()));
     let host_share = run.host_share();
     html! {
         section #answer {
@@ -43,10 +42,9 @@ pub(super) fn section(run: &Run, explanation: &Explanation) -> Markup {
                 (alert(false, "Partly on the host.", &format!("CPU nodes take {} of the frame.", percent(host_share))))
             }
             @for warning in &run.document.warnings { (alert(false, "Warning:", warning)) }
-            @if let Some(decode) = run.decode() {
-                h3 { "Prefill" } (time_bar(run)) h3 { "Decode" } (time_bar(&decode))
-            } @else {
-                (time_bar(run))
+            @for pass in &findings.passes {
+                @if let Some(phase) = pass.phase { h3 { (phase) } }
+                (time_bar(&pass.run))
             }
             (facts(&lines))
         }
@@ -57,13 +55,19 @@ fn tiles(run: &Run) -> Markup {
     let Outcome { summary, program, commands, .. } = run.outcome;
     let (range, basis) = match summary.likely {
         None => ("unknown".into(), "not validated".into()),
-        Some(it) => (likely::span(it.latency_ms), format!("ms, four times in five; {}", evidence_kind(run.profile))),
+        Some(it) => {
+            (likely::span(it.latency_ms).replace(" to ", "–") + " ms", format!("four times in five; {}", evidence_kind(run.profile)))
+        }
     };
     html! {
         div.tiles {
             (tile("Latency", &run.frame_time(), &format!("a frame{}", run.condition())))
             (tile("Likely", &range, &basis))
             (tile("Speed", &run.frame_rate(), &plural(commands.len(), "command")))
+            @if summary.batch > 1 || summary.throughput.frames > 1 {
+                @let bound = if summary.throughput.frames > 1 { ", at most" } else { "" };
+                (tile("Throughput", &significant(summary.inferences_per_s(), 4), &format!("inferences a second{bound}")))
+            }
             (tile("Work", &scaled(summary.macs), &format!("MACs, in {}", program.dtype)))
             @if let (Some(utilisation), Some(tops)) = (summary.utilisation, summary.peak_tops) {
                 (tile("Utilisation", &percent(utilisation), &format!("of {} TOPS", significant(tops, 3))))
@@ -86,8 +90,8 @@ fn language_tiles(run: &Run, Generation { figures: llm, .. }: &Generation) -> Ma
 }
 
 fn time_bar(run: &Run) -> Markup {
-    let parts = sentences::time_parts(run);
-    let hint = |part: TimePart, part_ms: f64| format!("{}: {}", ms(part_ms), sentences::part_meaning(run, part));
+    let parts = time_parts(run);
+    let hint = |part: TimePart, part_ms: f64| format!("{}: {}", ms(part_ms), part_meaning(run, part));
     html! {
         div.split {
             @for &(part, part_ms) in &parts {

@@ -1,4 +1,7 @@
-//! What the HTML reports share: one file with its style, script and data inside, that asks for nothing else.
+//! The HTML reports. Each is one file with its style, script and data inside, that asks for nothing else.
+
+pub mod run;
+pub mod sweep;
 
 use std::io::{self, Write};
 
@@ -15,17 +18,18 @@ macro_rules! web_files {
         [$(include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/web/", $name))),+]
     };
 }
-pub(crate) use web_files;
+use web_files;
 
-const STYLES: [&str; 2] = web_files!["page.css", "controls.css"];
-const SHARED_MODULES: [&str; 5] = web_files!["dom.js", "format.js", "scale.js", "chart.js", "table.js"];
+const STYLES: [&str; 3] = web_files!["theme.css", "page.css", "controls.css"];
+const SHARED_MODULES: [&str; 7] =
+    web_files!["state.js", "dom.js", "format.js", "scale.js", "chart.js", "pointer.js", "table.js"];
 
 /// The browser then refuses any request, and any attempt of the script to treat text as markup.
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:; \
     require-trusted-types-for 'script'";
 
 /// A page whose `modules`, each listed after those that it imports, draw `data`.
-pub(crate) fn write_interactive(
+fn write_interactive(
     out: &mut dyn Write,
     title: &str,
     body: Markup,
@@ -40,7 +44,7 @@ pub(crate) fn write_interactive(
 }
 
 /// The optional end tags of `body` and `html` are left out, so that scripts can follow.
-pub(crate) fn write_static(out: &mut dyn Write, title: &str, body: Markup) -> io::Result<()> {
+fn write_static(out: &mut dyn Write, title: &str, body: Markup) -> io::Result<()> {
     let page = html! {
         (DOCTYPE)
         html lang="en";
@@ -67,27 +71,43 @@ fn after_imports(module: &str) -> &str {
 }
 
 /// Labelled lines, as [`crate::table::fields`] takes them: an empty label continues the one before.
-pub(crate) fn facts(lines: &[(&str, String)]) -> Markup {
+fn facts(lines: &[(&str, String)]) -> Markup {
     html! { dl { @for (label, text) in lines { dt { (safe(label)) } dd { (safe(text)) } } } }
 }
 
 /// A headline figure.
-pub(crate) fn tile(label: &str, figure: &str, detail: &str) -> Markup {
+fn tile(label: &str, figure: &str, detail: &str) -> Markup {
     html! { div.tile { span { (label) } b { (figure) } span { (safe(detail)) } } }
 }
 
-pub(crate) fn alert(is_bad: bool, lead: &str, text: &str) -> Markup {
+fn alert(is_bad: bool, lead: &str, text: &str) -> Markup {
     html! { p.alert.bad[is_bad] { strong { (lead) } " " (safe(text)) } }
 }
 
 /// What `web/table.js` fills.
-pub(crate) fn paged_table() -> Markup {
+fn paged_table() -> Markup {
     html! {
-        div.scroll { table #table {} }
+        div #table-box .scroll { table #table {} }
         div.buttons {
             button #previous-page { "Previous" }
             button #next-page { "Next" }
             span #page .note {}
         }
     }
+}
+
+/// The selected item's facts and `actions`. It stays at the foot of the window, so that choosing moves nothing.
+fn dock(actions: Markup) -> Markup {
+    html! {
+        aside #dock aria-label="Selection" aria-live="polite" hidden {
+            div.bar { strong #dock-title {} div.buttons { (actions) button #clear { "Clear" } } }
+            dl #dock-facts {}
+            code #command {}
+        }
+    }
+}
+
+/// Browsers would otherwise put a control back as it was, behind the back of the page's state.
+fn choice(label: &str, id: &str) -> Markup {
+    html! { label { (label) select id=(id) autocomplete="off" {} } }
 }
