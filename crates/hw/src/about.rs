@@ -8,6 +8,7 @@ use strum::Display;
 
 /// The profile format that this release writes, and the newest that it reads.
 pub const FORMAT_VERSION: u64 = 1;
+pub const MAX_EXTENDS_DEPTH: usize = 16;
 
 /// The top-level keys of [`About`]; all others are hardware.
 pub(crate) const ABOUT_KEYS: [&str; 9] =

@@ -3,7 +3,7 @@
 use serde_json::Value;
 use strum::IntoEnumIterator;
 
-use crate::{Array, ArrayKind, Chip, Content, Hierarchy, LinkSet, Memory, MemoryId, tree};
+use crate::{Array, ArrayKind, Chip, Content, Hierarchy, LinkSet, MemoryId, tree};
 
 /// Tables that only an accelerator reads.
 const FOR_AN_ARRAY: [&str; 11] = [
@@ -108,8 +108,7 @@ impl Idle {
         for id in hierarchy.ids() {
             let (memory, table) = (&hierarchy[id], format!("memory.{}", hierarchy[id].name));
             self.add(!is_used(chip, id), &table, "", "no engine's data passes through it");
-            let Memory { persistent, .. } = *memory;
-            self.add(persistent && !memory.holds(Content::Weights), &table, ".persistent", "it holds no weights");
+            self.add(!memory.holds(Content::Weights), &table, ".persistent", "it holds no weights");
             let rests = memory.is_store() || id == hierarchy.activation_store();
             self.add(rests, &table, ".banks", "data that rests in it is counted by size");
             self.add(rests, &table, ".blocks", "data that rests in it is counted by size");
@@ -123,12 +122,12 @@ impl Idle {
     fn links(&mut self, chip: &Chip) {
         let used = used_links(&chip.hierarchy);
         for (index, (name, spec)) in chip.dma.iter().enumerate() {
-            let (table, link) = (format!("dma.{name}"), &chip.hierarchy.links[index]);
+            let table = format!("dma.{name}");
             self.add(!used.contains(index), &table, "", "nothing that it carries passes between its ends");
             let can_wait = spec.startup_us > 0.0;
             self.add(!can_wait, &table, ".requests", "requests take no time without `startup_us`");
             // One key may have set it on every link.
-            let none_streams = !link.streams && chip.hierarchy.links.iter().all(|link| !link.streams);
+            let none_streams = chip.hierarchy.links.iter().all(|link| !link.streams);
             self.add(none_streams, &table, ".chunk_bytes", "no link streams");
         }
     }

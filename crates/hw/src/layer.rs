@@ -5,26 +5,15 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use npusim_platform::files;
-use npusim_profiles::{ALIASES, PROFILES};
+use npusim_profiles::PROFILES;
 use serde_json::{Map, Value};
 use toml::de::{DeTable, DeValue};
 
 use crate::about::ABOUT_KEYS;
 use crate::error::{Fault, nearest};
-use crate::{About, FORMAT_VERSION, ProfileError, scalesim, tree, vela};
+use crate::{About, FORMAT_VERSION, MAX_EXTENDS_DEPTH, ProfileError, bundled_names, scalesim, tree, unalias, vela};
 
-pub const MAX_EXTENDS_DEPTH: usize = 16;
 pub const MAX_PROFILE_BYTES: u64 = 1 << 20;
-
-/// The bundled profiles that describe a whole chip.
-pub fn bundled_names() -> impl Iterator<Item = &'static str> {
-    PROFILES.iter().map(|(name, _)| *name)
-}
-
-/// The bundled name that an alias stands for; any other name as it is. Takes lower case.
-pub fn unalias(name: &str) -> &str {
-    ALIASES.iter().find(|(alias, _)| *alias == name).map_or(name, |(_, bundled)| bundled)
-}
 
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Layer {

@@ -6,9 +6,9 @@
 #![allow(rustdoc::broken_intra_doc_links)]
 
 mod about;
+mod bundled;
 mod chip;
 mod error;
-mod hierarchy;
 mod idle;
 mod ini;
 mod keys;
@@ -18,6 +18,8 @@ mod profile;
 mod rates;
 mod retired;
 mod scalesim;
+mod schema;
+mod settable;
 mod technology;
 #[cfg(test)]
 mod tests;
@@ -25,15 +27,16 @@ mod tree;
 mod validate;
 mod vela;
 
-pub use about::{About, Basis, Evidence, EvidenceKind, FORMAT_VERSION, Origin, Vendor};
+pub use about::{About, Basis, Evidence, EvidenceKind, FORMAT_VERSION, MAX_EXTENDS_DEPTH, Origin, Vendor};
+pub use bundled::{bundled_names, unalias};
 pub use chip::*;
 pub use error::ProfileError;
-pub use hierarchy::{Hierarchy, Link, LinkSet, MAX_LINKS, MAX_MEMORIES, Memory, MemoryId, Route};
-pub use keys::{KeyInfo, json_schema};
-pub use layer::{MAX_EXTENDS_DEPTH, MAX_PROFILE_BYTES, bundled_names, unalias};
+pub use keys::KeyInfo;
+pub use layer::MAX_PROFILE_BYTES;
 pub use prices::{Price, Prices};
 pub use profile::{Profile, Variant};
 pub use rates::{LinkPace, Pace, Planning, RateKey, Rates};
 pub use retired::{RETIRED_KEYS, RetiredKey};
+pub use schema::json_schema;
 pub use serde_json::Value;
 pub use tree::{parse_setting, parse_value};

@@ -7,9 +7,11 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 
 use crate::error::{Fault, nearest};
-use crate::layer::{Layer, bundled_names};
-use crate::validate;
-use crate::{About, Basis, Chip, Origin, ProfileError, Rates, idle, is_cost_key, keys, retired, tree, vela};
+use crate::layer::Layer;
+use crate::{
+    About, Basis, Chip, Origin, ProfileError, Rates, bundled_names, idle, is_cost_key, retired, settable, tree,
+    validate, vela,
+};
 
 /// Whether a key describes what surrounds the chip or what it costs, so that setting it is no extrapolation of time.
 fn is_beside_evidence(key: &str) -> bool {
@@ -136,18 +138,18 @@ impl Profile {
 
     /// The keys that a pattern names. An unknown key is an error that suggests the nearest.
     pub fn resolve(&self, pattern: &str) -> Result<Vec<String>, ProfileError> {
-        if tree::get(&self.hardware, pattern).is_some() || keys::is_open(&self.chip, pattern) {
+        if tree::get(&self.hardware, pattern).is_some() || settable::is_open(&self.chip, pattern) {
             return Ok(vec![pattern.into()]);
         }
-        let known = keys::settable(&self.chip);
+        let known = settable::keys(&self.chip);
         let mut found: Vec<String> = known.iter().filter(|key| tree::matches(pattern, key)).cloned().collect();
         // A pattern moves what the chip has; only a key in full adds a part.
         found.extend(
-            keys::PARTS_OF_ONE_VALUE.into_iter().find(|key| found.is_empty() && *key == pattern).map(Into::into),
+            settable::PARTS_OF_ONE_VALUE.into_iter().find(|key| found.is_empty() && *key == pattern).map(Into::into),
         );
         if found.is_empty() {
             let name = self.name();
-            if let Some(table) = keys::missing_table(&known, pattern).filter(|table| self.value(table).is_none()) {
+            if let Some(table) = settable::missing_table(&known, pattern).filter(|table| self.value(table).is_none()) {
                 return Err(ProfileError(format!(
                     "{name} has no `{table}`, so no `{pattern}`\n  help: a profile that extends it can add that table"
                 )));

@@ -93,7 +93,7 @@ impl Rates {
             bytes_per_cycle: spec.bytes_per_cycle.unwrap_or(f64::INFINITY),
             startup_us: spec.startup_us,
             in_flight_bytes: spec.requests.map_or(f64::INFINITY, |requests| requests as f64 * spec.burst_bytes),
-            crosses_edge: link.ends.is_none_or(|[outer, _]| hierarchy[outer].external),
+            crosses_edge: hierarchy.crosses_edge(link),
         });
         let columns = chip.array.iter().filter_map(|array| {
             Some(LinkRate {

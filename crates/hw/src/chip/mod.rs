@@ -9,6 +9,7 @@ mod blocks;
 mod compiler;
 mod cores;
 mod cost;
+mod hierarchy;
 mod host;
 mod kernel;
 mod lanes;
@@ -29,6 +30,7 @@ pub use compiler::{Axis, Compiler, FloatLayers, FramesInFlight, FuseRule, Halos,
 pub use cores::Cores;
 pub(crate) use cost::{Area, Energy, Process};
 pub use cost::{MemoryKind, is_cost_key};
+pub use hierarchy::{Hierarchy, Link, LinkSet, MAX_LINKS, MAX_MEMORIES, Memory, MemoryId, Route};
 pub use host::{CpuCost, Host};
 pub use kernel::{Compression, Kernel, KernelFormat, Layout, Layouts, Precision};
 pub use lanes::Lanes;
@@ -37,8 +39,6 @@ pub(crate) use memory::{LinkSpec, MemorySpec};
 pub use operators::{Interpolation, Limits, Operator, Operators};
 pub use pin::Pin;
 pub use streams::Streams;
-
-use crate::{Hierarchy, MemoryId};
 
 pub const MAX_ENGINES: usize = 16;
 

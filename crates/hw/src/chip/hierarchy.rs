@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 
 use strum::EnumCount;
 
-use crate::chip::{LinkSpec, MemorySpec};
+use super::{Content, Direction, LinkSpec, MemorySpec};
 use crate::error::{Fault, nearest};
-use crate::{Content, Direction};
 
 pub const MAX_MEMORIES: usize = 8;
 pub const MAX_LINKS: usize = 16;
@@ -14,7 +13,7 @@ pub const MAX_LINKS: usize = 16;
 /// The level of a store, which is beyond all others.
 const STORE_LEVEL: u16 = u16::MAX;
 /// The link that the columns of a tile array make together.
-pub(crate) const COLUMNS_LINK: &str = "columns";
+const COLUMNS_LINK: &str = "columns";
 const KNOWN_MEMORIES: [&str; 6] = ["sram", "weights", "cache", "dram", "flash", "external_flash"];
 const EDGE_LINKS: [&str; 4] = ["rdma", "wdma", "getw", "bus"];
 
@@ -214,11 +213,15 @@ impl Hierarchy {
         self[self.activation_store()].external
     }
 
+    pub(crate) fn crosses_edge(&self, link: &Link) -> bool {
+        link.ends.is_none_or(|[outer, _]| self[outer].external)
+    }
+
     /// The links that cross the chip's edge: those that all such traffic passes through, and the others.
     pub fn edge_links(&self) -> [LinkSet; 2] {
         let mut sets = [LinkSet::default(); 2];
         for (index, link) in self.links.iter().enumerate() {
-            if link.ends.is_none_or(|[outer, _]| self[outer].external) {
+            if self.crosses_edge(link) {
                 sets[usize::from(!link.is_shared_bus())].0 |= 1 << index;
             }
         }
