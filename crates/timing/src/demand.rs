@@ -18,8 +18,7 @@ impl Demand {
         for (index, chain) in program.chains.iter().flat_map(|chain| chain.commands.clone().map(move |at| (at, chain)))
         {
             let (Engine::Npu(engine), job) = (program.commands[index].engine(), &program.jobs[index]) else { continue };
-            let setup_cycles = job.setup_cycles + job.later_setup_cycles * (chain.rounds - 1) as f64;
-            demand.engine_us[usize::from(engine)] += setup_cycles * pace.cycle_us
+            demand.engine_us[usize::from(engine)] += job.all_setup_cycles(chain.rounds) * pace.cycle_us
                 + f64::max(job.cycles * pace.cycle_us, job.gather_bytes * gather_us_per_byte)
                 + if job.dispatch { pace.dispatch_us } else { 0.0 };
         }

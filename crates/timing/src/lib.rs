@@ -19,4 +19,4 @@ pub use occupancy::{occupancy, peak_bytes};
 pub use program::*;
 pub use timeline::{Moment, Timeline, Totals, play};
 pub use trace::{JobTimes, Span, Trace, TransferTimes, trace};
-pub use work::{Scores, Work, dtype_of, precision_of};
+pub use work::{SUM_BYTES, Scores, Work, dtype_of, precision_of};

@@ -230,6 +230,11 @@ pub struct Job {
 }
 
 impl Job {
+    /// Over all the rounds of its chain.
+    pub fn all_setup_cycles(&self, rounds: u64) -> f64 {
+        self.setup_cycles + self.later_setup_cycles * (rounds - 1) as f64
+    }
+
     pub fn transfers_in<'a>(&self, all: &'a [Transfer]) -> &'a [Transfer] {
         &all[self.transfers.start as usize..self.transfers.end as usize]
     }

@@ -5,6 +5,9 @@ use std::num::NonZeroU64;
 use npusim_hw::{Kernel, Operator, Precision};
 use npusim_ir::DType;
 
+/// Partial sums are as wide as an accumulator.
+pub const SUM_BYTES: u64 = 4;
+
 /// `rows x cols x out_channels` results, each made from `in_channels x window` values.
 ///
 /// A matrix product of M x K by K x N has M rows, one column, K input and N output channels.
@@ -94,6 +97,11 @@ impl Work {
 
     pub fn window_area(&self) -> u64 {
         self.window[0] * self.window[1]
+    }
+
+    /// The positions of a window that its neighbours before it have not read.
+    pub(crate) fn fresh_positions(&self) -> u64 {
+        self.stride[0].min(self.window[0]) * self.stride[1].min(self.window[1])
     }
 
     /// Values that make one result: the K of a product.

@@ -2,9 +2,7 @@
 
 use super::npu::Method;
 use super::{CostModel, Tile, Way};
-use crate::{Command, Work};
-
-const SUM_BYTES: f64 = 4.0;
+use crate::{Command, SUM_BYTES, Work};
 
 /// In bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -40,7 +38,7 @@ impl CostModel<'_> {
             if works[0].scores.is_none() {
                 let head = tile.part(0);
                 // Each pass but the last writes its sums, and the next reads them.
-                sum.partial_sums += times * (result_passes - 1.0) * head.outputs() as f64 * 2.0 * SUM_BYTES;
+                sum.partial_sums += times * (result_passes - 1.0) * head.outputs() as f64 * 2.0 * SUM_BYTES as f64;
                 let last = tile.part(works.len() - 1);
                 sum.activations += times * bytes(&last, last.outputs() as f64);
             }
@@ -68,8 +66,7 @@ impl CostModel<'_> {
         };
         let appetite = self.appetite(way, work);
         // A systolic array is fed each window whole. Other engines form windows from inputs that they read once.
-        let fresh = |axis: usize| work.stride[axis].min(work.window[axis]);
-        let per_position = if on_npu.method == Method::Systolic { work.window_area() } else { fresh(0) * fresh(1) };
+        let per_position = if on_npu.method == Method::Systolic { work.window_area() } else { work.fresh_positions() };
         let each_pass = work.positions() as f64 * per_position as f64;
         let positions = appetite.walk.map_or(each_pass * appetite.passes[0] as f64, |walk| walk.input_positions);
         sum.activations += times * bytes(work, positions * work.input_channels() as f64);

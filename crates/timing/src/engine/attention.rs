@@ -14,8 +14,7 @@ impl CostModel<'_> {
                 let is_own = part.kernel.is_product() || way == Way::CPU;
                 let way = if is_own { way } else { self.fastest_without_blocks(&part, |_| true).unwrap_or(way) };
                 let times = (["pieces of scores", "pieces of softmax", "pieces of values"][place], pieces * share);
-                self.tally_alone(way, &part, &mut Repeated { tally: &mut cycles[place], times });
-                self.tally_alone(way, &part, &mut Repeated { tally: &mut *tally, times });
+                self.tally_alone(way, &part, &mut Repeated { tally: &mut (&mut cycles[place], &mut *tally), times });
             }
         }
         let waiting = (self.head_cycles(way, &head) * share - cycles.iter().sum::<f64>()).max(0.0);

@@ -3,9 +3,8 @@
 use npusim_hw::{Blocks, Kernel, Operator};
 
 use super::Appetite;
-use crate::Work;
+use crate::{SUM_BYTES, Work};
 
-const SUM_BYTES: u64 = 4;
 /// The search tries at most this many depths, and this many heights of each.
 const MAX_STEPS: u64 = 32;
 

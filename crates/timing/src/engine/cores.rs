@@ -82,8 +82,6 @@ impl TileArray<'_> {
 
     fn product(&self, work: &Work, type_cost: f64) -> Product {
         let [block_m, block_k, block_n] = self.cores.block;
-        // A core forms the windows itself, so it is sent each input once.
-        let fresh_positions: u64 = (0..2).map(|axis| work.stride[axis].min(work.window[axis])).product();
         let is_convolution = work.kernel == Kernel::Conv || !work.is_list;
         let (kernel, kernel_cost) =
             if is_convolution { ("convolution", self.cores.conv_cost) } else { ("product", 1.0) };
@@ -91,7 +89,8 @@ impl TileArray<'_> {
             blocks: [work.positions().div_ceil(block_m), (work.out_channels / work.groups).div_ceil(block_n)],
             depth_blocks: work.in_channels.div_ceil(block_k) * work.window_area(),
             line_bytes: [
-                work.dtype.bytes_of(work.in_channels * fresh_positions) as f64,
+                // A core forms the windows itself, so it is sent each input once.
+                work.dtype.bytes_of(work.in_channels * work.fresh_positions()) as f64,
                 work.weight_dtype.bytes_of(work.depth()) as f64,
             ],
             block_cycles: type_cost * kernel_cost * self.cores.kernel_cost,

@@ -15,9 +15,9 @@ use npusim_hw::{Array, Chip, Kernel, Operator};
 
 use crate::{AXES, Cut, DEPTH, Grid, Work};
 pub use accesses::Accesses;
-use blocks::Block;
+
 pub use blocks::Walk;
-use npu::{Method, Npu, Split};
+use npu::{Npu, OnNpu, Split};
 use streams::Flow;
 pub use tally::Term;
 use tally::{Repeated, Tally};
@@ -33,14 +33,6 @@ pub enum Engine {
 /// One way to run a loop nest. Every tile of a command runs in the same.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Way(Option<OnNpu>);
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-struct OnNpu {
-    engine: u8,
-    method: Method,
-    split: Split,
-    block: Option<Block>,
-}
 
 impl Way {
     pub const CPU: Self = Self(None);
@@ -117,16 +109,20 @@ impl<'a> CostModel<'a> {
 
     /// `None` for the CPU.
     pub fn array(&self, way: Way) -> Option<&'a Array> {
-        Some(self.npus[usize::from(way.0?.engine)].array)
+        Some(self.npu(way.0?).array)
+    }
+
+    fn npu(&self, way: OnNpu) -> &Npu<'a> {
+        &self.npus[usize::from(way.engine)]
     }
 
     /// Shows each way in which the accelerator can run a work, with its cycles of arithmetic.
     pub fn for_each_way(&self, work: &Work, mut visit: impl FnMut(Way, f64)) {
         for (index, npu) in self.npus.iter().enumerate().filter(|(index, npu)| *index == 0 || npu.has_type(work)) {
             npu.for_each_way(work, |method, split| {
-                let mut cycles = 0.0;
-                npu.tally(method, split, None, work, &mut cycles);
-                visit(Way(Some(OnNpu { engine: index as u8, method, split, block: None })), cycles);
+                let (way, mut cycles) = (OnNpu { engine: index as u8, method, split, block: None }, 0.0);
+                npu.tally(way, None, work, &mut cycles);
+                visit(Way(Some(way)), cycles);
             });
         }
     }
@@ -134,8 +130,8 @@ impl<'a> CostModel<'a> {
     /// The first of the ways with the fastest arithmetic among those that are allowed, in the blocks that suit it.
     pub fn fastest(&self, work: &Work, is_allowed: impl Fn(Way) -> bool) -> Option<Way> {
         let way = self.fastest_without_blocks(work, is_allowed)?.0?;
-        let planner = self.npus[usize::from(way.engine)].planner(way.method, way.split, work);
-        Some(Way(Some(OnNpu { block: planner.map(|planner| planner.choose()), ..way })))
+        let block = self.npu(way).planner(way, work).map(|planner| planner.choose());
+        Some(Way(Some(OnNpu { block, ..way })))
     }
 
     fn fastest_without_blocks(&self, work: &Work, is_allowed: impl Fn(Way) -> bool) -> Option<Way> {
@@ -156,9 +152,7 @@ impl<'a> CostModel<'a> {
 
     /// The name of a way's engine, and of its mode or dataflow.
     pub fn names(&self, way: Way) -> (&'a str, &'a str) {
-        let Some(OnNpu { engine, method, .. }) = way.0 else { return ("host", "kernel") };
-        let npu = &self.npus[usize::from(engine)];
-        (npu.name, npu.method_name(method))
+        way.0.map_or(("host", "kernel"), |way| (self.npu(way).name, self.npu(way).method_name(way.method)))
     }
 
     pub fn appetite(&self, way: Way, work: &Work) -> Appetite {
@@ -166,9 +160,7 @@ impl<'a> CostModel<'a> {
             return self.attention_appetite(way, parts);
         }
         // A CPU's kernel costs cover its reading, and its data cache is taken to hold a kernel's working set.
-        way.0.map_or(Appetite::PLAIN, |OnNpu { engine, method, split, block }| {
-            self.npus[usize::from(engine)].appetite(method, split, block, work)
-        })
+        way.0.map_or(Appetite::PLAIN, |way| self.npu(way).appetite(way, work))
     }
 
     /// The parts, one above the other, in which the array's streams take a work's window.
@@ -198,9 +190,8 @@ impl<'a> CostModel<'a> {
 
     /// Of [`CostModel::cycles`]: those in which the engine waits for its feed, and those spent on fused curves.
     pub fn waiting_and_curve_cycles(&self, way: Way, works: &[Work], grid: &Grid, cut: &Cut) -> [f64; 2] {
-        let Some(on_npu @ OnNpu { engine, method, split, block }) = way.0 else { return [0.0; 2] };
-        let npu = &self.npus[usize::from(engine)];
-        let mut sums = [0.0; 2];
+        let Some(on_npu) = way.0 else { return [0.0; 2] };
+        let (npu, mut sums) = (self.npu(on_npu), [0.0; 2]);
         cut.for_each_tile(|count, sizes| {
             let tile = Tile { works, grid, sizes };
             if works[0].scores.is_some() {
@@ -210,16 +201,10 @@ impl<'a> CostModel<'a> {
             let [mut all, mut arithmetic, mut curves, mut starved] = [0.0; 4];
             self.tally(way, &tile, &mut all);
             let head = tile.part(0);
-            self.tally_arithmetic(
-                on_npu,
-                &tile,
-                &head,
-                npu.walk(method, split, block, &head).as_ref(),
-                &mut arithmetic,
-            );
+            self.tally_arithmetic(on_npu, &tile, &head, npu.walk(on_npu, &head).as_ref(), &mut arithmetic);
             self.tally_curves(npu, &tile, &mut curves);
-            tile.pieces().for_each(|(pieces, head)| starved += pieces * npu.starved_cycles(method, split, &head));
-            sums[0] += count as f64 * ((all - arithmetic - npu.latency_cycles(method)).max(0.0) + starved);
+            tile.pieces().for_each(|(pieces, head)| starved += pieces * npu.starved_cycles(on_npu, &head));
+            sums[0] += count as f64 * ((all - arithmetic - npu.latency_cycles(on_npu.method)).max(0.0) + starved);
             sums[1] += count as f64 * curves;
         });
         sums
@@ -234,12 +219,12 @@ impl<'a> CostModel<'a> {
 
     /// A tile takes the longer of its arithmetic and its results, with their pipeline; or its accesses, if those are longer.
     fn tally_plain(&self, way: Way, tile: &Tile<'_>, tally: &mut impl Tally) {
-        let Some(way @ OnNpu { engine, method, split, block }) = way.0 else {
+        let Some(way) = way.0 else {
             return (0..tile.works.len())
                 .for_each(|stage| cpu::tally(&self.chip.host, &tile.part(stage), stage == 0, tally));
         };
-        let (npu, head) = (&self.npus[usize::from(engine)], &tile.part(0));
-        let (walk, latency) = (npu.walk(method, split, block, head), npu.latency_cycles(method));
+        let (npu, head) = (self.npu(way), &tile.part(0));
+        let (walk, latency) = (npu.walk(way, head), npu.latency_cycles(way.method));
         let Some(streams) = &npu.streams else {
             self.tally_arithmetic(way, tile, head, walk.as_ref(), tally);
             return tally.add(&"pipeline", "latency", &[("cycles", latency)]);
@@ -247,7 +232,7 @@ impl<'a> CostModel<'a> {
         let flow = Flow {
             head,
             walk,
-            pass_channels: npu.pass_channels(method, split, head),
+            pass_channels: npu.pass_channels(way, head),
             has_curve: tile.works[1..].iter().any(needs_table),
         };
         let [mut arithmetic, mut results, mut accesses] = [0.0; 3];
@@ -273,18 +258,12 @@ impl<'a> CostModel<'a> {
     }
 
     fn tally_arithmetic(&self, way: OnNpu, tile: &Tile<'_>, head: &Work, walk: Option<&Walk>, tally: &mut impl Tally) {
-        let (npu, OnNpu { method, split, .. }) = (&self.npus[usize::from(way.engine)], way);
+        let npu = self.npu(way);
         if tile.sizes[DEPTH] == tile.grid.extents[DEPTH] {
-            npu.tally(method, split, walk, head, tally);
+            npu.tally(way, walk, head, tally);
         } else {
             for (pieces, head) in tile.pieces() {
-                npu.tally(
-                    method,
-                    split,
-                    walk,
-                    &head,
-                    &mut Repeated { tally: &mut *tally, times: ("depth pieces", pieces) },
-                );
+                npu.tally(way, walk, &head, &mut Repeated { tally: &mut *tally, times: ("depth pieces", pieces) });
             }
         }
         self.tally_curves(npu, tile, tally);
@@ -295,7 +274,7 @@ impl<'a> CostModel<'a> {
         let has_table = || npu.streams.as_ref().is_some_and(|streams| streams.fuses_curves());
         for stage in (1..tile.works.len()).filter(|&stage| tile.works[stage].kernel == Kernel::Lookup && !has_table()) {
             if let Some(Way(Some(way))) = self.fastest_without_blocks(&tile.works[stage], |_| true) {
-                self.npus[usize::from(way.engine)].tally(way.method, way.split, None, &tile.part(stage), tally);
+                self.npu(way).tally(way, None, &tile.part(stage), tally);
             }
         }
     }

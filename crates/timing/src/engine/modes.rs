@@ -152,16 +152,13 @@ impl Passes {
         // A mode built for channels apart spreads groups over its lanes; any other takes them one by one.
         let channelwise = work.in_channels == 1 && mode.kernels.contains(&work.kernel);
         let groups = if channelwise { 1 } else { work.groups };
+        let channels = work.out_channels / groups;
         Self {
             strips,
             rows,
             starts: mode.max_rows.map_or(1, |most| rows.div_ceil(most)),
             groups,
-            out_blocks: (work.out_channels / groups).div_ceil(pass_channels(
-                mode,
-                lanes.out_channels,
-                work.out_channels / groups,
-            )),
+            out_blocks: channels.div_ceil(pass_channels(mode, lanes.out_channels, channels)),
             in_blocks: work.in_channels.div_ceil(lanes.in_channels),
             window_parts: window_parts(mode, work),
         }

@@ -24,6 +24,16 @@ pub(super) enum Split {
     Channels,
 }
 
+/// A way on one of the accelerator's engines.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct OnNpu {
+    /// By its place among the chip's.
+    pub engine: u8,
+    pub method: Method,
+    pub split: Split,
+    pub block: Option<Block>,
+}
+
 pub(super) struct Npu<'a> {
     pub name: &'a str,
     pub array: &'a Array,
@@ -78,24 +88,24 @@ impl<'a> Npu<'a> {
     }
 
     /// `None` without blocks, or for work that they change nothing of.
-    pub fn planner<'w>(&self, method: Method, split: Split, work: &'w Work) -> Option<BlockPlanner<'w>>
+    pub fn planner<'w>(&self, way: OnNpu, work: &'w Work) -> Option<BlockPlanner<'w>>
     where
         'a: 'w,
     {
-        BlockPlanner::new(self.array.blocks.as_ref()?, work, &self.lanes(method, split, work))
+        BlockPlanner::new(self.array.blocks.as_ref()?, work, &self.lanes(way, work))
     }
 
-    pub fn walk(&self, method: Method, split: Split, block: Option<Block>, work: &Work) -> Option<Walk> {
-        let block = block?;
-        Some(self.planner(method, split, work)?.walk(block))
+    pub fn walk(&self, way: OnNpu, work: &Work) -> Option<Walk> {
+        let block = way.block?;
+        Some(self.planner(way, work)?.walk(block))
     }
 
-    pub fn tally(&self, method: Method, split: Split, walk: Option<&Walk>, work: &Work, tally: &mut impl Tally) {
-        let sharing = if split == Split::Positions { self.array.team() as f64 } else { 1.0 };
+    pub fn tally(&self, way: OnNpu, walk: Option<&Walk>, work: &Work, tally: &mut impl Tally) {
+        let sharing = if way.split == Split::Positions { self.array.team() as f64 } else { 1.0 };
         let blocks =
             self.array.blocks.as_ref().map(|_| walk.map_or(1.0, |walk| (walk.position_blocks / sharing).max(1.0)));
-        let (work, type_cost) = (self.share(split, work), self.type_cost(work));
-        match (method, self.cores()) {
+        let (work, type_cost) = (self.share(way.split, work), self.type_cost(work));
+        match (way.method, self.cores()) {
             (Method::Mode(mode), _) => self.modes.tally(mode, &self.as_modes_see(work), type_cost, blocks, tally),
             (Method::Cores(deal), Some(cores)) => cores.tally(deal, &work, type_cost, tally),
             (Method::Systolic | Method::Cores(_), _) => systolic::tally(self.array, &work, type_cost, tally),
@@ -103,19 +113,19 @@ impl<'a> Npu<'a> {
     }
 
     /// The cycles in which cores wait for the engine's memory to feed them.
-    pub fn starved_cycles(&self, method: Method, split: Split, work: &Work) -> f64 {
-        match (method, self.cores()) {
+    pub fn starved_cycles(&self, way: OnNpu, work: &Work) -> f64 {
+        match (way.method, self.cores()) {
             (Method::Cores(deal), Some(cores)) => {
-                cores.starved_cycles(deal, &self.share(split, work), self.type_cost(work))
+                cores.starved_cycles(deal, &self.share(way.split, work), self.type_cost(work))
             }
             _ => 0.0,
         }
     }
 
     /// The appetite of one copy's arithmetic alone.
-    fn lanes(&self, method: Method, split: Split, whole: &Work) -> Appetite {
-        let work = self.share(split, whole);
-        match (method, self.cores()) {
+    fn lanes(&self, way: OnNpu, whole: &Work) -> Appetite {
+        let work = self.share(way.split, whole);
+        match (way.method, self.cores()) {
             (Method::Mode(mode), _) => self.modes.appetite(mode, &self.as_modes_see(work)),
             (Method::Cores(deal), Some(cores)) => cores.appetite(deal, &work),
             (Method::Systolic | Method::Cores(_), _) => systolic::appetite(self.array, &work),
@@ -123,23 +133,24 @@ impl<'a> Npu<'a> {
     }
 
     /// The output channels that one reading of the input serves, where a mode may take fewer than its streams do.
-    pub fn pass_channels(&self, method: Method, split: Split, work: &Work) -> Option<u64> {
-        let is_even = matches!(method, Method::Mode(mode) if self.modes.has_even_passes(mode));
-        is_even.then(|| self.lanes(method, split, work).channels)
+    pub fn pass_channels(&self, way: OnNpu, work: &Work) -> Option<u64> {
+        let is_even = matches!(way.method, Method::Mode(mode) if self.modes.has_even_passes(mode));
+        is_even.then(|| self.lanes(way, work).channels)
     }
 
-    pub fn appetite(&self, method: Method, split: Split, block: Option<Block>, whole: &Work) -> Appetite {
-        let mut appetite = self.lanes(method, split, whole);
-        let walk = block
+    pub fn appetite(&self, way: OnNpu, whole: &Work) -> Appetite {
+        let mut appetite = self.lanes(way, whole);
+        let walk = way
+            .block
             .zip(self.array.blocks.as_ref())
             .and_then(|(block, blocks)| Some(BlockPlanner::new(blocks, whole, &appetite)?.walk(block)));
-        let shared = match split {
+        let shared = match way.split {
             Split::Positions => [&mut appetite.positions, &mut appetite.rows],
             Split::Channels => [&mut appetite.channels, &mut appetite.held_channels],
         };
         shared.into_iter().for_each(|size| *size = size.saturating_mul(self.array.team()));
         if let Some(streams) = &self.streams {
-            appetite.passes[0] = streams.passes(whole, self.pass_channels(method, split, whole));
+            appetite.passes[0] = streams.passes(whole, self.pass_channels(way, whole));
             appetite.access_bytes = streams.access_bytes(whole);
             (appetite.run_bytes, appetite.sum_run_bytes) = streams.run_bytes(whole, appetite.channels);
         }

@@ -42,6 +42,14 @@ impl Tally for Vec<Term> {
     }
 }
 
+/// Both take every term.
+impl<A: Tally, B: Tally> Tally for (&mut A, &mut B) {
+    fn add_times(&mut self, source: &dyn Display, part: &str, times: Factor, factors: &[Factor]) {
+        self.0.add_times(source, part, times, factors);
+        self.1.add_times(source, part, times, factors);
+    }
+}
+
 /// Gives every term one more factor.
 pub(super) struct Repeated<'a, T> {
     pub tally: &'a mut T,
