@@ -3,7 +3,7 @@
 use npusim_timing::Work;
 
 use crate::context::Context;
-use crate::error::{MAX_TOTAL_BYTES, ScheduleError};
+use crate::error::{ScheduleError, check_total_bytes};
 use crate::plan::{Plan, Value, ValueId};
 
 /// `values` has the value of each tensor. Whatever makes new keys and values writes them straight into the cache.
@@ -42,7 +42,7 @@ pub(crate) fn add_scores(context: &Context<'_>, plan: &mut Plan) -> Result<(), S
             total_bytes += 2.0 * bytes;
         }
     }
-    if total_bytes > MAX_TOTAL_BYTES { Err(ScheduleError::TooLarge("bytes of scores")) } else { Ok(()) }
+    check_total_bytes(total_bytes, "bytes of scores")
 }
 
 /// Of all the scores of an attention, or of a tile of it.

@@ -81,8 +81,7 @@ pub(crate) fn run(problem: &Problem<'_>, mapping: &Mapping) -> Result<Program, S
 }
 
 fn check_totals(jobs: &[Job], transfers: &[Transfer], rounds: impl Iterator<Item = u64>) -> Result<(), ScheduleError> {
-    let cycles =
-        |(job, rounds): (&Job, u64)| job.cycles + job.setup_cycles + job.later_setup_cycles * (rounds - 1) as f64;
+    let cycles = |(job, rounds): (&Job, u64)| job.cycles + job.all_setup_cycles(rounds);
     let totals: [(_, f64); 2] = [
         ("cycles", jobs.iter().zip(rounds).map(cycles).sum()),
         ("bytes", transfers.iter().map(|transfer| transfer.bytes).sum()),

@@ -2,7 +2,7 @@
 
 /// All activations together, all weights or all scratch space: far above any real network, and low enough that sums of
 /// sizes are exact.
-pub(crate) const MAX_TOTAL_BYTES: f64 = (1u64 << 52) as f64;
+const MAX_TOTAL_BYTES: f64 = (1u64 << 52) as f64;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum ScheduleError {
@@ -17,4 +17,8 @@ pub enum ScheduleError {
     /// Only a search for a runner-up can be left with nothing.
     #[error("there is no other mapping")]
     NoMapping,
+}
+
+pub(crate) fn check_total_bytes(bytes: f64, what: &'static str) -> Result<(), ScheduleError> {
+    if bytes > MAX_TOTAL_BYTES { Err(ScheduleError::TooLarge(what)) } else { Ok(()) }
 }

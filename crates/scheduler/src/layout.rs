@@ -5,7 +5,7 @@ use npusim_timing::{LayoutId, Member};
 use smallvec::smallvec;
 
 use crate::context::Context;
-use crate::error::{MAX_TOTAL_BYTES, ScheduleError};
+use crate::error::{ScheduleError, check_total_bytes};
 use crate::in_place;
 use crate::plan::{Operand, Overwrite, Part, Plan, Step, Value, ValueId};
 
@@ -193,7 +193,7 @@ fn measure(forms: &Forms<'_>, plan: &mut Plan) -> Result<(), ScheduleError> {
         step.works[0].entry_channels =
             sides.map(|value| forms.get(value.and_then(|value| plan.values[value].layout)).channels as u16);
     }
-    if total > MAX_TOTAL_BYTES { Err(ScheduleError::TooLarge("activation bytes")) } else { Ok(()) }
+    check_total_bytes(total, "activation bytes")
 }
 
 /// Pairs interleaved operands, and lets arithmetic on two operands overwrite one that is not needed again.
@@ -215,14 +215,11 @@ fn share_buffers(forms: &Forms<'_>, plan: &mut Plan) {
         }
     }
     for (id, step) in plan.steps.iter_mut().enumerate() {
-        if step.kernel() == Kernel::Elementwise
-            && step.works.iter().all(|work| work.outputs() == step.works[0].outputs() && work.window_area() == 1)
-        {
+        if step.kernel() == Kernel::Elementwise && step.keeps_size() {
             let needed_bytes = plan.values[step.outputs[0]].bytes;
             let spare = step.inputs.iter().find(|operand| {
-                let value = &plan.values[operand.value];
-                let dies_here = !value.is_output && uses.next_reader(operand.value, id + 1).is_none();
-                dies_here && operand.part != Part::Broadcast && value.bytes >= needed_bytes
+                let is_spent = uses.is_spent_by(&plan.values, operand.value, id);
+                is_spent && operand.part != Part::Broadcast && plan.values[operand.value].bytes >= needed_bytes
             });
             step.overwrites =
                 step.overwrites.or(spare.map(|operand| Overwrite { value: operand.value, lead_bytes: 0 }));

@@ -15,6 +15,7 @@ mod loops;
 mod lower;
 mod map;
 mod operator;
+mod options;
 mod partition;
 mod passes;
 mod pins;
@@ -30,18 +31,17 @@ use npusim_hw::{Chip, Planning};
 use npusim_ir::Graph;
 use npusim_timing::Program;
 
-pub use context::Options;
 use describe::describe;
 pub use error::ScheduleError;
 pub use map::Mapping;
+pub use options::Options;
 pub use partition::{GivenPartition, Placement};
 pub use passes::{Lowered, PASSES};
 pub use scheduler::Scheduler;
 
 pub fn schedule(graph: &Graph, chip: &Chip, planning: &Planning, options: &Options) -> Result<Program, ScheduleError> {
     let lowered = Lowered::new(graph, chip, options)?;
-    let scheduler = Scheduler::new(graph, chip, options, &lowered)?;
-    scheduler.emit(&scheduler.map(planning)?)
+    Scheduler::new(graph, chip, options, &lowered)?.program(planning)
 }
 
 /// The plan as text, as it stands after one of [`PASSES`].
@@ -58,8 +58,9 @@ pub fn dump(
             text = Some(describe(graph, chip, plan, None));
         }
     })?;
-    match text {
-        Some(text) => Ok(text),
-        None => Ok(describe(graph, chip, &lowered.plan, Some(&schedule(graph, chip, planning, options)?))),
+    if let Some(text) = text {
+        return Ok(text);
     }
+    let program = Scheduler::new(graph, chip, options, &lowered)?.program(planning)?;
+    Ok(describe(graph, chip, &lowered.plan, Some(&program)))
 }

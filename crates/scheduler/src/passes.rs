@@ -3,8 +3,9 @@
 use npusim_hw::Chip;
 use npusim_ir::Graph;
 
-use crate::context::{Context, Options};
+use crate::context::Context;
 use crate::error::ScheduleError;
+use crate::options::Options;
 use crate::plan::{Plan, Uses};
 use crate::types::Types;
 use crate::{arena, attention, fuse, layout, lower, rescale, split_sums, weights};
@@ -81,11 +82,10 @@ fn peak_activation_bytes(plan: &Plan, uses: &Uses) -> u64 {
     let end = plan.steps.len();
     let mut changes = vec![0i64; end + 2];
     for (id, value) in plan.values.iter().enumerate() {
-        let last_reader = uses.readers(id).last().map(|reader| reader.step);
         let Some(made) = uses.producers[id].or(value.is_input.then_some(0)) else { continue };
         let in_place =
             uses.producers[id].is_some_and(|step| plan.steps[step].overwrites.is_some() || plan.steps[step].in_place);
-        let last = if value.is_output { end } else { last_reader.unwrap_or(made) };
+        let last = if value.is_output { end } else { uses.last_reader(id).unwrap_or(made) };
         changes[made + usize::from(in_place)] += value.bytes as i64;
         changes[last + 1] -= value.bytes as i64;
     }

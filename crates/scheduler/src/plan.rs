@@ -123,10 +123,19 @@ impl Step {
         self.works[0].kernel
     }
 
+    /// The head's place among the members. Padding that was folded into it comes before.
+    pub fn head_place(&self) -> usize {
+        self.members.iter().position(|member| !matches!(member, Member::Folded(_))).unwrap_or(0)
+    }
+
     /// The graph node that the head is, or is there for.
     pub fn node(&self) -> NodeId {
-        let head = self.members.iter().find(|member| !matches!(member, Member::Folded(_)));
-        head.unwrap_or(&self.members[0]).serves()
+        self.members[self.head_place()].serves()
+    }
+
+    /// Whether every stage makes as many results as the head, none of them from a window.
+    pub fn keeps_size(&self) -> bool {
+        self.works.iter().all(|work| work.outputs() == self.works[0].outputs() && work.window_area() == 1)
     }
 }
 
@@ -186,10 +195,13 @@ impl Uses {
         &self.readers[self.starts[value]..self.starts[value + 1]]
     }
 
-    /// The first step from `step` on that reads the value.
-    pub fn next_reader(&self, value: ValueId, step: StepId) -> Option<StepId> {
-        let readers = self.readers(value);
-        readers.get(readers.partition_point(|reader| reader.step < step)).map(|reader| reader.step)
+    pub fn last_reader(&self, value: ValueId) -> Option<StepId> {
+        self.readers(value).last().map(|reader| reader.step)
+    }
+
+    /// Whether nothing needs a value after this step.
+    pub fn is_spent_by(&self, values: &[Value], value: ValueId, step: StepId) -> bool {
+        !values[value].is_output && self.last_reader(value).is_none_or(|last| last <= step)
     }
 
     /// The step that writes a value which is read once and is no output, so that it need not exist in full.

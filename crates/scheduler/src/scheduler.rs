@@ -4,9 +4,10 @@ use npusim_hw::{Chip, Planning};
 use npusim_ir::Graph;
 use npusim_timing::Program;
 
-use crate::context::{Context, Options};
+use crate::context::Context;
 use crate::error::ScheduleError;
 use crate::map::{Mapping, Outline, Problem, least_room, realise, search};
+use crate::options::Options;
 use crate::passes::Lowered;
 use crate::{arena, emit};
 
@@ -26,6 +27,11 @@ impl<'a> Scheduler<'a> {
         let packs = lowered.arena_bytes.is_some_and(|bytes| bytes <= chip.hierarchy[chip.host_feed()].bytes);
         let context = Context::new(graph, chip, options, &lowered.types)?;
         Ok(Self { problem: Problem::new(context, lowered, packs.then_some(u64::MAX), None)? })
+    }
+
+    /// That of the fastest mapping at this pace.
+    pub fn program(&self, planning: &Planning) -> Result<Program, ScheduleError> {
+        self.emit(&self.map(planning)?)
     }
 
     /// The fastest mapping at this pace.

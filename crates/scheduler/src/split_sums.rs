@@ -3,7 +3,7 @@
 use npusim_timing::CostModel;
 
 use crate::context::Context;
-use crate::error::{MAX_TOTAL_BYTES, ScheduleError};
+use crate::error::{ScheduleError, check_total_bytes};
 use crate::plan::Plan;
 
 /// More parts than this take turns in the same maps.
@@ -27,5 +27,5 @@ pub(crate) fn run(context: &Context<'_>, plan: &mut Plan) -> Result<(), Schedule
         plan.steps[id].scratch = (0..maps).map(|_| plan.add_value(scratch)).collect();
         total_bytes += bytes * maps as f64;
     }
-    if total_bytes > MAX_TOTAL_BYTES { Err(ScheduleError::TooLarge("scratch bytes")) } else { Ok(()) }
+    check_total_bytes(total_bytes, "scratch bytes")
 }

@@ -4,7 +4,7 @@ use npusim_hw::{Chip, FloatLayers};
 use npusim_ir::{DType, Graph, Node, Op, TensorId};
 use npusim_timing::{dtype_of, precision_of};
 
-use crate::context::Options;
+use crate::options::Options;
 
 pub(crate) struct Types {
     tensors: Vec<DType>,

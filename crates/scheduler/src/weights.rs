@@ -5,7 +5,7 @@ use npusim_ir::{DType, Node, Op, bits_with_zeros};
 use npusim_timing::{Member, Work};
 
 use crate::context::Context;
-use crate::error::{MAX_TOTAL_BYTES, ScheduleError};
+use crate::error::{ScheduleError, check_total_bytes};
 use crate::plan::{Plan, Step};
 
 /// Fixed-point biases are as wide as the accumulator.
@@ -37,7 +37,7 @@ pub(crate) fn run(context: &Context<'_>, plan: &mut Plan) -> Result<(), Schedule
         (step.stored_weight_bytes, step.weight_bytes) = (stored as u64, fetched as u64);
         total += stored.max(fetched);
     }
-    if total > MAX_TOTAL_BYTES { Err(ScheduleError::TooLarge("weight bytes")) } else { Ok(()) }
+    check_total_bytes(total, "weight bytes")
 }
 
 fn has_weights(work: &Work) -> bool {

@@ -10,7 +10,7 @@ use npusim_hw::MemoryId;
 use npusim_timing::{Buffer, Data, ValueId, peak_bytes};
 
 use crate::context::Context;
-use crate::error::{MAX_TOTAL_BYTES, ScheduleError};
+use crate::error::{ScheduleError, check_total_bytes};
 use crate::plan::{Overwrite, Plan, Value};
 use pack::{Block, Packing, pack};
 
@@ -23,7 +23,7 @@ pub(crate) fn prepare(context: &Context<'_>, plan: &mut Plan) -> Result<Option<u
         let step = &plan.steps[id];
         let may_overwrite = policy.overwrite_inputs && step.outputs.len() == 1;
         let lead_bytes = may_overwrite.then(|| needs::lead_bytes(context, plan, step)).flatten();
-        let is_spent = |&value: &ValueId| !plan.values[value].is_output && uses.next_reader(value, id + 1).is_none();
+        let is_spent = |&value: &ValueId| uses.is_spent_by(&plan.values, value, id);
         let spent = step.inputs.iter().map(|operand| operand.value).filter(is_spent);
         let spent = spent.max_by_key(|&value| (plan.values[value].bytes, uses.producers[value]));
         let bytes = needs::scratch_bytes(policy, step);
@@ -32,9 +32,7 @@ pub(crate) fn prepare(context: &Context<'_>, plan: &mut Plan) -> Result<Option<u
         plan.steps[id].overwrites = spent.zip(lead_bytes).map(|(value, lead_bytes)| Overwrite { value, lead_bytes });
         total_scratch += bytes;
     }
-    if total_scratch > MAX_TOTAL_BYTES {
-        return Err(ScheduleError::TooLarge("scratch bytes"));
-    }
+    check_total_bytes(total_scratch, "scratch bytes")?;
     Ok(Some(pack(&blocks(plan), plan.steps.len(), |_| true).bytes))
 }
 
@@ -84,8 +82,7 @@ fn blocks(plan: &Plan) -> Vec<Block> {
     for (id, value) in plan.values.iter().enumerate() {
         let written_by = uses.producers[id];
         if written_by.is_some() || value.is_input {
-            let last_reader = uses.readers(id).last().map(|reader| reader.step);
-            let last_job = if value.is_output { Some(plan.steps.len()) } else { last_reader.or(written_by) };
+            let last_job = if value.is_output { Some(plan.steps.len()) } else { uses.last_reader(id).or(written_by) };
             blocks[id] = Block { bytes: value.bytes, written_by, last_job: last_job.unwrap_or(0), ..Block::default() };
         }
     }

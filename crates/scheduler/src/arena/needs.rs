@@ -30,12 +30,10 @@ pub(super) fn scratch_bytes(policy: &Arena, step: &Step) -> f64 {
 pub(super) fn lead_bytes(context: &Context<'_>, plan: &Plan, step: &Step) -> Option<u64> {
     let output_bytes = plan.values[step.outputs[0]].bytes;
     let mut input_bytes = step.inputs.iter().map(|operand| plan.values[operand.value].bytes);
-    let stages_keep_size =
-        step.works.iter().all(|work| work.outputs() == step.works[0].outputs() && work.window_area() == 1);
     match (&context.graph.node(step.node()).op, step.kernel()) {
         (Op::Conv(_) | Op::Pool { .. }, _) => sliding_lead(context, plan, step),
         (Op::Pad { .. }, _) => Some(output_bytes.saturating_sub(input_bytes.next()?)),
-        (Op::Unary(_) | Op::Binary(_) | Op::BatchNorm | Op::Softmax { .. }, _) => stages_keep_size.then_some(0),
+        (Op::Unary(_) | Op::Binary(_) | Op::BatchNorm | Op::Softmax { .. }, _) => step.keeps_size().then_some(0),
         (_, Kernel::Convert) => (input_bytes.next()? == output_bytes).then_some(0),
         _ => None,
     }

@@ -89,6 +89,11 @@ impl Homes {
         life.slot.and_then(|slot| self.before[usize::from(slot)].memory()).unwrap_or(life.floor)
     }
 
+    /// Of a value that the chain makes, or loads whole.
+    pub fn home(&self, life: &Life) -> MemoryId {
+        self.made(life).memory().unwrap_or(life.floor)
+    }
+
     pub fn made(&self, life: &Life) -> Place {
         life.slot.map_or(Place::FLOOR, |slot| self.made[usize::from(slot)])
     }

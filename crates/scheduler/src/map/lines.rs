@@ -71,13 +71,9 @@ impl<'a> Lines<'a> {
             };
             return;
         }
-        if self.problem.pinned_tiles.contains_key(&self.last) {
-            self.feeds(plain, self.ladder, scan);
-            return;
-        }
         self.feeds(plain, self.ladder, scan);
         let plain = Tiling { right: RightFeed::Pieces, ..plain };
-        let Some(reach) = self.reach.filter(|_| self.nests.len() == 1) else { return };
+        let Some(reach) = self.free_reach().filter(|_| self.nests.len() == 1) else { return };
         if reach.must_stream || self.problem.costs.array(nest.way).is_some_and(|array| chip.is_direct(array)) {
             for direct in [[true, false], [false, true], [true, true]] {
                 self.feeds(Tiling { direct, ..plain }, &self.ladder[..1], scan);
@@ -89,7 +85,7 @@ impl<'a> Lines<'a> {
     /// The tiling that needs the least room, for a step that nothing fits.
     pub fn smallest(&self) -> Tiling {
         let (nest, mut sizes) = (self.nest(), self.ladder[self.ladder.len() - 1]);
-        if let Some(reach) = self.reach.filter(|_| !self.problem.pinned_tiles.contains_key(&self.last)) {
+        if let Some(reach) = self.free_reach() {
             let cut = [nest.grid.channel_axis, DEPTH].into_iter().filter(|&axis| self.may_cut(reach, axis));
             cut.for_each(|axis| sizes[axis] = reach.units[axis]);
         }
@@ -106,6 +102,15 @@ impl<'a> Lines<'a> {
         &self.problem.nests[self.last]
     }
 
+    /// `None` where the search does not choose the tiles.
+    fn free_reach(&self) -> Option<&'a Reach> {
+        self.reach.filter(|_| !self.problem.pinned_tiles.contains_key(&self.last))
+    }
+
+    fn may_hold_weights(&self) -> bool {
+        self.problem.context.chip.compiler.tiling.as_ref().is_some_and(|policy| policy.hold_weights)
+    }
+
     fn may_cut(&self, reach: &Reach, axis: usize) -> bool {
         reach.may_cut[axis] && (axis != DEPTH || holds_sums(&self.problem.context.chip.hierarchy, self.nest().feed))
     }
@@ -117,11 +122,10 @@ impl<'a> Lines<'a> {
             let smaller = ladder::rungs(reach, grid, axis).take(if self.may_cut(reach, axis) { usize::MAX } else { 0 });
             std::iter::once(grid.extents[axis]).chain(smaller)
         };
-        let holds = self.problem.context.chip.compiler.tiling.as_ref().is_some_and(|policy| policy.hold_weights);
         let mut ladder = self.ladder.to_vec();
         for depth in sizes_along(DEPTH) {
             let is_whole_depth = depth == grid.extents[DEPTH];
-            let right = if is_whole_depth && holds { RightFeed::Held } else { RightFeed::Pieces };
+            let right = if is_whole_depth && self.may_hold_weights() { RightFeed::Held } else { RightFeed::Pieces };
             let mut could_win = |channels: &u64| {
                 ladder.iter_mut().for_each(|sizes| (sizes[grid.channel_axis], sizes[DEPTH]) = (*channels, depth));
                 self.stagings(Tiling { sizes: ladder[0], right, ..plain }, &ladder, scan)
@@ -148,22 +152,20 @@ impl<'a> Lines<'a> {
     fn feeds(&self, tiling: Tiling, ladder: &[[u64; AXES]], scan: &mut impl Scan) {
         let (problem, chip) = (self.problem, self.problem.context.chip);
         let has_right = |nest: &Nest<'_>| nest.ports.iter().any(|port| port.role == Role::Right);
-        let holds = chip.compiler.tiling.as_ref().is_some_and(|policy| policy.hold_weights);
         let is_cut = ladder.len() > 1 || ladder[0] != self.nest().grid.extents;
         let is_early = problem.stores.shared_prefetch.is_some() && self.nest().piece_bytes > 0.0;
-        let may_hold = holds && is_cut && self.nests.iter().any(has_right) || is_early && !is_cut;
+        let may_hold = self.may_hold_weights() && is_cut && self.nests.iter().any(has_right) || is_early && !is_cut;
         let in_own_buffer =
             |bytes: f64| problem.stores.weight_buffer.is_some_and(|buffer| problem.space.takes(buffer, bytes));
-        let has_right_value =
-            |nest: &Nest<'_>| nest.ports.iter().any(|port| port.role == Role::Right && port.value().is_some());
         let takes_room = |nest: &Nest<'_>| {
             let is_shared = nest.piece_bytes > 0.0 && chip.hierarchy[nest.feed].holds(Content::Weights);
-            has_right_value(nest) || is_shared && !in_own_buffer(nest.piece_bytes)
+            nest.has_right_value() || is_shared && !in_own_buffer(nest.piece_bytes)
         };
         if may_hold {
             self.stagings(Tiling { right: RightFeed::Held, ..tiling }, ladder, scan);
             // Held in their own buffer, they take no room from any tile.
-            if !self.nests.iter().any(has_right_value) && in_own_buffer(self.nests.iter().map(Nest::weight_bytes).sum())
+            if !self.nests.iter().any(Nest::has_right_value)
+                && in_own_buffer(self.nests.iter().map(Nest::weight_bytes).sum())
             {
                 return;
             }

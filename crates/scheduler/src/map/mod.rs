@@ -10,6 +10,7 @@ mod ladder;
 mod lines;
 mod loops;
 mod nest;
+mod pinned;
 mod problem;
 mod reach;
 mod realise;

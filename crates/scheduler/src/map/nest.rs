@@ -2,7 +2,7 @@
 
 use npusim_hw::{Chip, Content, Kernel, MemoryId};
 use npusim_ir::Op;
-use npusim_timing::{Appetite, CommandId, CostModel, DEPTH, Data, Engine, Grid, Member, ValueId, Way, Work, WorkLoop};
+use npusim_timing::{Appetite, CommandId, CostModel, DEPTH, Data, Engine, Grid, ValueId, Way, Work, WorkLoop};
 use smallvec::SmallVec;
 
 use super::span::four_axes;
@@ -153,6 +153,24 @@ impl<'a> Nest<'a> {
         }
     }
 
+    pub fn values(&self) -> impl Iterator<Item = ValueId> {
+        self.ports.iter().filter_map(Port::value)
+    }
+
+    pub fn inputs(&self) -> impl Iterator<Item = ValueId> {
+        self.ports.iter().filter(|port| !port.is_written()).filter_map(Port::value)
+    }
+
+    /// Its results and its scratch space.
+    pub fn written(&self) -> impl Iterator<Item = ValueId> + Clone {
+        self.ports.iter().filter(|port| port.is_written()).filter_map(Port::value)
+    }
+
+    /// Whether its right operand is a value, and not only weights.
+    pub fn has_right_value(&self) -> bool {
+        self.ports.iter().any(|port| port.role == Role::Right && port.value().is_some())
+    }
+
     /// The output channels of its head; of one product, if it is several with operands of their own.
     pub fn channels(&self) -> u64 {
         let head = &self.works[0];
@@ -225,8 +243,7 @@ fn grid_of(context: &Context<'_>, plan: &Plan, step: &Step) -> Grid {
     let (graph, head) = (context.graph, &step.works[0]);
     let shape = graph.shape(plan.values[step.outputs[0]].tensor());
     let [a, b, c, d] = four_axes(shape);
-    let node = step.members.iter().find(|member| !matches!(member, Member::Folded(_))).and_then(|head| head.node());
-    let node = node.map(|id| graph.node(id));
+    let node = step.members[step.head_place()].node().map(|id| graph.node(id));
     let (channel_axis, loops) = match node.map(|node| (node, &node.op)) {
         Some((node, Op::MatMul)) => {
             let right = four_axes(graph.shape(node.inputs[1]));

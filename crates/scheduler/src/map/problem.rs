@@ -3,19 +3,19 @@
 use std::collections::BTreeMap;
 
 use npusim_hw::{Chip, MemoryId};
-use npusim_timing::{AXES, CostModel, DEPTH};
+use npusim_timing::{AXES, CostModel, ValueId};
 
 use super::choice::{Choice, Mapping};
-use super::keep;
 use super::nest::{Nest, Role};
 use super::reach::Reach;
 use super::residency::{Residency, Survey};
 use super::room::Space;
-use super::stores::{Stores, holds_sums};
+use super::stores::Stores;
+use super::{keep, pinned};
 use crate::context::Context;
 use crate::error::ScheduleError;
 use crate::passes::Lowered;
-use crate::plan::{Plan, StepId};
+use crate::plan::StepId;
 
 pub(crate) struct Problem<'a> {
     pub context: Context<'a>,
@@ -54,7 +54,7 @@ impl<'a> Problem<'a> {
         let stores = Stores::new(chip, lowered);
         let mut space = space(chip, lowered, &stores, budget_bytes);
         let mut nests = Nest::all(&context, &costs, lowered, &stores)?;
-        let pinned_tiles = pinned_tiles(&context, plan, &mut nests)?;
+        let pinned_tiles = pinned::tiles(&context, plan, &mut nests)?;
 
         let mut is_open = vec![false; nests.len()];
         pinned_tiles.keys().chain(avoided.as_ref().map(|avoided| &avoided.step)).for_each(|&step| is_open[step] = true);
@@ -85,6 +85,14 @@ impl<'a> Problem<'a> {
         })
     }
 
+    /// The values that a chain reads, but for those that its steps pass on to each other.
+    pub(super) fn chain_inputs(&self, first: StepId, last: StepId) -> impl Iterator<Item = ValueId> {
+        (first..=last).flat_map(move |id| {
+            let nest = &self.nests[id];
+            nest.inputs().filter(move |&value| id == first || nest.link != Some(value))
+        })
+    }
+
     /// How a mapping runs one step.
     pub fn outline(&self, mapping: &Mapping, step: StepId) -> Outline {
         self.outline_of(&mapping.choices[mapping.choices.partition_point(|choice| choice.last < step)], step)
@@ -94,7 +102,7 @@ impl<'a> Problem<'a> {
         let result =
             self.nests[choice.last].ports.iter().find(|port| port.role == Role::Result).and_then(|port| port.value());
         let life = &self.residency.lives[result.expect("every step has a result")];
-        let result_home = choice.homes.made(life).memory().unwrap_or(life.floor);
+        let result_home = choice.homes.home(life);
         Outline { step, chain: [choice.first, choice.last], sizes: choice.tiling.sizes, result_home }
     }
 }
@@ -107,60 +115,4 @@ fn space(chip: &Chip, lowered: &Lowered, stores: &Stores, budget_bytes: Option<u
         space.capacity.bytes[chip.host_feed().index()] = bytes as f64;
     }
     space
-}
-
-/// The tiles that pins ask for. Such a step is in no chain.
-fn pinned_tiles(
-    context: &Context<'_>,
-    plan: &Plan,
-    nests: &mut [Nest<'_>],
-) -> Result<BTreeMap<StepId, [u64; AXES]>, ScheduleError> {
-    let mut pinned = BTreeMap::new();
-    for (id, step) in plan.steps.iter().enumerate().filter(|_| !context.chip.pins.is_empty()) {
-        let Some((named, tile)) =
-            context.pins.of_command(&step.members)?.and_then(|named| Some((named, named.pin.tile.as_ref()?)))
-        else {
-            continue;
-        };
-        let policy = context.chip.compiler.tiling.as_ref().filter(|_| !step.on_cpu);
-        let policy = policy.ok_or_else(|| {
-            named.refuse("this chip's compiler makes no tiles", "add [compiler.tiling], or remove `tile`")
-        })?;
-        if step.in_place {
-            return Err(
-                named.refuse(format!("'{}' is done in place, so it has no tiles", named.pin.node), "remove `tile`")
-            );
-        }
-        let (grid, reach) = (nests[id].grid, Reach::of(context, plan, step, &nests[id], policy));
-        let mut sizes = grid.extents;
-        for (&name, &size) in tile {
-            let axis = (0..AXES).find(|&axis| grid.name(axis) == name);
-            let Some(axis) = axis.filter(|&axis| reach.can_cut[axis] || size >= grid.extents[axis]) else {
-                let axes = (0..AXES)
-                    .filter(|&axis| reach.can_cut[axis])
-                    .map(|axis| format!("{} ({})", grid.name(axis), grid.extents[axis]));
-                let axes = Vec::from_iter(axes).join(", ");
-                let remedy = if axes.is_empty() {
-                    "remove `tile`: it runs whole".into()
-                } else {
-                    format!("it can be cut along {axes}")
-                };
-                return Err(named.refuse(format!("'{}' cannot be cut along its {name}", named.pin.node), remedy));
-            };
-            sizes[axis] = size.min(grid.extents[axis]);
-            if !sizes[axis].is_multiple_of(reach.units[axis]) {
-                let cause = format!("{size} channels would split a group of {}", reach.units[axis]);
-                return Err(named.refuse(cause, "give a multiple of that"));
-            }
-        }
-        if sizes[DEPTH] < grid.extents[DEPTH] && !holds_sums(&context.chip.hierarchy, nests[id].feed) {
-            return Err(named.refuse(
-                "no memory holds the partial sums of a cut in depth",
-                "add `partial_sums` to a memory's `holds`",
-            ));
-        }
-        nests[id..].iter_mut().take(2).for_each(|nest| nest.link = None);
-        pinned.insert(id, sizes);
-    }
-    Ok(pinned)
 }

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use npusim_hw::{Axis, Kernel, TilingPolicy};
 use npusim_ir::{Attention, NodeId, Op, Shape};
-use npusim_timing::{AXES, DEPTH, Data, Member, ROWS, ValueId, Work, WorkLoop};
+use npusim_timing::{AXES, DEPTH, Data, ROWS, ValueId, Work, WorkLoop};
 use smallvec::SmallVec;
 
 use super::nest::{Nest, Role};
@@ -106,7 +106,7 @@ fn walk<'a>(context: &Context<'a>, step: &Step, nest: &Nest<'_>, result: &'a Sha
     let sums_depth = step.kernel().is_product() && step.kernel() != Kernel::Recurrent;
     let mut walk =
         Walk { can_cut: [true, true, true, true, sums_depth], must_stream: false, readings: HashMap::default() };
-    let head = step.members.iter().position(|member| !matches!(member, Member::Folded(_))).unwrap_or(0);
+    let head = step.head_place();
     // How the result of the stage at hand follows the step's own.
     let (mut spans, mut shape) = (aligned(nest), result);
     for (stage, id) in step.members.iter().enumerate().rev().filter_map(|(stage, member)| Some((stage, member.node()?)))
@@ -152,12 +152,10 @@ fn aligned(nest: &Nest<'_>) -> Spans {
 }
 
 fn weight_spans(nest: &Nest<'_>) -> Spans {
-    let has_right_input = nest.ports.iter().any(|port| port.role == Role::Right && port.value().is_some());
     let (kernel, grid) = (nest.works[0].kernel, &nest.grid);
     let is_experts = |axis: usize| kernel != Kernel::Matmul && grid.loops[axis] == WorkLoop::Groups;
-    let follows = |axis| {
-        kernel.is_product() && !has_right_input && ([grid.channel_axis, DEPTH].contains(&axis) || is_experts(axis))
-    };
+    let has_weights = kernel.is_product() && !nest.has_right_value();
+    let follows = |axis| has_weights && ([grid.channel_axis, DEPTH].contains(&axis) || is_experts(axis));
     std::array::from_fn(|axis| follows(axis).then(|| Span::same(nest.grid.extents[axis])))
 }
 

@@ -114,8 +114,7 @@ impl Stays<'_> {
     }
 
     fn inputs(&self, choice: &Choice) -> impl Iterator<Item = ValueId> {
-        let ports = self.problem.nests[choice.first..=choice.last].iter().flat_map(|nest| &nest.ports);
-        ports.filter(|port| !port.is_written()).filter_map(|port| port.value())
+        self.problem.nests[choice.first..=choice.last].iter().flat_map(|nest| nest.inputs())
     }
 
     fn follow(&mut self, choice: &Choice, buffers: &mut [Buffer], first_new: usize) {
@@ -132,7 +131,7 @@ impl Stays<'_> {
         {
             let Data::Value(value) = buffer.data else { continue };
             let (life, is_result) = (&lives[value], lives[value].first >= choice.first && !lives[value].is_given);
-            let home = choice.homes.made(life).memory().unwrap_or(life.floor);
+            let home = choice.homes.home(life);
             let stays = life.last > choice.last && (buffer.memory == home || is_result && buffer.memory == life.floor);
             if stays && (buffer.memory == life.floor || life.last >= steps && !choice.homes.made(life).is_copied()) {
                 buffer.commands.end = (life.last + 1).min(steps);

@@ -98,10 +98,7 @@ impl Survey<'_> {
         lives.iter_mut().filter(|life| !life.is_fixed).for_each(|life| self.settle(life, &homes));
         self.share_floors(&mut lives);
         lives.iter_mut().enumerate().for_each(|(value, life)| self.drop_needless_slot(value, life));
-        for port in self.steps_fed_from_outside().flat_map(|id| &self.nests[id].ports).filter(|port| !port.is_written())
-        {
-            port.value().into_iter().for_each(|value| lives[value].slot = None);
-        }
+        self.steps_fed_from_outside().flat_map(|id| self.nests[id].inputs()).for_each(|value| lives[value].slot = None);
         let is_near_contest = self.spread_along_chains(|id| is_contested[id]);
         let followed = lives.iter().filter(|life| life.slot.is_some()).map(|life| life.last + 1);
         let steps_with_choices = followed
@@ -162,7 +159,7 @@ impl Survey<'_> {
         let mut last_barrier = None;
         for (id, nest) in self.nests.iter().enumerate() {
             last_barrier = if nest.is_barrier { Some(id) } else { last_barrier };
-            for value in nest.ports.iter().filter_map(|port| port.value()) {
+            for value in nest.values() {
                 let life = &mut lives[value];
                 (life.first, life.last_but_one, life.last) = (life.first.min(id), life.last, id);
                 life.needs_copy |= last_barrier.is_some_and(|barrier| barrier > life.first) || is_apart && nest.on_cpu;
@@ -270,8 +267,7 @@ impl Survey<'_> {
         }
         let mut groups = UnionFind::new(lives.len());
         for nest in steps() {
-            let values = nest.ports.iter().filter_map(|port| port.value());
-            values.reduce(|first, other| {
+            nest.values().reduce(|first, other| {
                 groups.union(first, other);
                 first
             });

@@ -1,7 +1,7 @@
 //! The room that a chain's buffers take, and what of it an overwrite shares.
 
 use npusim_hw::{Content, MemoryId};
-use npusim_timing::{Buffer, CommandId, DEPTH, Data, Scope, ValueId, Work};
+use npusim_timing::{Buffer, CommandId, DEPTH, Data, SUM_BYTES, Scope, ValueId, Work};
 
 use super::ends::End;
 use super::{ChainBuilder, Detail};
@@ -10,9 +10,6 @@ use crate::map::nest::{Port, Role};
 use crate::map::problem::Problem;
 use crate::map::room::Room;
 use crate::plan::StepId;
-
-/// Partial sums are as wide as an accumulator.
-const SUM_BYTES: f64 = 4.0;
 
 /// The buffers that one step needs only while it runs.
 #[derive(Default)]
@@ -87,7 +84,7 @@ impl ChainBuilder<'_> {
         let tile = nest.grid.part(&nest.works[0], &self.choice.tiling.sizes);
         // A transposed convolution's loops run over its input.
         let results: f64 = self.choice.tiling.sizes[..DEPTH].iter().map(|&size| size as f64).product();
-        let bytes = results.max(tile.outputs() as f64) * SUM_BYTES;
+        let bytes = results.max(tile.outputs() as f64) * SUM_BYTES as f64;
         let feed_holds_sums = self.hierarchy[nest.feed].holds(Content::PartialSums);
         let own = problem.stores.sum_buffer.filter(|&buffer| problem.space.takes(buffer, bytes) || !feed_holds_sums);
         let memory = own.unwrap_or(nest.feed);

@@ -16,6 +16,16 @@ pub(super) struct End {
     pub share: Share,
 }
 
+impl End {
+    pub fn whole(memory: MemoryId) -> Self {
+        Self { memory, scope: Scope::WHOLE, share: Share::ALL }
+    }
+
+    pub fn direct(memory: MemoryId, share: Share) -> Self {
+        Self { memory, scope: Scope::Direct, share }
+    }
+}
+
 impl ChainBuilder<'_> {
     /// A buffer that is filled no more often than what it holds changes.
     pub(super) fn tile_end(&self, reach: &PortReach, memory: MemoryId) -> End {
@@ -39,7 +49,7 @@ impl ChainBuilder<'_> {
         let (nest, mut share) = (self.nest, self.loops.share_with_halos(&reach.spans));
         let head = &nest.works[0];
         if self.detail == Detail::Room {
-            return End { memory, scope: Scope::Direct, share };
+            return End::direct(memory, share);
         }
         if let (Role::Left, Some(value), Some(_)) = (port.role, port.value(), nest.appetite.walk) {
             let [rows, cols, _] = self.problem.lowered.plan.values[value].map;
@@ -49,11 +59,11 @@ impl ChainBuilder<'_> {
             let of_channels =
                 self.loops.cut_share(&reach.spans, self.loops.len(), nest.grid.channel_axis).unwrap_or(1.0);
             share.repeats = share.repeats.max(positions * of_channels / by_tile);
-            return End { memory, scope: Scope::Direct, share };
+            return End::direct(memory, share);
         }
         if nest.appetite.rereads_broadcast && !port.is_written() && port.bytes >= head.out_channels as f64 {
             share.repeats = share.repeats.max(head.dtype.bytes_of(head.outputs()) as f64 / port.bytes);
-            return End { memory, scope: Scope::Direct, share };
+            return End::direct(memory, share);
         }
         let passes = |appetite: &Appetite| match port.role {
             Role::Left => appetite.passes[0],
@@ -68,7 +78,7 @@ impl ChainBuilder<'_> {
             self.cut().for_each_tile(|count, _| tiles += count as f64);
         }
         share.repeats = share.repeats * all_passes / tiles;
-        End { memory, scope: Scope::Direct, share }
+        End::direct(memory, share)
     }
 
     /// The same end, less the keys or values that each tile of queries cannot see.

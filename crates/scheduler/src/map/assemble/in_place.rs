@@ -1,10 +1,7 @@
 //! A join or a split that its engine takes no part in.
 
-use npusim_timing::Scope;
-
 use super::ends::End;
 use super::{ChainBuilder, UNCUT};
-use crate::map::loops::Share;
 
 impl ChainBuilder<'_> {
     /// A part in the same memory as its whole is already where it belongs. Any other is moved there.
@@ -21,11 +18,11 @@ impl ChainBuilder<'_> {
         let mut taken_bytes = vec![0.0; spent.len()];
         for (result, value) in side(true) {
             let life = &problem.residency.lives[value];
-            let (home, mut shared_bytes) = (homes.made(life).memory().unwrap_or(life.floor), 0.0);
+            let (home, mut shared_bytes) = (homes.home(life), 0.0);
             for (place, (input, value)) in side(false).enumerate() {
                 let source = homes.source(&problem.residency.lives[value]);
                 if source != home {
-                    let end = End { memory: source.min(home), scope: Scope::WHOLE, share: Share::ALL };
+                    let end = End::whole(source.min(home));
                     self.transfer(if spent.len() > 1 { input } else { result }, &UNCUT, [source, home], end);
                 } else if spent[place] {
                     let bytes = f64::min(input.bytes - taken_bytes[place], result.bytes - shared_bytes);

@@ -43,8 +43,8 @@ impl ChainBuilder<'_> {
     /// Brings all of an input in before the first tile, to stay for later steps. Its first reader in the chain does so.
     fn load_whole(&mut self, port: &Port, reach: &PortReach, value: ValueId, source: MemoryId) {
         let earlier = &self.problem.nests[self.choice.first..self.id];
-        if earlier.iter().flat_map(|nest| &nest.ports).all(|port| port.value() != Some(value)) {
-            let end = End { memory: self.nest.feed, scope: Scope::WHOLE, share: Share::ALL };
+        if earlier.iter().flat_map(|nest| nest.values()).all(|other| other != value) {
+            let end = End::whole(self.nest.feed);
             self.hold_whole(value, end.memory, port.bytes, 0.0);
             self.transfer(port, reach, [source, end.memory], end);
         }
@@ -91,12 +91,7 @@ impl ChainBuilder<'_> {
         let stores = &problem.stores;
         if stores.is_in_reach(self.hierarchy, source, feed) {
             if source == stores.weights {
-                self.transfer(
-                    port,
-                    reach,
-                    [source; 2],
-                    End { memory: source, scope: Scope::Direct, share: Share::ALL },
-                );
+                self.transfer(port, reach, [source; 2], End::direct(source, Share::ALL));
             }
             return;
         }
@@ -126,17 +121,11 @@ impl ChainBuilder<'_> {
     /// Takes the room for all of a result, and copies it to its floor if the choice has that.
     pub(super) fn make_home(&mut self, port: &Port, reach: &PortReach, value: ValueId, shared_bytes: f64) {
         let life = &self.problem.residency.lives[value];
-        let place = self.choice.homes.made(life);
-        let home = place.memory().unwrap_or(life.floor);
+        let home = self.choice.homes.home(life);
         self.hold_whole(value, home, port.bytes, shared_bytes);
-        if home != life.floor && place.is_copied() {
+        if home != life.floor && self.choice.homes.made(life).is_copied() {
             self.hold_whole(value, life.floor, port.bytes, 0.0);
-            self.transfer(
-                port,
-                reach,
-                [home, life.floor],
-                End { memory: home, scope: Scope::WHOLE, share: Share::ALL },
-            );
+            self.transfer(port, reach, [home, life.floor], End::whole(home));
         } else if home != life.floor {
             self.problem.space.add(&mut self.lasting, life.floor, port.bytes);
         }
@@ -144,7 +133,7 @@ impl ChainBuilder<'_> {
 
     pub(super) fn write(&mut self, port: &Port, reach: &PortReach, value: ValueId) {
         let (life, feed) = (&self.problem.residency.lives[value], self.nest.feed);
-        let home = self.choice.homes.made(life).memory().unwrap_or(life.floor);
+        let home = self.choice.homes.home(life);
         let shared_bytes =
             if home == feed && port.role == Role::Result { self.overwritten_by_whole(port.bytes) } else { 0.0 };
         self.make_home(port, reach, value, shared_bytes);

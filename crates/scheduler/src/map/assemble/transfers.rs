@@ -136,7 +136,7 @@ impl ChainBuilder<'_> {
         let repeats = blocks / channel_tiles as f64 - 1.0;
         if own_bytes * repeats >= 1.0 {
             let port = Port { data: Data::Scales(CommandId(self.id as u32)), role: Role::Right, bytes: own_bytes };
-            let end = End { memory: nest.feed, scope: Scope::Direct, share: Share { repeats, ..Share::ALL } };
+            let end = End::direct(nest.feed, Share { repeats, ..Share::ALL });
             self.transfer(&port, &UNCUT, [source, nest.feed], end);
         }
     }

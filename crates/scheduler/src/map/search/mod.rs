@@ -106,7 +106,7 @@ impl Search<'_> {
 
     fn holders_after(&self, last: StepId) -> [Option<ValueId>; SLOTS] {
         let (problem, mut holders) = (self.problem, self.boundaries[last].holders);
-        for value in problem.nests[last].ports.iter().filter_map(|port| port.value()) {
+        for value in problem.nests[last].values() {
             let life = &problem.residency.lives[value];
             life.slot.into_iter().for_each(|slot| holders[usize::from(slot)] = (life.last > last).then_some(value));
         }
@@ -188,15 +188,7 @@ impl Search<'_> {
             if ends.len() <= 1 {
                 break;
             }
-            let rounds = scanner.assemble(&choice).rounds;
-            ends.iter_mut().for_each(|label| {
-                label.at = label.at.then(scanner.timeline.run(
-                    label.at.lead_us,
-                    &scanner.parts.jobs,
-                    &scanner.parts.transfers,
-                    rounds,
-                ))
-            });
+            scanner.play(&choice, &mut ends);
         }
         let best = ends.iter().min_by(|a, b| cost_us(&a.at).total_cmp(&cost_us(&b.at)));
         let path = std::iter::successors(best.and_then(|label| label.via), |&(from, _)| self.labels[from as usize].via);
@@ -226,14 +218,10 @@ impl Search<'_> {
         let (problem, mut ladder) = (self.problem, std::mem::take(&mut self.ladder));
         let lines = Lines::new(self.problem, first, last, &mut ladder);
         let (mut read, mut dying) = ([None; SLOTS], [false; SLOTS]);
-        for id in first..=last {
-            let inputs =
-                problem.nests[id].ports.iter().filter(|port| !port.is_written()).filter_map(|port| port.value());
-            for value in inputs.filter(|&value| id == first || problem.nests[id].link != Some(value)) {
-                let life = &problem.residency.lives[value];
-                let Some(slot) = life.slot.map(usize::from) else { continue };
-                (read[slot], dying[slot]) = (Some(value), life.last <= last);
-            }
+        for value in problem.chain_inputs(first, last) {
+            let life = &problem.residency.lives[value];
+            let Some(slot) = life.slot.map(usize::from) else { continue };
+            (read[slot], dying[slot]) = (Some(value), life.last <= last);
         }
         let labels = self.boundaries[first].labels.clone();
         let inputs_of = |state: State| -> State {
@@ -286,7 +274,7 @@ impl Search<'_> {
                 });
             }
         }
-        for value in nest.ports.iter().filter(|port| port.is_written()).filter_map(|port| port.value()) {
+        for value in nest.written() {
             let life = &problem.residency.lives[value];
             let Some(slot) = life.slot.map(usize::from) else { continue };
             let mut places = SmallVec::new();
@@ -306,8 +294,7 @@ impl Search<'_> {
     fn prepare(&mut self, chain: [StepId; 2], homes: Homes, group: &[(usize, Room)], dying: &[bool; SLOTS]) {
         let (problem, last) = (self.problem, chain[1]);
         let nest = &problem.nests[last];
-        let results = nest.ports.iter().filter(|port| port.is_written()).filter_map(|port| port.value());
-        let lives = results.map(|value| &problem.residency.lives[value]);
+        let lives = nest.written().map(|value| &problem.residency.lives[value]);
         let mut made = homes.made;
         // A result that nothing reads is gone as soon as it is made.
         lives
@@ -322,16 +309,10 @@ impl Search<'_> {
         let policy = policy.filter(|_| !problem.pinned_tiles.contains_key(&last) && !problem.space.is_closed);
         let [must_enter, must_leave] =
             policy.map_or([false; 2], |policy| [policy.inputs, policy.results].map(|place| place == Results::External));
-        let inputs = (chain[0]..=last).flat_map(|id| {
-            let (nest, is_first) = (&problem.nests[id], id == chain[0]);
-            let read = nest.ports.iter().filter(|port| !port.is_written()).filter_map(|port| port.value());
-            read.filter(move |&value| is_first || nest.link != Some(value))
-        });
+        let mut inputs = problem.chain_inputs(chain[0], last).map(|value| &problem.residency.lives[value]);
         let scanner = &mut self.scanner;
-        scanner.may_cut = (!must_leave
-            || lives.clone().all(|life| homes.made(life).memory().unwrap_or(life.floor) != nest.feed))
-            && (!must_enter
-                || inputs.map(|value| &problem.residency.lives[value]).all(|life| homes.source(life) != nest.feed));
+        scanner.may_cut = (!must_leave || lives.clone().all(|life| homes.home(life) != nest.feed))
+            && (!must_enter || inputs.all(|life| homes.source(life) != nest.feed));
         (scanner.chain, scanner.homes) = (chain, homes);
         scanner.contenders.clear();
         scanner.contenders.extend(

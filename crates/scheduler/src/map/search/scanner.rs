@@ -37,7 +37,7 @@ struct Effort {
 /// Walks down the lines of one chain, with its values in one set of homes.
 pub(super) struct Scanner<'a> {
     problem: &'a Problem<'a>,
-    pub timeline: Timeline<'a>,
+    timeline: Timeline<'a>,
     cycle_us: f64,
     pub chain: [StepId; 2],
     pub homes: Homes,
@@ -89,7 +89,15 @@ impl<'a> Scanner<'a> {
         self.contenders.iter().any(|contender| contender.is_open)
     }
 
-    pub fn assemble(&mut self, choice: &Choice) -> Assembly {
+    /// Moves labels past a choice that they all take.
+    pub fn play(&mut self, choice: &Choice, labels: &mut [Label]) {
+        let (rounds, parts) = (self.assemble(choice).rounds, &self.parts);
+        for Label { at, .. } in labels {
+            *at = at.then(self.timeline.run(at.lead_us, &parts.jobs, &parts.transfers, rounds));
+        }
+    }
+
+    fn assemble(&mut self, choice: &Choice) -> Assembly {
         self.parts.jobs.clear();
         self.parts.transfers.clear();
         assemble(self.problem, choice, Detail::Jobs, &mut self.parts)
