@@ -1,6 +1,61 @@
-//! Columns that take little room for a million rows.
+//! The columns of results, which take little room for a million rows.
 
 use std::collections::HashMap;
+
+use super::{Level, Metric, Target};
+
+/// The columns that are neither a varied key nor a [`Metric`].
+pub const PROFILE: &str = "profile";
+pub const MODEL: &str = "model";
+pub const FEASIBLE: &str = "feasible";
+pub const PARETO: &str = "pareto";
+pub const REASON: &str = "reason";
+/// Holds a [`super::Record`] in the first row of a CSV file.
+pub const RECORD: &str = "record";
+/// The options of each row, where merged sweeps had different ones.
+pub const ARGUMENTS: &str = "arguments";
+
+/// A column of choices.
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+pub struct Setting {
+    pub name: String,
+    pub levels: Vec<Level>,
+    /// For each row, its place in `levels`.
+    pub choices: Vec<u32>,
+}
+
+/// A column of figures.
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+pub struct Measure {
+    pub metric: Metric,
+    /// NaN in a row that has none.
+    pub(super) values: Figures,
+}
+
+impl Setting {
+    pub fn level(&self, row: usize) -> &Level {
+        &self.levels[self.choices[row] as usize]
+    }
+
+    pub fn is_numeric(&self) -> bool {
+        self.levels.iter().all(|level| level.number().is_some())
+    }
+
+    /// Whether it chooses the work and not the hardware. Only rows with the same work compete.
+    pub fn is_workload(&self) -> bool {
+        self.name == MODEL || Target::of(&self.name) != Target::Hardware
+    }
+}
+
+impl Measure {
+    pub(super) fn new(metric: Metric) -> Self {
+        Self { metric, values: Figures::default() }
+    }
+
+    pub fn value(&self, row: usize) -> Option<f64> {
+        Some(self.values.get(row)).filter(|value| !value.is_nan())
+    }
+}
 
 /// A column of texts, each distinct one stored once.
 #[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]

@@ -9,31 +9,23 @@ use npusim_hw::{Chip, ProfileError, RateKey, Rates, Variant};
 use npusim_ir::Graph;
 use npusim_platform::parallel::prelude::*;
 use npusim_scheduler::{Lowered, Options, ScheduleError, Scheduler};
+use npusim_sim::Arrangement;
 use npusim_sim::first_order::Pricing;
 use npusim_sim::throughput::Batch;
-use npusim_sim::{Arrangement, generation};
 
 use super::Sweep;
 use super::formula::Cells;
 use super::grid::Stage;
 use super::metric::Values;
-use super::programs::{Compiler, Shelf, reason, unscheduled};
+use super::programs::{Compiler, Shelf, reason};
 use super::row::{Latest, Passes, Row};
 use super::space::Space;
+use super::workload::{Graphs, Workload};
 
 /// Designs of a group that one thread takes at a time.
 const CHUNK_DESIGNS: usize = 64;
 /// Input sizes whose graphs are kept for later batches. A search comes back to them.
 const KEPT_SIZES: usize = 8;
-
-/// Each model at one input size, or why it cannot take that size.
-type Graphs = Vec<Result<Workload, Arc<str>>>;
-
-struct Workload {
-    /// A frame; or a language model's prompt, and then its steps.
-    passes: Vec<(Graph, Batch)>,
-    options: Options,
-}
 
 /// Each pass of each model lowered, whole and then for one item of its batch. It serves the designs that agree on all
 /// that this depends on.
@@ -99,19 +91,6 @@ impl Sweep {
         let (rows, mut kept): (Vec<_>, Vec<_>) = groups.map(run_group).unzip();
         carried.shelf = kept.pop().flatten();
         rows.into_iter().flatten().flatten()
-    }
-
-    fn read_all(&self, design: u128) -> Graphs {
-        let workload = |model| {
-            let (graph, options) = self.read(model, design).map_err(reason("impossible size"))?;
-            let steps = generation::steps(&graph, &options).map_err(unscheduled)?;
-            let with_batch = |graph| {
-                let batch = Batch::of(&graph);
-                (graph, batch)
-            };
-            Ok(Workload { passes: [graph].into_iter().chain(steps).map(with_batch).collect(), options })
-        };
-        self.models.iter().map(workload).collect()
     }
 
     /// The rows of each chunk of a group.

@@ -5,7 +5,7 @@ use npusim_ir::read::nearest;
 use npusim_sim::Error;
 
 use super::expression::{Expression, Name, Values, point_at};
-use super::{Level, Metric, Results};
+use super::{Level, Measure, Metric, Setting};
 
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub(super) enum Operand {
@@ -80,14 +80,15 @@ impl Formula {
 /// What names can stand for. Results that are merged have no profiles.
 #[derive(Clone, Copy)]
 pub(super) struct Scope<'a> {
-    pub results: &'a Results,
+    pub settings: &'a [Setting],
+    pub measures: &'a [Measure],
     pub profiles: &'a [Profile],
 }
 
 impl Scope<'_> {
     /// `role` starts a message, as `--where` does.
     pub fn bind(&self, role: &str, expression: &Expression) -> Result<Formula, Error> {
-        let known: Vec<&str> = self.results.settings.iter().map(|setting| setting.name.as_str()).collect();
+        let known: Vec<&str> = self.settings.iter().map(|setting| setting.name.as_str()).collect();
         let refuse = |message: String| Error::Request(format!("{role}: {message}"));
         let expression = Expression::parse(&expression.text, &known).map_err(refuse)?;
         let operand = |Name { text, place, is_text }: &Name| {
@@ -99,7 +100,7 @@ impl Scope<'_> {
     pub fn operand(&self, name: &str, is_text: bool) -> Result<Operand, String> {
         let operand = self.find(name).ok_or_else(|| self.no_such_column(name))?;
         let levels = match &operand {
-            Operand::Setting(setting) => &self.results.settings[*setting].levels[..],
+            Operand::Setting(setting) => &self.settings[*setting].levels[..],
             Operand::Fixed(levels) => levels,
             Operand::Measure(_) if is_text => return Err(format!("`{name}` is a number, not a text")),
             Operand::Measure(_) => return Ok(operand),
@@ -113,8 +114,8 @@ impl Scope<'_> {
     }
 
     fn find(&self, name: &str) -> Option<Operand> {
-        let settings = &self.results.settings;
-        let metric = name.parse().ok().filter(|&metric| self.results.measure(metric).is_some());
+        let settings = self.settings;
+        let metric = name.parse().ok().filter(|&metric| self.measures.iter().any(|it| it.metric == metric));
         // A key may be varied by a pattern.
         let sets = |pattern: &str, profile: &Profile| {
             profile.resolve(pattern).is_ok_and(|keys| keys.iter().any(|key| key == name))
@@ -132,8 +133,8 @@ impl Scope<'_> {
     }
 
     fn no_such_column(&self, name: &str) -> String {
-        let metrics = self.results.measures.iter().map(|measure| measure.metric.name());
-        let keys = self.results.settings.iter().filter(|setting| setting.is_numeric());
+        let metrics = self.measures.iter().map(|measure| measure.metric.name());
+        let keys = self.settings.iter().filter(|setting| setting.is_numeric());
         let names: Vec<&str> = keys.map(|setting| setting.name.as_str()).chain(metrics).collect();
         let fixed = self.profiles.iter().take(1).flat_map(Profile::values).map(|(key, _)| key);
         let fixed: Vec<String> = fixed.filter(|key| key.contains('.') == name.contains('.')).collect();

@@ -19,6 +19,11 @@ impl Objective {
     pub(super) fn natural(column: &str) -> Self {
         Self { column: column_name(column), maximise: column.trim().parse().is_ok_and(Metric::higher_is_better) }
     }
+
+    /// What makes its value a cost, of which less is better.
+    pub(super) fn sign(&self) -> f64 {
+        if self.maximise { -1.0 } else { 1.0 }
+    }
 }
 
 impl FromStr for Objective {

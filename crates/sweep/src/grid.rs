@@ -9,9 +9,9 @@ use npusim_sim::Error;
 
 use super::axis::tidy;
 use super::expression::{ZeroDivisor, point_at};
-use super::formula::{Cells, Formula, Operand, Scope};
+use super::formula::{Cells, Formula, Operand};
 use super::results::MISSES;
-use super::{Level, Link, Metric, Setting, Target, link};
+use super::{Level, Link, Metric, Results, Setting, Target, link};
 
 /// Designs at which one divisor is tried. A zero that these miss makes its row an invalid design.
 const MAX_PROBES: u128 = 1 << 20;
@@ -125,15 +125,15 @@ impl Point<'_> {
 }
 
 impl Grid {
-    /// The scope's settings are the axes, the links, the profile and the model.
-    pub fn new(scope: Scope<'_>, links: &[Link]) -> Result<Self, Error> {
+    /// The results' settings are the axes, the links, the profile and the model.
+    pub fn new(results: &Results, profiles: &[Profile], links: &[Link]) -> Result<Self, Error> {
         if links.len() > MAX_LINKS {
             return Err(Error::Request(format!("a sweep may have at most {MAX_LINKS} links")));
         }
-        let (results, settings) = (scope.results, &scope.results.settings);
+        let (scope, settings) = (results.scope(profiles), &results.settings);
         let (profile_column, model) = (settings.len() - 2, Operand::Setting(settings.len() - 1));
         let axes = profile_column - links.len();
-        let knobs = knobs(&settings[..profile_column], axes, scope.profiles)?;
+        let knobs = knobs(&settings[..profile_column], axes, profiles)?;
         let digit = |column: usize| Digit {
             column,
             stage: knobs.get(column).map_or(Stage::Schedule, |knob| knob.stage),

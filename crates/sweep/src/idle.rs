@@ -4,7 +4,7 @@ use npusim_hw::is_cost_key;
 
 use super::evaluate::Carried;
 use super::grid::Digit;
-use super::metric::NO_VALUES;
+use super::metric::{NO_VALUES, has_figures};
 use super::results::MISSES;
 use super::row::Row;
 use super::space::Space;
@@ -76,8 +76,7 @@ impl Sweep {
 /// `None` where the rows cannot tell.
 fn effect([a, b]: &[Row; 2]) -> Option<Effect> {
     let was_skipped = |row: &Row| row.reason.as_ref().is_some_and(|reason| reason.starts_with(MISSES));
-    let has_figures = |row: &Row| !row.values[Metric::LatencyMs as usize].is_nan();
-    if was_skipped(a) || was_skipped(b) || !has_figures(a) && !has_figures(b) {
+    if was_skipped(a) || was_skipped(b) || !has_figures(&a.values) && !has_figures(&b.values) {
         return None;
     }
     let differs = |&metric: &Metric| a.values[metric as usize].to_bits() != b.values[metric as usize].to_bits();

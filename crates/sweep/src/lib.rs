@@ -28,8 +28,10 @@ mod row;
 mod run;
 mod search;
 mod space;
+mod workload;
 
 pub use axis::{Axis, Level, Target};
+pub use column::{ARGUMENTS, FEASIBLE, MODEL, Measure, PARETO, PROFILE, REASON, RECORD, Setting};
 pub use file::SweepFile;
 pub use goal::{Constraint, Objective};
 pub use link::Link;
@@ -37,7 +39,7 @@ pub use merge::{Merged, merge};
 pub use metric::{Aggregate, Metric};
 pub use plan::{Request, Sweep};
 pub use record::Record;
-pub use results::{ARGUMENTS, FEASIBLE, MODEL, Measure, PARETO, PROFILE, REASON, RECORD, Results, Setting};
+pub use results::Results;
 pub use space::Shard;
 
 /// Simulations in one process, values of one axis, and designs in a sample. Shards split a larger sweep.

@@ -42,6 +42,11 @@ pub enum Metric {
 pub(super) type Values = [f64; Metric::COUNT];
 pub(super) const NO_VALUES: Values = [f64::NAN; Metric::COUNT];
 
+/// Whether a row was simulated.
+pub(super) fn has_figures(values: &Values) -> bool {
+    !values[Metric::LatencyMs as usize].is_nan()
+}
+
 impl Metric {
     pub(super) fn all() -> impl Iterator<Item = Self> {
         Self::iter()

@@ -5,19 +5,15 @@ use std::ops::Range;
 use std::sync::Mutex;
 
 use npusim_hw::Profile;
-use npusim_ir::Graph;
-use npusim_ir::read::ReadResult;
-use npusim_ir::read::arguments::parse_input_shape;
 use npusim_load::Model;
-use npusim_sim::{Error, Options};
+use npusim_sim::Error;
 
 use super::admitted::Admitted;
-use super::formula::{Cells, Scope};
 use super::grid::{Grid, Stage};
 use super::objectives::Trade;
 use super::space::Space;
 use super::{Aggregate, Axis, Constraint, Level, Link, MODEL, Measure, Metric, Objective, PROFILE, Results, Setting};
-use super::{MAX_POINTS, Shard, Target};
+use super::{MAX_POINTS, Shard};
 
 #[derive(Clone, Debug, Default)]
 pub struct Request {
@@ -38,7 +34,6 @@ pub struct Request {
     pub objectives: Vec<Objective>,
 }
 
-const MAX_WARNINGS: usize = 10;
 /// With it, any chip has energy and area.
 const NODE_KEY: &str = "process.node_nm";
 
@@ -92,7 +87,7 @@ impl Sweep {
         };
         let mut results = columns(keys, &profiles, &models, aggregate, shown);
         results.aim(request.objectives, request.constraints, &profiles, &trade)?;
-        let grid = Grid::new(Scope { results: &results, profiles: &profiles }, &links)?;
+        let grid = Grid::new(&results, &profiles, &links)?;
         let admitted = samples.or(search).map(|_| Admitted::of(&grid));
         let space = Space::new(&grid, samples.or(search).zip(admitted.as_ref()), seed, shard, models.len())?;
         let budget = search.map(|budget| budget as usize).filter(|_| !space.is_all);
@@ -122,68 +117,8 @@ impl Sweep {
         self.budget.unwrap_or(self.space.len()) * self.rows_per_design()
     }
 
-    /// Why a graph can meet none of the bounds on its time, if there are any.
-    pub(super) fn unproven(&self, graph: &Graph) -> Option<String> {
-        let mut bounds = self.results.bounds.iter().zip(&self.results.constraints);
-        bounds.find(|(bound, _)| bound.metrics().any(Metric::needs_all_work)).and_then(|(_, bound)| {
-            let node = graph.nodes().iter().find(|node| node.op.is_uncounted())?;
-            Some(format!("cannot show {bound}: the arithmetic of node '{}' is not counted", node.name))
-        })
-    }
-
     pub(super) fn rows_per_design(&self) -> usize {
         if self.aggregate.is_some() { 1 } else { self.models.len() }
-    }
-
-    /// A model at a design's input size, and the options that it is scheduled with.
-    pub(super) fn read(&self, model: &Model, design: u128) -> ReadResult<(Graph, Options)> {
-        let mut model = model.clone();
-        let options = &mut model.options;
-        let point = self.grid.point(design);
-        for (column, knob) in self.grid.knobs.iter().enumerate().filter(|(_, knob)| knob.stage == Stage::Read) {
-            let level = point.level(column);
-            let number = level.number().map(|number| number as u64);
-            match Target::of(&knob.name) {
-                Target::Dim(name) => options.dims.push((name.into(), number.unwrap_or_default())),
-                Target::PromptTokens => options.text.prompt_tokens = number,
-                Target::NewTokens => options.text.new_tokens = number,
-                Target::Batch => options.text.batch = number,
-                _ => {
-                    let Ok((name, shape)) = parse_input_shape(&level.to_string()) else { continue };
-                    options.input_shapes.retain(|(given, _)| *given != name);
-                    options.input_shapes.push((name, shape));
-                }
-            }
-        }
-        let mut document = model.read()?;
-        let (graph, placement) = model.take_placed_graph(&mut document)?;
-        if graph.nodes().iter().any(|node| node.op.is_uncounted()) {
-            self.incomplete.lock().expect("nothing panics while it is locked").insert(model.source.name.clone());
-        }
-        let mut warnings = self.warnings.lock().expect("nothing panics while it is locked");
-        for warning in document.warnings {
-            warnings.insert(format!("{}: {warning}", model.source.name));
-            // The first in order stay, whichever thread comes first.
-            if warnings.len() > MAX_WARNINGS {
-                warnings.pop_last();
-            }
-        }
-        Ok((graph, model.schedule_options(placement)))
-    }
-
-    /// The same options with a design's types.
-    pub(super) fn typed(&self, options: &Options, design: u128) -> Options {
-        let mut options = options.clone();
-        for (knob, digit) in self.grid.knobs.iter().zip(&self.grid.digits[1..]) {
-            let dtype = match Target::of(&knob.name) {
-                Target::Dtype => &mut options.dtype,
-                Target::WeightDtype => &mut options.weight_dtype,
-                Target::KvDtype => &mut options.kv_dtype,
-                _ => continue,
-            };
-            *dtype = digit.levels[digit.choice(design)].to_string().parse().ok();
-        }
-        options
     }
 
     /// Refuses values that no design could have. One that only conflicts with others gets a row with its reason.

@@ -5,10 +5,9 @@ use std::sync::{Arc, Mutex, RwLock};
 use foldhash::HashMap;
 use npusim_hw::{Chip, Planning};
 use npusim_scheduler::{Mapping, ScheduleError, Scheduler};
-use npusim_timing::Overflow;
-
 use npusim_sim::Arrangement;
 use npusim_sim::throughput::Scheduled;
+use npusim_timing::Overflow;
 
 /// Bounds on what is remembered, past which all of it is forgotten: paces, and the commands of all programs.
 const MAX_PACES: usize = 1 << 14;

@@ -6,21 +6,10 @@ use npusim_hw::Profile;
 use npusim_platform::parallel::prelude::*;
 use npusim_sim::Error;
 
-use super::column::{Figures, Texts};
+use super::column::Texts;
 use super::formula::{Cells, Formula, Operand, Scope};
 use super::objectives::Trade;
-use super::{Constraint, Level, Metric, Objective, Target, front};
-
-/// The columns that are neither a varied key nor a [`Metric`].
-pub const PROFILE: &str = "profile";
-pub const MODEL: &str = "model";
-pub const FEASIBLE: &str = "feasible";
-pub const PARETO: &str = "pareto";
-pub const REASON: &str = "reason";
-/// Holds a [`super::Record`] in the first row of a CSV file.
-pub const RECORD: &str = "record";
-/// The options of each row, where merged sweeps had different ones.
-pub const ARGUMENTS: &str = "arguments";
+use super::{Constraint, Level, Measure, Metric, Objective, PROFILE, Setting, front};
 
 /// How the reason starts in a row whose only fault is a constraint.
 pub(super) const MISSES: &str = "misses ";
@@ -37,7 +26,7 @@ pub struct Results {
     pub searched: Option<u128>,
     /// Whether the sweep was stopped before its last row.
     pub interrupted: bool,
-    /// The varied keys, the linked ones, then [`PROFILE`] and [`MODEL`].
+    /// The varied keys, the linked ones, then [`PROFILE`] and [`super::MODEL`].
     pub settings: Vec<Setting>,
     /// The metrics that some profile has.
     pub measures: Vec<Measure>,
@@ -51,48 +40,6 @@ pub struct Results {
     pub(super) bounds: Vec<Formula>,
     /// Why each row is infeasible; empty if it is not.
     pub(super) reasons: Texts,
-}
-
-/// A column of choices.
-#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
-pub struct Setting {
-    pub name: String,
-    pub levels: Vec<Level>,
-    /// For each row, its place in `levels`.
-    pub choices: Vec<u32>,
-}
-
-/// A column of figures.
-#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
-pub struct Measure {
-    pub metric: Metric,
-    /// NaN in a row that has none.
-    pub(super) values: Figures,
-}
-
-impl Setting {
-    pub fn level(&self, row: usize) -> &Level {
-        &self.levels[self.choices[row] as usize]
-    }
-
-    pub fn is_numeric(&self) -> bool {
-        self.levels.iter().all(|level| level.number().is_some())
-    }
-
-    /// Whether it chooses the work and not the hardware. Only rows with the same work compete.
-    pub fn is_workload(&self) -> bool {
-        self.name == MODEL || Target::of(&self.name) != Target::Hardware
-    }
-}
-
-impl Measure {
-    pub(super) fn new(metric: Metric) -> Self {
-        Self { metric, values: Figures::default() }
-    }
-
-    pub fn value(&self, row: usize) -> Option<f64> {
-        Some(self.values.get(row)).filter(|value| !value.is_nan())
-    }
 }
 
 /// One row, for a formula to read.
@@ -171,6 +118,10 @@ impl Results {
         pick(&mut self.pareto, rows);
     }
 
+    pub(super) fn scope<'a>(&'a self, profiles: &'a [Profile]) -> Scope<'a> {
+        Scope { settings: &self.settings, measures: &self.measures, profiles }
+    }
+
     /// Takes the user's goals, or refuses one that names no column of numbers. It needs no rows.
     pub(super) fn aim(
         &mut self,
@@ -179,7 +130,7 @@ impl Results {
         profiles: &[Profile],
         trade: &Trade,
     ) -> Result<(), Error> {
-        let scope = Scope { results: self, profiles };
+        let scope = self.scope(profiles);
         let objectives = if objectives.is_empty() { trade.objectives(&self.settings) } else { objectives };
         let aims =
             objectives.iter().map(|objective| Scope { profiles: &[], ..scope }.operand(&objective.column, false));
@@ -226,7 +177,7 @@ impl Results {
 
     /// A row's value in an objective, signed so that less is better.
     fn cost(&self, objective: usize) -> impl Fn(usize) -> f64 {
-        let sign = if self.objectives[objective].maximise { -1.0 } else { 1.0 };
+        let sign = self.objectives[objective].sign();
         move |row| sign * RowCells(self, row).number(&self.aims[objective])
     }
 

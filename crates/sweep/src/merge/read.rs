@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use npusim_ir::read::table::unguarded;
-use npusim_ir::read::table::{Header, Row, Table};
+use npusim_ir::read::table::{Header, Row, Table, unguarded};
 use npusim_ir::read::{ReadError, ReadResult};
 use npusim_sim::JSON_SCHEMA;
 use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};

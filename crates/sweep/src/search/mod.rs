@@ -15,7 +15,7 @@ use npusim_platform::parallel::prelude::*;
 
 use super::formula::{Cells, Operand};
 use super::grid::Point;
-use super::metric::{NO_VALUES, Values};
+use super::metric::{NO_VALUES, Values, has_figures};
 use super::row::Row;
 use super::{Level, Metric, Sweep};
 use archive::{Archive, lead};
@@ -116,10 +116,8 @@ impl Prospect {
 
 impl<'a> Search<'a> {
     pub fn new(sweep: &'a Sweep, budget: usize) -> Self {
-        let (results, mut breeder) = (
-            &sweep.results,
-            Breeder::new(&sweep.grid, sweep.admitted.as_ref().expect("a search has them"), sweep.seed),
-        );
+        let (results, admitted) = (&sweep.results, sweep.admitted.as_ref().expect("a search has them"));
+        let mut breeder = Breeder::new(&sweep.grid, admitted, sweep.seed);
         let is_named = |&metric: &Metric| {
             let mut operands = results.aims.iter().chain(results.bounds.iter().flat_map(|bound| &bound.operands));
             operands.any(|operand| *operand == Operand::Measure(metric))
@@ -175,7 +173,7 @@ impl<'a> Search<'a> {
         let standing = |(model, (values, runs)): (usize, &(Values, bool))| {
             let cells = Figured { point: &point, model: (models, &results.settings[models].levels[model]), values };
             let costs = results.aims.iter().zip(&results.objectives).map(|(aim, objective)| {
-                let cost = logarithm(cells.number(aim)) * if objective.maximise { -1.0 } else { 1.0 };
+                let cost = logarithm(cells.number(aim)) * objective.sign();
                 if cost.is_nan() { logarithm(f64::MAX) } else { cost }
             });
             let missed: f64 = results.bounds.iter().map(|bound| bound.expression.shortfall(&bound.on(&cells))).sum();
@@ -233,9 +231,8 @@ impl<'a> Search<'a> {
                 lessons.iter().map(|trial| trial.rows.iter().flat_map(target).collect()).collect();
             Surrogate::fit(&self.features, places, &targets)
         };
-        let has_figures =
-            |trial: &&Trial| trial.rows.iter().any(|(values, _)| !values[Metric::LatencyMs as usize].is_nan());
-        let figured: Vec<&Trial> = lessons.iter().copied().filter(has_figures).collect();
+        let is_figured = |trial: &&Trial| trial.rows.iter().any(|(values, _)| has_figures(values));
+        let figured: Vec<&Trial> = lessons.iter().copied().filter(is_figured).collect();
         let some_fail = lessons.iter().flat_map(|trial| &trial.rows).any(|(_, runs)| !runs);
         Oracle {
             figures: fit(&figured, &|(values, _)| {
