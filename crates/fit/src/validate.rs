@@ -2,11 +2,10 @@
 
 use std::collections::HashMap;
 
-use npusim_hw::{Evidence, Profile};
-use npusim_sim::Error;
+use npusim_hw::Evidence;
 
 use crate::cases::family_weights;
-use crate::{Case, FitOptions, Parameter, Suite, Trial, calibrate};
+use crate::{Case, Suite, Trial};
 
 /// The signed error of a time; above 0 where the simulation is slower.
 pub fn error_pct(predicted: f64, reference: f64) -> f64 {
@@ -65,21 +64,6 @@ impl Trial {
 }
 
 impl Suite {
-    /// Fits a profile's fitted values without each family in turn, and predicts that family's rows.
-    pub fn leave_out(&mut self, profile: &Profile) -> Result<(), Error> {
-        let is_own = |trial: &Trial| trial.profile.label() == profile.label() && trial.case.scored;
-        let own = Self { trials: self.trials.iter().filter(|trial| is_own(trial)).cloned().collect(), ..self.clone() };
-        // With nothing to fit, there is nothing to leave out.
-        let Some(parameters) = Parameter::choose(profile, &[]).ok().filter(|_| !own.trials.is_empty()) else {
-            return Ok(());
-        };
-        let from_scratch = own.trials.iter().any(|trial| trial.fitted);
-        let fit = calibrate(profile, &own, &parameters, FitOptions { from_scratch, ..FitOptions::default() })?;
-        let trials = self.trials.iter_mut().filter(|trial| is_own(trial));
-        trials.zip(fit.cases).for_each(|(trial, case)| trial.left_out_ms = case.left_out_ms);
-        Ok(())
-    }
-
     /// In the order in which the profiles first appear.
     pub fn scores(&self) -> Vec<Score<'_>> {
         let mut groups: Vec<Vec<&Trial>> = Vec::new();

@@ -1,5 +1,6 @@
 //! Fits profile values to a suite of cases, and says how well the fit should hold on others.
 
+mod leave_out;
 mod parameter;
 mod profile_file;
 mod range;
@@ -8,26 +9,20 @@ mod solver;
 mod subject;
 mod verdict;
 
-use std::collections::HashMap;
-
 use npusim_hw::Profile;
 use npusim_platform::parallel::prelude::*;
 
+pub use leave_out::{LeaveOneOut, MIN_CASES_TO_LEAVE_OUT};
 use npusim_sim::likely::Makeup;
 use npusim_sim::{Error, simulate};
 pub use parameter::{FitKey, Parameter};
-use sketch::{Objective, Sketch};
+use sketch::Objective;
 use solver::Problem;
 use subject::Subjects;
 pub use verdict::Verdict;
 
 use crate::cases::family_weights;
 use crate::{Errors, Score, Suite, Trial};
-
-/// With fewer families, leaving one out says nothing.
-pub const MIN_CASES_TO_LEAVE_OUT: usize = 3;
-/// With more families than this, several are left out at a time, so that the work grows with the cases and no faster.
-const MAX_FOLDS: usize = 40;
 
 #[derive(Clone, Copy, Default)]
 pub struct FitOptions<'a> {
@@ -66,37 +61,6 @@ pub struct FittedCase<'a> {
     /// As predicted by a fit to the other families.
     pub left_out_ms: Option<f64>,
     makeup: Makeup,
-}
-
-/// How the cases were left out in turn.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
-#[strum(serialize_all = "kebab-case")]
-pub enum LeaveOneOut {
-    /// Each fit went as the whole one did.
-    AsFitted,
-    /// Each fit started from scratch, because the present values may have been fitted to the case left out.
-    FromScratch,
-    /// It would flatter: values outside this fit were fitted to the same cases.
-    Withheld,
-    TooFewCases,
-    Skipped,
-}
-
-impl LeaveOneOut {
-    fn choose(profile: &Profile, trials: &[&Trial], parameters: &[Parameter], options: FitOptions<'_>) -> Self {
-        let seen = trials.iter().any(|trial| trial.fitted);
-        if options.skip_leave_one_out {
-            Self::Skipped
-        } else if folds(trials).iter().max().is_none_or(|last| last + 1 < MIN_CASES_TO_LEAVE_OUT) {
-            Self::TooFewCases
-        } else if seen && parameter::has_other_fitted_values(profile, parameters) {
-            Self::Withheld
-        } else if !options.from_scratch && (seen || parameters.iter().any(|it| it.was_fitted_by_user(profile))) {
-            Self::FromScratch
-        } else {
-            Self::AsFitted
-        }
-    }
 }
 
 /// Errors on one set of cases.
@@ -145,7 +109,12 @@ pub fn calibrate<'a>(
     };
     let left_out_ms = fold_centre
         .map(|centre| {
-            leave_out(Objective { centre, ..problem.objective.clone() }, &trials, &sketch, options.should_stop)
+            leave_out::times_ms(
+                Objective { centre, ..problem.objective.clone() },
+                &trials,
+                &sketch,
+                options.should_stop,
+            )
         })
         .transpose()?;
 
@@ -174,39 +143,6 @@ fn fitted_cases(subjects: &Subjects<'_>, values: &[f64]) -> Result<Vec<(f64, Mak
         Ok((ms, Makeup::of(&outcome.program.commands, &outcome.commands, metric, ms)))
     };
     subjects.trials.par_iter().enumerate().map(case).collect::<Vec<_>>().into_iter().collect()
-}
-
-/// For each case, the turn in which it is left out with its family.
-fn folds(trials: &[&Trial]) -> Vec<usize> {
-    let mut turns = HashMap::new();
-    let turn = |trial: &&'_ Trial| {
-        let next = turns.len() % MAX_FOLDS;
-        *turns.entry(trial.case.family().map(str::to_owned)).or_insert(next)
-    };
-    trials.iter().map(turn).collect()
-}
-
-/// Each case's time under a fit that gave its family no weight. Those fits use the sketch, and the times are simulated.
-fn leave_out(
-    objective: Objective<'_>,
-    trials: &[&Trial],
-    sketch: &Sketch,
-    stop: Option<Stop<'_>>,
-) -> Result<Vec<f64>, Error> {
-    let (folds, parameters) = (folds(trials), objective.parameters);
-    let predict = |fold: usize| {
-        let (mut objective, places) = (objective.clone(), (0..trials.len()).filter(|&at| folds[at] == fold));
-        places.clone().for_each(|at| objective.weights[at] = 0.0);
-        let values = objective.minimise(sketch, &vec![false; parameters.len()]);
-        let left_out: Vec<&Trial> = places.clone().map(|at| trials[at]).collect();
-        Ok(places.zip(Subjects::new(&left_out, parameters).stopped_by(stop).times_ms(&values, &[])?).collect())
-    };
-    let turns = folds.iter().max().map_or(0, |last| last + 1);
-    let mut times_ms = vec![0.0; trials.len()];
-    for predicted in (0..turns).into_par_iter().map(predict).collect::<Vec<Result<Vec<_>, Error>>>() {
-        predicted?.into_iter().for_each(|(at, (ms, _))| times_ms[at] = ms);
-    }
-    Ok(times_ms)
 }
 
 impl<'a> Calibration<'a> {

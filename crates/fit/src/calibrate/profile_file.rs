@@ -14,7 +14,7 @@ impl Calibration<'_> {
         // A mixed set is only as good as its weaker kind.
         let all_boards = self.own_cases().all(|case| case.trial.case.kind == EvidenceKind::Board);
         let cases: Vec<_> = self.own_cases().collect();
-        let [own, spill] = [0, 1].map(|at| range::doubts(&cases).map(|doubts| tenths(100.0 * doubts[at].exp_m1())));
+        let likely_pct = range::doubts(&cases).map(|doubts| doubts.map(|doubt| tenths(100.0 * doubt.exp_m1())));
         Evidence {
             kind: if all_boards { EvidenceKind::Board } else { EvidenceKind::Evaluator },
             source: self.suite.file_name.clone(),
@@ -24,8 +24,8 @@ impl Calibration<'_> {
             worst_error_pct: tenths(errors.after.worst_pct),
             unseen_error_pct: None,
             leave_one_out_pct: errors.left_out.map(|errors| tenths(errors.mean_pct)),
-            likely_pct: own,
-            likely_spill_pct: spill,
+            likely_pct: likely_pct.map(|[own, _]| own),
+            likely_spill_pct: likely_pct.map(|[_, spill]| spill),
             exercised: Some(range::exercised(&cases).iter().map(ToString::to_string).collect()),
             caveat: None,
         }

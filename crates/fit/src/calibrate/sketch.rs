@@ -84,16 +84,22 @@ impl Objective<'_> {
             let (residuals, slopes) = (self.residuals(&values, log_ms.view()), self.residual_slopes(&slopes));
             let (curvature, gradient) = (slopes.t().dot(&slopes), slopes.t().dot(&residuals));
             let goal = residuals.dot(&residuals) * (1.0 - SETTLED);
-            let steps = DAMPINGS.map(|damping| (curvature.clone(), gradient.clone(), damping));
-            let mut steps = steps.into_iter().map(|local| self.step(&values, held, local));
+            let step = |damping| self.step(&values, held, curvature.clone(), gradient.clone(), damping);
+            let mut steps = DAMPINGS.into_iter().map(step);
             let Some(next) = steps.find(|next| self.sketched_cost(sketch, next) < goal) else { break };
             values = next;
         }
         self.parameters.iter().zip(values).map(|(parameter, value)| parameter.snap(value)).collect()
     }
 
-    fn step(&self, values: &[f64], held: &[bool], local: (Array2<f64>, Array1<f64>, f64)) -> Vec<f64> {
-        let (mut curvature, mut gradient, damping) = local;
+    fn step(
+        &self,
+        values: &[f64],
+        held: &[bool],
+        mut curvature: Array2<f64>,
+        mut gradient: Array1<f64>,
+        damping: f64,
+    ) -> Vec<f64> {
         curvature.diag_mut().mapv_inplace(|diagonal| diagonal * (1.0 + damping));
         for (at, parameter) in self.parameters.iter().enumerate() {
             // A value pressed against its bound stays there, and the others must not count on its moving.

@@ -86,8 +86,7 @@ impl<'a> Subjects<'a> {
 fn times_of(trial: &Trial, chip: &Chip, rates: &Rates, changes: &[Change]) -> Result<Times, Error> {
     let lower = |chip| Lowered::new(&trial.graph, chip, &trial.options);
     let compile = |chip, rates: &Rates, lowered: &Lowered| {
-        let scheduler = Scheduler::new(&trial.graph, chip, &trial.options, lowered)?;
-        scheduler.emit(&scheduler.map(&rates.planning())?)
+        Scheduler::new(&trial.graph, chip, &trial.options, lowered)?.program(&rates.planning())
     };
     let time_ms = |program: &Program, rates| trial.case.metric.ms(play(program, rates)).max(SHORTEST_MS);
     let lowered = lower(chip)?;

@@ -2,11 +2,10 @@
 
 use npusim_hw::{Value, parse_setting};
 use npusim_ir::read::ReadOptions;
-use npusim_scheduler::Options;
-
 use npusim_ir::read::arguments::{
     parse_dim, parse_dtype, parse_input_shape, parse_phase, parse_stored_dtype, parse_tokens,
 };
+use npusim_scheduler::Options;
 
 pub(super) const FLAGS: [&str; 10] =
     ["input-shape", "dim", "outputs", "dtype", "set", "weight-dtype", "kv-dtype", "prompt-tokens", "batch", "phase"];

@@ -1,8 +1,7 @@
 //! What the columns of a cases file may be called, and what their cells may say.
 
 use npusim_hw::EvidenceKind;
-use npusim_ir::read::table::unguarded;
-use npusim_ir::read::table::{Header, Row, Table, plain};
+use npusim_ir::read::table::{Header, Row, Table, plain, unguarded};
 use npusim_ir::read::{ReadError, ReadResult};
 
 use super::args::FLAGS;

@@ -12,9 +12,9 @@ use std::path::{Path, PathBuf};
 use npusim_hw::EvidenceKind;
 use npusim_ir::read::table::Table;
 use npusim_ir::read::{ReadError, ReadResult, Source};
+use npusim_sim::Metric;
 
 use columns::{Columns, Field};
-use npusim_sim::Metric;
 pub use suite::{Selection, Suite, Trial};
 
 /// Rows in one cases file.
