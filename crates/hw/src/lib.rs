@@ -40,3 +40,4 @@ pub use retired::{RETIRED_KEYS, RetiredKey};
 pub use schema::json_schema;
 pub use serde_json::Value;
 pub use tree::{parse_setting, parse_value};
+pub use vela::split_name as split_vela_name;

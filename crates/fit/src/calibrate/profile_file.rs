@@ -34,7 +34,11 @@ impl Calibration<'_> {
     /// The text of the fitted profile, to be saved at `path`. It keeps what `--set` changed for the fit.
     pub fn profile_toml(&self, path: &Path) -> String {
         let parent = match self.profile.files().last() {
-            Some(file) => path_from(path.parent().unwrap_or(Path::new("")), file),
+            Some(file) => {
+                // What was chosen from Vela's file follows its path.
+                let choice = self.profile.label().strip_prefix(&*file.to_string_lossy()).unwrap_or_default();
+                path_from(path.parent().unwrap_or(Path::new("")), file) + choice
+            }
             None => self.profile.label().to_owned(),
         };
         let mut lines = vec![

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 use std::sync::Arc;
 
-use npusim_hw::{Profile, ProfileError};
+use npusim_hw::{Profile, ProfileError, split_vela_name};
 use npusim_ir::Graph;
 use npusim_ir::read::{ReadError, ReadOptions, ReadResult, Source};
 use npusim_load::Model;
@@ -149,8 +149,8 @@ fn choose_profiles<'a>(
 }
 
 fn load_profile(name: &str, folder: &Path) -> Result<Profile, ProfileError> {
-    let path = folder.join(name);
-    if files::is_file(&path) { Profile::load(&path.to_string_lossy()) } else { Profile::load(name) }
+    let is_there = [name, split_vela_name(name).0].iter().any(|file| files::is_file(&folder.join(file)));
+    if is_there { Profile::load(&folder.join(name).to_string_lossy()) } else { Profile::load(name) }
 }
 
 fn is(profile: &Profile, identity: &str) -> bool {

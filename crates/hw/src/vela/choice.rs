@@ -21,7 +21,7 @@ pub(crate) fn recognises(text: &str) -> bool {
 }
 
 /// A profile's name as the path of a file, and the words that follow its `.ini`, each after a colon.
-pub(crate) fn split_name(name: &str) -> (&str, &str) {
+pub fn split_name(name: &str) -> (&str, &str) {
     name.to_ascii_lowercase().rfind(".ini:").map_or((name, ""), |at| name.split_at(at + ".ini".len()))
 }
 

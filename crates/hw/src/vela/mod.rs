@@ -4,8 +4,9 @@ mod choice;
 
 use std::ops::RangeInclusive;
 
+pub(crate) use self::choice::recognises;
+pub use self::choice::split_name;
 use self::choice::{Choice, choose, short};
-pub(crate) use self::choice::{recognises, split_name};
 use crate::ini::{self, Entry, Ini};
 use crate::{MAX_EXTENDS_DEPTH, ProfileError, Value};
 
