@@ -1,6 +1,6 @@
 //! Causal attention over a cache, and the counts that its mask gives.
 
-use crate::{Graph, Node, Op, Shape, ShapeError, TensorId};
+use crate::{Shape, ShapeError};
 
 /// Each token attends to itself and to those before it.
 ///
@@ -46,7 +46,7 @@ impl Attention {
     }
 
     /// Takes shapes that [`Attention::output_shape`] accepts.
-    fn sizes(&self, inputs: &[&Shape]) -> AttentionSizes {
+    pub(crate) fn sizes(&self, inputs: &[&Shape]) -> AttentionSizes {
         let (batch, tokens) = (inputs[0][0], inputs[0][1]);
         let past_tokens = inputs.get(3).map_or(0, |past| past[1]);
         let of_text = |tokens| if tokens == 0 { 0 } else { self.keys_read(tokens, 1) };
@@ -85,28 +85,6 @@ impl Attention {
             return refuse(format!("{past_key} and {past_value} are not the past of {key} and {value}"));
         }
         Ok([query[0], query[1], (value[2] / kv_heads).saturating_mul(heads)].into())
-    }
-}
-
-impl Graph {
-    /// `None` for any other operator.
-    pub fn attention(&self, node: &Node) -> Option<(Attention, AttentionSizes)> {
-        let Op::Attention(attention) = node.op else { return None };
-        let shapes: Vec<&Shape> = node.inputs.iter().map(|&id| self.shape(id)).collect();
-        Some((attention, attention.sizes(&shapes)))
-    }
-
-    /// The keys and values, past and new, each once and with the attention that reads it.
-    pub fn cache(&self) -> Vec<(TensorId, Attention)> {
-        let operands = self.nodes.iter().filter_map(|node| match node.op {
-            Op::Attention(attention) => Some(node.inputs[1..].iter().map(move |&id| (id, attention))),
-            _ => None,
-        });
-        let mut cache: Vec<_> = operands.flatten().collect();
-        // Where layers share their keys, the longest window decides.
-        cache.sort_by_key(|&(id, attention)| (id, std::cmp::Reverse(attention.cached(u64::MAX))));
-        cache.dedup_by_key(|(id, _)| *id);
-        cache
     }
 }
 

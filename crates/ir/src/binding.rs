@@ -1,7 +1,7 @@
 //! A language model is one graph, bound to some new tokens and to a past: its prompt has no past, and each later step
 //! has one new token.
 
-use crate::{AxisOrder, Graph, Op, Role, ShapeError, Tensor};
+use crate::{Attention, AxisOrder, Graph, Op, Role, ShapeError, Tensor, TensorId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Binding {
@@ -30,6 +30,19 @@ impl Graph {
     /// `None` unless it is a language model on its prompt.
     pub fn prompt(&self) -> Option<Binding> {
         self.binding().filter(|binding| binding.past_tokens == 0)
+    }
+
+    /// The keys and values, past and new, each once and with the attention that reads it.
+    pub fn cache(&self) -> Vec<(TensorId, Attention)> {
+        let operands = self.nodes.iter().filter_map(|node| match node.op {
+            Op::Attention(attention) => Some(node.inputs[1..].iter().map(move |&id| (id, attention))),
+            _ => None,
+        });
+        let mut cache: Vec<_> = operands.flatten().collect();
+        // Where layers share their keys, the longest window decides.
+        cache.sort_by_key(|&(id, attention)| (id, std::cmp::Reverse(attention.cached(u64::MAX))));
+        cache.dedup_by_key(|(id, _)| *id);
+        cache
     }
 
     /// The same layers on other tokens. Every input but the cache starts with a batch axis and a token axis.

@@ -4,12 +4,7 @@ use std::ops::Range;
 
 use crate::infer::output_shapes;
 use crate::limits::{MAX_ELEMENTS, MAX_MACS, MAX_NODES, MAX_RANK};
-use crate::{AxisOrder, DType, Graph, Node, Op, Origin, Role, Shape, Tensor, TensorId, WeightSample};
-
-/// Why a node or tensor cannot exist. The caller adds the place.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-#[error("{0}")]
-pub struct ShapeError(pub String);
+use crate::{AxisOrder, DType, Graph, Node, Op, Origin, Role, Shape, ShapeError, Tensor, TensorId, WeightSample};
 
 /// A node to add.
 #[derive(Clone, Debug)]

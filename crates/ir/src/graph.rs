@@ -1,7 +1,7 @@
 //! The graph: nodes in execution order over tensors whose shapes are all known.
 
 use crate::tensor::product;
-use crate::{DType, Op, Reduce, Shape, Tensor, TensorId, Unary, WeightSample};
+use crate::{Attention, AttentionSizes, DType, Op, Reduce, Shape, Tensor, TensorId, Unary, WeightSample};
 
 /// Index of a node in its graph, and its place in execution order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -127,6 +127,13 @@ impl Graph {
         };
         let tensors = data.iter().map(|&id| self.tensor(id));
         tensors.min_by_key(|tensor| tensor.is_constant()).map_or(DType::Fp32, |tensor| tensor.dtype)
+    }
+
+    /// `None` for any other operator.
+    pub fn attention(&self, node: &Node) -> Option<(Attention, AttentionSizes)> {
+        let Op::Attention(attention) = node.op else { return None };
+        let shapes: Vec<&Shape> = node.inputs.iter().map(|&id| self.shape(id)).collect();
+        Some((attention, attention.sizes(&shapes)))
     }
 
     /// Multiply-accumulates of all convolutions and matrix products.

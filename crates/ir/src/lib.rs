@@ -22,7 +22,7 @@ mod tensor;
 
 pub use attention::{Attention, AttentionSizes};
 pub use binding::Binding;
-pub use builder::{GraphBuilder, NodeSpec, ShapeError};
+pub use builder::{GraphBuilder, NodeSpec};
 pub use canonicalise::canonicalise;
 pub use dtype::DType;
 pub use edit::Draft;
@@ -30,4 +30,4 @@ pub use graph::{Graph, Node, NodeId, Origin};
 pub use op::*;
 pub use read::to_toml;
 pub use sample::{WeightSample, bits_with_zeros};
-pub use tensor::{AxisOrder, Role, Shape, Tensor, TensorId};
+pub use tensor::{AxisOrder, Role, Shape, ShapeError, Tensor, TensorId};

@@ -15,6 +15,11 @@ impl TensorId {
     }
 }
 
+/// Why a node or tensor cannot exist. The caller adds the place.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{0}")]
+pub struct ShapeError(pub String);
+
 /// Sizes, outermost first. Feature maps are always NCHW, whatever order the file wrote.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Shape(pub Vec<u64>);

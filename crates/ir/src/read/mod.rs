@@ -4,6 +4,7 @@ pub mod arguments;
 mod document;
 mod emit;
 mod error;
+mod inputs;
 mod keras;
 mod kneron_report;
 mod language;
@@ -11,7 +12,7 @@ mod ncnn;
 mod onnx;
 mod open_sizes;
 mod options;
-pub mod order;
+mod order;
 mod other_size;
 mod scalesim;
 mod spell;
@@ -30,8 +31,9 @@ use npusim_platform::files;
 
 pub use document::{Document, Partition, Placement, Toolchain, VendorCommand, VendorFigures};
 pub use error::{ReadError, ReadResult, shell_word};
-pub use language::{DEFAULT_PROMPT_TOKENS, Phase, Text};
-pub use options::{DeclaredInput, Dim, ReadOptions};
+pub use inputs::{DeclaredInput, Dim};
+pub use language::DEFAULT_PROMPT_TOKENS;
+pub use options::{Phase, ReadOptions, Text};
 pub use toml_graph::to_toml;
 
 use crate::canonicalise;

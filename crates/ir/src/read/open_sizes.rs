@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{DeclaredInput, Dim, ReadError, ReadOptions, ReadResult, shell_word};
+use super::{ReadError, ReadResult, shell_word};
 
 /// A size with no bound in the file is taken to be this. A bound far above it is seldom reached, and is cut down.
 const UNBOUNDED_SIZE: u64 = 100;
@@ -18,12 +18,9 @@ pub(super) struct OpenSizes {
 }
 
 impl OpenSizes {
-    pub fn new(options: &ReadOptions, inputs: &[DeclaredInput]) -> Self {
-        let names = inputs.iter().flat_map(|input| input.dims.iter().flatten()).filter_map(|dim| match dim {
-            Dim::Named(name) => Some(name.clone()),
-            Dim::Fixed(_) | Dim::Unknown => None,
-        });
-        Self { given: options.dims.clone(), known: names.collect(), ..Self::default() }
+    /// `given` is what `--dim` says, and `of_inputs` the names in the inputs' shapes.
+    pub fn new<'a>(given: &[(String, u64)], of_inputs: impl Iterator<Item = &'a String>) -> Self {
+        Self { given: given.into(), known: of_inputs.cloned().collect(), ..Self::default() }
     }
 
     /// What the user gave for `name`. Otherwise `None`, and the first time a warning of what is done `instead`.

@@ -16,6 +16,13 @@ pub struct Wiring<'a> {
     pub outputs: Vec<&'a str>,
 }
 
+impl<'a> Wiring<'a> {
+    pub fn of(name: &'a str, inputs: &'a [String], outputs: &'a [String]) -> Self {
+        let [inputs, outputs] = [inputs, outputs].map(|names| names.iter().map(String::as_str).collect());
+        Self { name, inputs, outputs }
+    }
+}
+
 /// Indices of the nodes that the tensors `wanted` depend on, producers first, in the file's order if that is valid.
 ///
 /// Names that no node writes (graph inputs, weights) are the reader's to resolve.

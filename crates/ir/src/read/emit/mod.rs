@@ -72,7 +72,7 @@ impl Emitter {
 
     /// The shape of each input, in the file's axis order.
     pub fn size_inputs(&mut self, declared: &[DeclaredInput], options: &ReadOptions) -> ReadResult<Vec<Shape>> {
-        self.open_sizes = OpenSizes::new(options, declared);
+        self.open_sizes = options.open_sizes(declared);
         options.size_inputs(declared, declared.len())
     }
 

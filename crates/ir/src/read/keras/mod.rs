@@ -31,10 +31,9 @@ pub(super) fn read(bytes: &Bytes, name: &str, options: &ReadOptions) -> ReadResu
     let config = without_python_numbers(&container::model_config(bytes)?);
     let json: Value = serde_json::from_str(&config).map_err(|error| corrupt(format!("its description has {error}")))?;
     let model = FlatModel::new(&json)?;
-    let wanted = as_strs(if options.outputs.is_empty() { &model.outputs } else { &options.outputs });
-    let wiring: Vec<Wiring> = (model.calls.iter())
-        .map(|call| Wiring { name: &call.name, inputs: as_strs(&call.inputs), outputs: as_strs(&call.outputs) })
-        .collect();
+    let wanted = options.outputs_or(|| as_strs(&model.outputs));
+    let wiring: Vec<Wiring> =
+        model.calls.iter().map(|call| Wiring::of(&call.name, &call.inputs, &call.outputs)).collect();
     let calls: Vec<&Call> = execution_order(&wiring, &wanted)?.into_iter().map(|index| &model.calls[index]).collect();
 
     let order = calls.iter().find_map(|call| spatial::axis_order(call.layer)).unwrap_or(AxisOrder::ChannelsLast);

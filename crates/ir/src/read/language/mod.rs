@@ -7,48 +7,11 @@ pub(super) mod gguf;
 mod layers;
 mod sizes;
 
-use strum::{Display, EnumString};
-
-use super::{Document, ReadError, ReadOptions, ReadResult};
+use super::{Document, Phase, ReadError, ReadOptions, ReadResult, Text};
 use crate::Binding;
 use crate::limits::MAX_TOKENS;
 
 pub const DEFAULT_PROMPT_TOKENS: u64 = 512;
-
-/// What the user asks of a language model.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Text {
-    pub prompt_tokens: Option<u64>,
-    /// Of the answer.
-    pub new_tokens: Option<u64>,
-    pub batch: Option<u64>,
-    pub phase: Option<Phase>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString)]
-#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
-pub enum Phase {
-    /// The whole prompt, which gives the first token.
-    Prefill,
-    /// The step after that.
-    Decode,
-}
-
-impl Text {
-    /// The options that were given, as flag and value.
-    pub fn options(&self) -> Vec<(&'static str, String)> {
-        let counts = self.counts().into_iter().filter_map(|(flag, count)| Some((flag, count?.to_string())));
-        counts.chain(self.phase.map(|phase| ("--phase", phase.to_string()))).collect()
-    }
-
-    fn counts(&self) -> [(&'static str, Option<u64>); 3] {
-        [("--prompt-tokens", self.prompt_tokens), ("--new-tokens", self.new_tokens), ("--batch", self.batch)]
-    }
-
-    pub(super) fn is_given(&self) -> bool {
-        *self != Self::default()
-    }
-}
 
 /// How a reader leaves a model whose file fixes no prompt.
 pub(super) const DEFAULT_BINDING: Binding = Binding { batch: 1, tokens: DEFAULT_PROMPT_TOKENS, past_tokens: 0 };

@@ -34,10 +34,7 @@ pub(super) fn read(text: &str, name: &str, options: &ReadOptions) -> ReadResult<
         .iter()
         .map(|layer| Wiring { name: layer.name, inputs: layer.inputs.clone(), outputs: layer.outputs.clone() })
         .collect();
-    let wanted = match &options.outputs[..] {
-        [] => results(layers, &wiring),
-        names => names.iter().map(String::as_str).collect(),
-    };
+    let wanted = options.outputs_or(|| results(layers, &wiring));
     let order: Vec<&Layer> = execution_order(&wiring, &wanted)?.into_iter().map(|index| &layers[index]).collect();
 
     let mut import =

@@ -1,6 +1,6 @@
 //! The fused operators of transformers, of the standard and of ONNX Runtime.
 
-use super::import::Value;
+use super::importer::Value;
 use super::lowering::{Lowered, Lowering, invalid, sizes_of, unsupported};
 use crate::read::spell::{self, Speller};
 use crate::{Binary, Conv, DType, Norm, Op, Padding, SliceAxis, Unary, Window};

@@ -3,8 +3,8 @@
 use std::rc::Rc;
 
 use super::constant::Constant;
-use super::import::{Importer, Value};
-use super::lowering::{Failure, Lowered, Lowering, axis_of, invalid, sizes_of};
+use super::importer::{Importer, Value};
+use super::lowering::{Failure, Lowered, Lowering, add_node, axis_of, invalid, sizes_of};
 use super::proto;
 use crate::limits::MAX_UNROLLED_NODES;
 use crate::read::ReadResult;
@@ -16,7 +16,7 @@ impl<'a> Importer<'a> {
     fn run_body(&mut self, body: &'a proto::Graph, arguments: &[Value<'a>]) -> ReadResult<Vec<Value<'a>>> {
         self.enter(body, arguments);
         for node in &body.nodes {
-            self.add_node(node).map_err(|error| error.at_node(&node.name, &node.op_type))?;
+            add_node(self, node).map_err(|error| error.at_node(&node.name, &node.op_type))?;
         }
         let results = body.outputs.iter().filter_map(|result| self.look_up(&result.name).transpose());
         results.collect()

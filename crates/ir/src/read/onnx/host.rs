@@ -1,6 +1,6 @@
 //! Operators that only a host runs: the shapes of their results, and about how much work they are.
 
-use super::import::Value;
+use super::importer::Value;
 use super::lowering::{Failure, Lowered, Lowering, axes_of, axis_of, invalid, sizes_of};
 use super::proto;
 use crate::infer::broadcast;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::import::Value;
+use super::importer::Value;
 use super::lowering::{Lowered, Lowering, axes_of, invalid, sizes_of, unsupported};
 use crate::limits::MAX_WINDOW;
 use crate::read::spell::{self, Volume};

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::constant::{Constant, fold};
-use super::import::{Importer, Value, in_turn};
+use super::importer::{Importer, Value, in_turn};
 use super::proto;
 use crate::infer::output_shapes;
 use crate::limits::MAX_RANK;
@@ -54,8 +54,21 @@ pub struct Lowering<'i, 'a> {
     turn: usize,
 }
 
+/// Lowers a node, or keeps it as it is if it has no canonical form.
+pub fn add_node<'a>(importer: &mut Importer<'a>, node: &'a proto::Node) -> ReadResult<()> {
+    let operands = node.inputs.iter().map(|name| importer.look_up(name)).collect::<ReadResult<Vec<_>>>()?;
+    let (known_tensors, turn) = (importer.builder.graph().tensors().len(), importer.visit(node));
+    let results = match Lowering::new(importer, node, operands.clone(), turn).lower() {
+        Ok(results) => results,
+        Err(Failure::Invalid(error)) => return Err(error),
+        Err(Failure::Unsupported(reason)) => Lowering::new(importer, node, operands, turn).unknown(reason)?,
+    };
+    importer.define(node, results, known_tensors, turn);
+    Ok(())
+}
+
 impl<'i, 'a> Lowering<'i, 'a> {
-    pub fn new(
+    fn new(
         importer: &'i mut Importer<'a>,
         node: &'a proto::Node,
         operands: Vec<Option<Value<'a>>>,
@@ -281,7 +294,7 @@ impl<'i, 'a> Lowering<'i, 'a> {
     }
 
     /// Keeps a node that has no canonical form, if the file gives the shapes of the outputs that matter.
-    pub fn unknown(mut self, reason: Option<String>) -> ReadResult<Vec<Value<'a>>> {
+    fn unknown(mut self, reason: Option<String>) -> ReadResult<Vec<Value<'a>>> {
         let node = self.node;
         let needed = (0..node.outputs.len()).rfind(|&place| self.is_needed(place)).unwrap_or(0);
         let declared = node.outputs.iter().enumerate().take(needed + 1).map(|(place, name)| {

@@ -7,7 +7,7 @@ mod control;
 mod decoder;
 mod functions;
 mod host;
-mod import;
+mod importer;
 mod layers;
 mod lowering;
 mod movement;
@@ -22,10 +22,12 @@ mod subgraphs;
 mod tests;
 
 use bytes::Bytes;
+use foldhash::HashSet;
 use prost::Message;
 
 use self::decoder::Reading;
-use super::order::check_node_count;
+use self::importer::Importer;
+use super::order::{Wiring, check_node_count, execution_order};
 use super::{Document, ReadError, ReadOptions, ReadResult};
 
 /// ONNX has no signature, but writers start with the IR version (field 1, a small number) or the graph (field 7).
@@ -68,18 +70,37 @@ pub(super) fn convert(
 ) -> ReadResult<Document> {
     subgraphs::complete_nodes(&mut source)?;
     let opset = opset.unwrap_or(i64::MAX);
-    let lifted =
-        decoder::read(&source, options, |probe| without_notation(import::import(&source, opset, name, probe)?))?;
+    let lifted = decoder::read(&source, options, |probe| without_notation(import(&source, opset, name, probe)?))?;
     let refusal = match lifted {
         Reading::Decoder(document) => return Ok(*document),
         Reading::Plain(refusal) => refusal,
     };
-    let document = import::import(&source, opset, name, options);
+    let document = import(&source, opset, name, options);
     drop(source);
     without_notation(document.map_err(|error| match refusal {
         Some(cause) => error.because(cause),
         None => error,
     })?)
+}
+
+/// The graph as it is written: the nodes that the outputs need, in execution order.
+fn import(source: &proto::Graph, opset: i64, name: &str, options: &ReadOptions) -> ReadResult<Document> {
+    let wiring = Vec::from_iter(source.nodes.iter().map(|node| Wiring::of(&node.name, &node.inputs, &node.outputs)));
+    let mut wanted = options.outputs_or(|| source.outputs.iter().map(|output| output.name.as_str()).collect());
+    let mut importer = Importer::new(source, opset, name);
+    importer.needed.extend(&wanted);
+    // An output may be an input or a weight that is passed straight through, at no cost.
+    let inputs: HashSet<&str> = source.inputs.iter().map(|input| input.name.as_str()).collect();
+    wanted.retain(|name| !inputs.contains(name) && !importer.is_weight(name));
+    let order = execution_order(&wiring, &wanted)?;
+    importer.needed.extend(order.iter().flat_map(|&index| &wiring[index].inputs));
+    importer.add_inputs(source, options)?;
+    for (node, wiring) in order.into_iter().map(|index| (&source.nodes[index], &wiring[index])) {
+        lowering::add_node(&mut importer, node).map_err(|error| {
+            importer.cut_before_body(error, node, &wiring.inputs).at_node(&node.name, &node.op_type)
+        })?;
+    }
+    importer.finish(&wanted)
 }
 
 fn without_notation(mut document: Document) -> ReadResult<Document> {

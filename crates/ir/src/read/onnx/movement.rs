@@ -1,7 +1,7 @@
 //! Operators that move or view data without computing.
 
 use super::constant::Constant;
-use super::import::Value;
+use super::importer::Value;
 use super::lowering::{Failure, Lowered, Lowering, axes_of, axis_of, invalid, sizes_of};
 use crate::canonicalise::views::{TO_NCHW, TO_NHWC};
 use crate::infer::broadcast;

@@ -3,7 +3,7 @@
 use strum::IntoEnumIterator;
 
 use super::constant::Constant;
-use super::import::Value;
+use super::importer::Value;
 use super::lowering::{Failure, Lowered, Lowering, axis_of, invalid, sizes_of, unsupported};
 use super::proto;
 use crate::read::spell::{self, Speller};

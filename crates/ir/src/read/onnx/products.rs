@@ -1,7 +1,7 @@
 //! Matrix products: Gemm, MatMul and their packed and grouped forms.
 
 use super::constant::Constant;
-use super::import::Value;
+use super::importer::Value;
 use super::lowering::{Lowered, Lowering, invalid, sizes_of};
 use crate::{Binary, DType, Op};
 

@@ -1,7 +1,7 @@
 //! Sequences and optional values. Their lengths are known on import, so they are only lists of values.
 
 use super::constant::Constant;
-use super::import::Value;
+use super::importer::Value;
 use super::lowering::{Lowered, Lowering, axis_of, invalid, sizes_of, unsupported};
 use crate::limits::MAX_UNROLLED_NODES;
 use crate::{DType, Op, Shape};

@@ -1,7 +1,7 @@
 //! Lets the shared spellings add their nodes.
 
 use super::constant::Constant;
-use super::import::Value;
+use super::importer::Value;
 use super::lowering::{Failure, Lowered, Lowering};
 use crate::read::spell::Speller;
 use crate::{DType, Op, Shape};

@@ -143,5 +143,5 @@ fn wanted(layers: &[Layer], options: &ReadOptions) -> ReadResult<Vec<usize>> {
         .iter()
         .map(|layer| Wiring { name: &layer.name, inputs: Vec::new(), outputs: vec![&layer.name] })
         .collect();
-    execution_order(&wiring, &options.outputs.iter().map(String::as_str).collect::<Vec<_>>())
+    execution_order(&wiring, &options.outputs_or(Vec::new))
 }

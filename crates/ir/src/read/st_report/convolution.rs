@@ -1,7 +1,6 @@
 //! Recovers convolutions and pooling from sizes, parameter counts and operation counts.
 
 use super::assumptions::Assumptions;
-use super::kind::operator;
 use super::layers::Layer;
 use super::window::{Evidence, describe, likeliest};
 use crate::read::{ReadError, ReadResult};
@@ -17,7 +16,7 @@ pub(super) fn convolution(
     kernel: Option<[u64; 2]>,
     assumptions: &mut Assumptions,
 ) -> ReadResult<Op> {
-    let name = operator(layer);
+    let name = layer.operator();
     let transposed = name.contains("transpose") && layer.map() > source.map();
     // A transposed convolution has the window of the convolution that it undoes.
     let (input, output) = if transposed { (layer.map(), source.map()) } else { (source.map(), layer.map()) };
@@ -57,7 +56,7 @@ pub(super) fn convolution(
 /// How unusual a convolution from `source` to `layer` would be; `None` if there is none. It searches no windows,
 /// since it is asked of every layer that bears a shortened name.
 pub(super) fn source_oddity(layer: &Layer, source: &Layer) -> Option<u32> {
-    let (name, inputs, outputs) = (operator(layer), source.channels(), layer.channels());
+    let (name, inputs, outputs) = (layer.operator(), source.channels(), layer.channels());
     let depths = depths(layer, layer.parameters);
     let least_bias_oddity = depths.iter().map(|&(oddity, ..)| oddity).min()?;
     let ([height, width], [out_height, out_width]) = (source.map(), layer.map());

@@ -1,7 +1,7 @@
 //! How well a layer's shape and counts suit a possible source. This decides among the layers that bear one name.
 
 use super::convolution::source_oddity;
-use super::kind::{Kind, operator};
+use super::kind::Kind;
 use super::layers::Layer;
 use super::products::{Product, dense_bias};
 use super::recurrent::Recurrence;
@@ -51,8 +51,8 @@ fn dense_oddity(layer: &Layer, position: usize, source: &Layer) -> Option<u32> {
 
 /// In ONNX, quantised tensors are read by `DequantizeLinear` and the `QLinear` operators, and the others by the rest.
 fn suits_quantisation(layer: &Layer, source: &Layer) -> bool {
-    let takes_integers = operator(layer) == "dequantizelinear" || layer.original.starts_with("QLinear");
-    match operator(source).as_str() {
+    let takes_integers = layer.operator() == "dequantizelinear" || layer.original.starts_with("QLinear");
+    match source.operator().as_str() {
         _ if source.kind == Kind::Constant => true,
         "dequantizelinear" => !takes_integers,
         _ => takes_integers || !source.opens_pair,

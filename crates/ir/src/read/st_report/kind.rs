@@ -1,6 +1,5 @@
 //! What a row of the layer table is, from ST's layer type or the model's own name for its operator.
 
-use super::layers::Layer;
 use crate::read::table::plain;
 use crate::{Binary, Cell, Norm, Op, Reduce, Unary};
 
@@ -32,26 +31,13 @@ pub(super) enum Kind {
 }
 
 impl Kind {
-    pub fn of(st_type: &str, layer: &Layer) -> Self {
-        let is_stored = st_type == "Placeholder" || layer.original.starts_with("Constant");
-        if layer.sources.is_empty() && (is_stored || matches!(st_type, "" | "Input")) {
-            return if is_stored || layer.parameters > 0 { Self::Constant } else { Self::Input };
-        }
-        match Self::named(&plain(st_type)) {
-            // Without ST's type, the rows into which one operator was split all bear that operator's name.
-            _ if st_type.is_empty() && layer.name.ends_with("_reshape") && layer.macc.is_none() => Self::Reshape,
-            _ if st_type.is_empty() && layer.name.ends_with("_nl") => Self::Activation,
-            Self::Unknown => Self::named(&operator(layer)),
-            kind => kind,
-        }
-    }
-
     /// Whether ST's count for such a layer may be of multiply-accumulates.
     pub fn multiplies(self) -> bool {
         matches!(self, Self::Conv | Self::Dense | Self::Recurrent(_) | Self::Unknown)
     }
 
-    fn named(name: &str) -> Self {
+    /// By a name as [`plain`] writes it.
+    pub fn named(name: &str) -> Self {
         let has = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
         match name {
             "conversion" | "cast" => Self::Conversion,
@@ -89,11 +75,6 @@ impl Kind {
             _ => Self::Unknown,
         }
     }
-}
-
-/// The model's operator in one spelling for Keras, TFLite and ONNX.
-pub(super) fn operator(layer: &Layer) -> String {
-    plain(layer.original.strip_prefix("QLinear").unwrap_or(&layer.original))
 }
 
 /// The activation of this plain name, for a tensor whose channels are on `channel_axis`.

@@ -1,9 +1,10 @@
-//! The layer table. Rows are read word by word, since pasting a report often changes its spacing.
+//! A layer as the report lists it, and what can be told from a list of connected ones.
+
+use std::collections::HashMap;
 
 use super::kind::Kind;
-use super::{count, numbered_lines};
-use crate::limits::{MAX_ELEMENTS, MAX_NODES, MAX_RANK};
-use crate::read::{ReadError, ReadResult};
+use crate::read::ReadError;
+use crate::read::table::plain;
 use crate::tensor::product;
 
 #[derive(Default)]
@@ -54,6 +55,11 @@ impl Layer {
         map_of(&self.dims)
     }
 
+    /// The model's operator in one spelling for Keras, TFLite and ONNX.
+    pub fn operator(&self) -> String {
+        plain(self.original.strip_prefix("QLinear").unwrap_or(&self.original))
+    }
+
     pub fn locate(&self, error: impl Into<ReadError>) -> ReadError {
         error.into().at_node(&self.name, &self.original).at(format_args!("line {}", self.line))
     }
@@ -67,132 +73,38 @@ pub(super) fn map_of(dims: &[u64]) -> [u64; 2] {
     }
 }
 
-/// What the table's header says of its rows.
-#[derive(Clone, Copy)]
-struct Style {
-    /// X-CUBE-AI 5: operations and ROM come after the connection, and shapes have no batch.
-    totals_last: bool,
-    /// Neural-ART reports give the model's operator without ST's type.
-    original_only: bool,
+/// Whether this is the `DequantizeLinear` of a quantise and dequantise pair.
+pub(super) fn closes_pair(layers: &[Layer], place: usize) -> bool {
+    let layer = &layers[place];
+    layer.operator() == "dequantizelinear" && layer.inputs.first().is_some_and(|&source| layers[source].opens_pair)
 }
 
-pub(super) fn is_header(line: &str) -> bool {
-    line.contains("layer (") && line.contains("connected to")
+/// A name for each layer: the report's, with `#2`, `#3` on repeats.
+pub(super) fn unique_names(layers: &[Layer]) -> Vec<String> {
+    let mut uses: HashMap<&str, usize> = HashMap::new();
+    let mut names = Vec::with_capacity(layers.len());
+    for Layer { name, .. } in layers {
+        let count = uses.entry(name).and_modify(|count| *count += 1).or_insert(1);
+        names.push(if *count == 1 { name.clone() } else { format!("{name}#{count}") });
+    }
+    names
 }
 
-/// The rows of the first layer table; none if there is no such table.
-pub(super) fn parse(text: &str) -> ReadResult<Vec<Layer>> {
-    let mut lines = numbered_lines(text).skip_while(|(_, line)| !is_header(line));
-    let Some((_, header)) = lines.next() else { return Ok(Vec::new()) };
-    let style = Style { totals_last: header.contains("param #"), original_only: header.contains("(original)") };
-    let mut layers: Vec<Layer> = Vec::new();
-    for (number, line) in lines {
-        let cells = line.split('|').next().unwrap_or_default().trim();
-        if cells.chars().all(|c| c == '-' || c == '=' || c.is_whitespace()) {
-            continue;
-        }
-        if cells.contains("macc=") {
-            return Ok(layers);
-        }
-        if layers.len() == MAX_NODES {
-            return Err(ReadError::new(format!("the report has more than the limit of {MAX_NODES} layers")));
-        }
-        let malformed = || {
-            ReadError::new("this is no row of the layer table: expected a name, (type), shape and counts")
-                .remedy("give the report as the tool wrote it, with no line wrapped or cut")
-                .at(format_args!("line {number}"))
-        };
-        match layers.last_mut() {
-            Some(last) if !cells.contains(char::is_whitespace) && !cells.starts_with(['[', '(']) => {
-                last.sources.push(cells.into());
-            }
-            Some(last) if cells.starts_with(['[', '(']) => {
-                let (shapes, sources) = shapes(cells).ok_or_else(malformed)?;
-                for shape in shapes {
-                    last.further_dims.push(dims(shape, last.kind, style).ok_or_else(malformed)?);
-                }
-                last.sources.extend(sources.split_whitespace().map(Into::into));
-            }
-            above => {
-                let id = above.and_then(|layer| layer.id);
-                layers.push(row(cells, number, id, style).ok_or_else(malformed)?);
-            }
+/// The computed rows that nothing reads, less the dequantised copies that a quantiser leaves beside a tensor in use.
+pub(super) fn loose_ends(layers: &[Layer]) -> Vec<usize> {
+    let mut readers = vec![0_usize; layers.len()];
+    // Backwards, since a further output counts as a reader of its row only if it is read itself.
+    for (place, layer) in layers.iter().enumerate().rev() {
+        if layer.kind != Kind::FurtherOutput || readers[place] > 0 {
+            layer.inputs.iter().for_each(|&input| readers[input] += 1);
         }
     }
-    Err(ReadError::new("the layer table stops before its closing 'macc=' line, so layers may be missing")
-        .remedy("give the whole report"))
-}
-
-fn row(cells: &str, line: usize, id_above: Option<u64>, style: Style) -> Option<Layer> {
-    let (label, rest) = cells.split_once('(')?;
-    let (id, name) = match label.split_whitespace().collect::<Vec<_>>()[..] {
-        [id, name] => (Some(count(id)?), name),
-        [name] => (id_above, name),
-        _ => return None,
+    let is_computed = |layer: &Layer| !matches!(layer.kind, Kind::Input | Kind::Constant | Kind::FurtherOutput);
+    let last = layers.iter().rposition(is_computed);
+    let is_output = |&place: &usize| {
+        let layer = &layers[place];
+        let spare_copy = layer.operator() == "dequantizelinear" && layer.inputs.iter().any(|&input| readers[input] > 1);
+        readers[place] == 0 && is_computed(layer) && (!spare_copy || Some(place) == last)
     };
-    let (types, rest) = rest.split_once(')')?;
-    let (shapes, rest) = shapes(rest)?;
-    let (st_type, original) = match types.split_once(',') {
-        Some((st_type, original)) => (st_type.trim(), original.trim()),
-        None if style.original_only => ("", types.trim()),
-        None => (types.trim(), ""),
-    };
-
-    let mut layer = Layer {
-        line,
-        id,
-        name: name.into(),
-        original: if matches!(original, "" | "None") { st_type } else { original }.into(),
-        macc_is_fused: style.totals_last,
-        ..Layer::default()
-    };
-    counts(&mut layer, rest, style)?;
-    layer.kind = Kind::of(st_type, &layer);
-    let mut outputs = shapes.into_iter().map(|shape| dims(shape, layer.kind, style));
-    (layer.dims, layer.further_dims) = (outputs.next()??, outputs.collect::<Option<_>>()?);
-    Some(layer)
-}
-
-/// The insides of the bracketed shapes with which `cells` starts, which may be in a list, and what follows them.
-fn shapes(mut cells: &str) -> Option<(Vec<&str>, &str)> {
-    let mut shapes = Vec::new();
-    while let Some(opened) = cells.trim_start_matches([' ', '\t', ',']).strip_prefix(['[', '(']) {
-        let (shape, rest) = opened.trim_start_matches(['[', '(']).split_once([']', ')'])?;
-        shapes.push(shape);
-        cells = rest.trim_start_matches([']', ')']);
-    }
-    Some((shapes, cells))
-}
-
-/// The cells after the shape, any of which may be empty.
-fn counts(layer: &mut Layer, cells: &str, style: Style) -> Option<()> {
-    let mut numbers = Vec::new();
-    for word in cells.split_whitespace() {
-        match (word.split_once('/').map(|(items, bytes)| (count(items), count(bytes))), count(word)) {
-            (Some((Some(items), Some(bytes))), _) => (layer.parameters, layer.parameter_bytes) = (items, Some(bytes)),
-            (_, Some(items)) if style.totals_last && layer.sources.is_empty() => layer.parameters = items,
-            (_, Some(number)) => numbers.push(number),
-            // X-CUBE-AI 5 marks the ROM of integer and of compressed weights.
-            _ if word == "(i)" => layer.parameter_bytes = numbers.last().copied(),
-            _ if word == "(c)" => {}
-            _ => layer.sources.push(word.trim_end_matches(',').into()),
-        }
-    }
-    layer.macc = numbers.first().copied();
-    (layer.parameters <= MAX_ELEMENTS).then_some(())
-}
-
-fn dims(shape: &str, kind: Kind, style: Style) -> Option<Vec<u64>> {
-    let has_batch = shape.contains("b:") || !shape.contains(':') && !style.totals_last;
-    let add_batch = !has_batch && kind != Kind::Constant;
-    let mut items: Vec<&str> = shape.split(',').map(str::trim).filter(|item| !item.is_empty()).collect();
-    // X-CUBE-AI 8.1 prints the height twice.
-    items.dedup_by(|a, b| a == b && a.starts_with("h:"));
-    let size = |item: &&str| match item.rsplit(':').next()?.trim() {
-        "None" => Some(1),
-        size => count(size).filter(|&size| size > 0),
-    };
-    let dims: Vec<u64> =
-        add_batch.then_some(Some(1)).into_iter().chain(items.iter().map(size)).collect::<Option<_>>()?;
-    (dims.len() <= MAX_RANK && product(&dims) <= MAX_ELEMENTS).then_some(dims)
+    (0..layers.len()).filter(is_output).collect()
 }

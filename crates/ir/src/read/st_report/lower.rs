@@ -6,9 +6,8 @@
 use super::assumptions::Assumptions;
 use super::c_model::CModel;
 use super::kind::Kind;
-use super::layers::{Layer, map_of};
+use super::layers::{Layer, closes_pair, loose_ends, map_of, unique_names};
 use super::summary::Summary;
-use super::wiring;
 use crate::read::order::{Wiring, execution_order};
 use crate::read::{DeclaredInput, Dim, ReadError, ReadOptions, ReadResult};
 use crate::tensor::product;
@@ -35,24 +34,20 @@ pub(super) struct Lowering<'a> {
 /// The graph and its warnings.
 pub(super) fn graph(
     name: &str,
-    rows: Vec<Layer>,
+    layers: &[Layer],
+    assumptions: Assumptions,
     summary: &Summary<'_>,
     c_model: &CModel,
     options: &ReadOptions,
 ) -> ReadResult<(Graph, Vec<String>)> {
-    let mut assumptions = Assumptions::default();
-    let layers = wiring::connect(rows, &mut assumptions)?;
-    let (layers, names) = (&layers[..], &wiring::unique_names(&layers)[..]);
+    let names = &unique_names(layers)[..];
     let wire = |(layer, name): (&Layer, _)| Wiring {
         name,
         inputs: layer.inputs.iter().map(|&input| names[input].as_str()).collect(),
         outputs: vec![name],
     };
     let wires: Vec<Wiring<'_>> = layers.iter().zip(names.iter().map(String::as_str)).map(wire).collect();
-    let wanted: Vec<&str> = match &options.outputs[..] {
-        [] => wiring::outputs(layers).into_iter().map(|place| names[place].as_str()).collect(),
-        outputs => outputs.iter().map(String::as_str).collect(),
-    };
+    let wanted = options.outputs_or(|| loose_ends(layers).into_iter().map(|place| names[place].as_str()).collect());
     if wanted.is_empty() {
         return Err(ReadError::new("no layer of the report is computed from an input").remedy("give the whole report"));
     }
@@ -197,13 +192,13 @@ impl<'a> Lowering<'a> {
     fn only_states_type(&self, place: usize, source: usize) -> bool {
         let Some((tensor, _)) = self.values[source] else { return false };
         let converts = self.dtype(tensor).is_float() && !matches!(self.layers[source].kind, Kind::Conv | Kind::Dense);
-        wiring::closes_pair(self.layers, place) || self.layers[place].opens_pair && !converts
+        closes_pair(self.layers, place) || self.layers[place].opens_pair && !converts
     }
 
     /// One of the graph's outputs, in the type that the whole model hands over if `is_final`.
     fn output(&mut self, place: usize, is_final: bool) -> ReadResult<TensorId> {
         let tensor = self.value(place).map_err(|error| self.layers[place].locate(error))?;
-        let dtype = self.output_type().or(wiring::closes_pair(self.layers, place).then_some(DType::Fp32));
+        let dtype = self.output_type().or(closes_pair(self.layers, place).then_some(DType::Fp32));
         match dtype.filter(|dtype| is_final && dtype.is_float() != self.dtype(tensor).is_float()) {
             Some(dtype) => self.add_implied(place, "output_conversion", Op::Convert(dtype), tensor),
             None => Ok(tensor),

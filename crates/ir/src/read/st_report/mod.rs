@@ -14,12 +14,14 @@ mod movement;
 mod operators;
 mod products;
 mod recurrent;
+mod rows;
 mod summary;
 mod types;
 mod window;
 mod wiring;
 
 use super::{Document, ReadError, ReadOptions, ReadResult, Toolchain};
+use assumptions::Assumptions;
 use c_model::CModel;
 use summary::Summary;
 
@@ -28,7 +30,7 @@ const SIGNATURES: [&str; 4] =
 
 pub(super) fn recognises(text: &str) -> bool {
     let head = &text[..text.floor_char_boundary(1 << 16)];
-    SIGNATURES.iter().any(|signature| head.contains(signature)) || head.lines().any(layers::is_header)
+    SIGNATURES.iter().any(|signature| head.contains(signature)) || head.lines().any(rows::is_header)
 }
 
 pub(super) fn read(text: &str, name: &str, options: &ReadOptions) -> ReadResult<Document> {
@@ -36,7 +38,7 @@ pub(super) fn read(text: &str, name: &str, options: &ReadOptions) -> ReadResult<
     let text = &text.replace('\u{a0}', " ");
     let summary = Summary::parse(text);
     let c_model = CModel::parse(text);
-    let layers = layers::parse(text)?;
+    let layers = rows::parse(text)?;
     let mut figures = summary.figures();
     figures.commands = c_model.commands(&layers);
 
@@ -48,7 +50,9 @@ pub(super) fn read(text: &str, name: &str, options: &ReadOptions) -> ReadResult<
     };
     if !layers.is_empty() {
         let name = summary.model_name().unwrap_or(name);
-        let (graph, warnings) = lower::graph(name, layers, &summary, &c_model, options)?;
+        let mut assumptions = Assumptions::default();
+        let layers = wiring::connect(layers, &mut assumptions)?;
+        let (graph, warnings) = lower::graph(name, &layers, assumptions, &summary, &c_model, options)?;
         (document.graph, document.warnings) = (Some(graph), warnings);
     } else if !summary.is_neural_art || figures.latency_ms.is_none() && figures.weight_bytes.is_none() {
         return Err(ReadError::new("this ST report has no layer table, so it does not describe the network")

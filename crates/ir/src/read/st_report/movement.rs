@@ -1,6 +1,6 @@
 //! Rows that move data and compute nothing: joins, pads, slices, look-ups, reshapes and transposes.
 
-use super::kind::{Kind, operator};
+use super::kind::Kind;
 use super::layers::Layer;
 use super::lower::{Lowering, Operation};
 use crate::read::ReadResult;
@@ -33,7 +33,7 @@ impl Lowering<'_> {
         let split = |to: u64, from: u64| [to.saturating_sub(from) / 2, to.saturating_sub(from).div_ceil(2)];
         let [height, width] = [0, 1].map(|axis| split(layer.map()[axis], source.map()[axis]));
         let pads = vec![[0, 0], split(layer.channels(), source.channels()), height, width];
-        let zeros = !operator(layer).contains("mirror");
+        let zeros = !layer.operator().contains("mirror");
         Ok((Op::Pad { pads, zeros }, vec![self.view(place, layer.inputs[0], 4)?]))
     }
 

@@ -1,7 +1,7 @@
 //! The operator that each kind of row stands for. Attributes come from the report's sizes, never from resized ones.
 
 use super::convolution::{convolution, pooling};
-use super::kind::{Kind, activation, binary, operator};
+use super::kind::{Kind, activation, binary};
 use super::layers::Layer;
 use super::lower::{Lowering, Operation};
 use super::movement::{changed_axes, reshape, transpose};
@@ -83,7 +83,7 @@ impl<'a> Lowering<'a> {
             activation(words.into_iter().find(|word| name.contains(word))?, axis)
         };
         // ST's operations per element tell the families apart; only the C model's tell a bounded or leaky ReLU.
-        match (activation(&operator(layer), axis).or_else(in_name), per_element(layer.macc), generated) {
+        match (activation(&layer.operator(), axis).or_else(in_name), per_element(layer.macc), generated) {
             _ if layer.parameters > 0 => Op::Unary(Unary::PRelu),
             (None | Some(Op::Unary(Unary::Relu)), Some(1), Some(2)) => Op::Unary(Unary::Relu6),
             (None | Some(Op::Unary(Unary::Relu)), Some(1), Some(3)) => Op::Unary(Unary::LeakyRelu),
@@ -118,7 +118,7 @@ impl<'a> Lowering<'a> {
     fn eltwise(&mut self, place: usize) -> ReadResult<Operation> {
         let layer = &self.layers[place];
         let in_name = || layer.name.to_lowercase().split('_').find_map(binary);
-        let function = binary(&operator(layer)).or_else(in_name).unwrap_or_else(|| {
+        let function = binary(&layer.operator()).or_else(in_name).unwrap_or_else(|| {
             // Old reports do not say which. Operands of unequal shape are nearly always a gate or a scale.
             let broadcasts = layer.inputs.iter().any(|&input| self.layers[input].elements() != layer.elements());
             let function = if broadcasts { Binary::Mul } else { Binary::Add };
@@ -138,7 +138,7 @@ impl<'a> Lowering<'a> {
     }
 
     fn resize(&mut self, layer: &Layer, source: &Layer) -> Op {
-        let name = operator(layer);
+        let name = layer.operator();
         if !name.contains("linear") && !name.contains("nearest") {
             self.assumptions.note(&layer.name, "nearest-neighbour resizing");
         }

@@ -1,9 +1,8 @@
 //! Element types. The layer table states none, so they come from the header, the C model and the size of parameters.
 
-use super::kind::{Kind, operator};
-use super::layers::Layer;
+use super::kind::Kind;
+use super::layers::{Layer, closes_pair};
 use super::lower::Lowering;
-use super::wiring;
 use crate::read::ReadResult;
 use crate::{DType, Op, TensorId};
 
@@ -21,7 +20,7 @@ impl<'a> Lowering<'a> {
             return inherited;
         }
         let computed = self.operands(layer, false).filter_map(|input| Some(self.dtype(self.values[input]?.0)));
-        let table = self.operands(layer, true).next().filter(|_| operator(layer).contains("gather"));
+        let table = self.operands(layer, true).next().filter(|_| layer.operator().contains("gather"));
         let stored = table.map(|table| self.table_type(layer, &self.layers[table]));
         computed.chain(stored).find(|&dtype| dtype != DType::Int32).unwrap_or(inherited)
     }
@@ -29,7 +28,7 @@ impl<'a> Lowering<'a> {
     /// The type of what `layer` looks up in `table`. A dequantised table is listed at its size in float.
     pub fn table_type(&self, layer: &Layer, table: &Layer) -> DType {
         let generated = self.c_model.of(layer).and_then(|layer| layer.output_type);
-        let dequantised = (operator(table) == "dequantizelinear").then_some(DType::Int8);
+        let dequantised = (table.operator() == "dequantizelinear").then_some(DType::Int8);
         generated.or(dequantised).or(stored_type(table)).unwrap_or(DType::Fp32)
     }
 
@@ -37,7 +36,7 @@ impl<'a> Lowering<'a> {
     pub fn match_weights(&mut self, place: usize, input: &mut TensorId) -> ReadResult<Option<DType>> {
         let layer = &self.layers[place];
         let generated = self.c_model.of(layer);
-        let after_pair = wiring::closes_pair(self.layers, layer.inputs[0]);
+        let after_pair = closes_pair(self.layers, layer.inputs[0]);
         let holder = self.operands(layer, true).next().map_or(layer, |weights| &self.layers[weights]);
         let listed = if after_pair { Some(DType::Int8) } else { stored_type(holder) };
         let Some(weights) = generated.and_then(|layer| layer.weight_type).or(listed) else { return Ok(None) };
@@ -53,7 +52,7 @@ impl<'a> Lowering<'a> {
     /// The type that a listed conversion gives.
     pub fn converted_type(&self, layer: &Layer, input: TensorId) -> DType {
         let is_last = self.layers.last().is_some_and(|last| last.line == layer.line);
-        let name = operator(layer);
+        let name = layer.operator();
         let generated = self.c_model.of(layer).and_then(|layer| layer.output_type);
         generated.or(self.output_type().filter(|_| is_last)).unwrap_or(match self.dtype(input) {
             _ if name.starts_with("dequantize") => DType::Fp32,

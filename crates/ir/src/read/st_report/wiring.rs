@@ -6,7 +6,7 @@ use std::collections::{HashMap, VecDeque};
 
 use super::assumptions::Assumptions;
 use super::fit;
-use super::kind::{Kind, operator};
+use super::kind::Kind;
 use super::layers::Layer;
 use crate::read::order::check_node_count;
 use crate::read::{ReadError, ReadResult};
@@ -156,8 +156,8 @@ impl Connector {
     }
 
     fn add(&mut self, mut row: Layer) {
-        if let (Some(&source), "dequantizelinear") = (row.inputs.first(), operator(&row).as_str()) {
-            self.layers[source].opens_pair = operator(&self.layers[source]) == "quantizelinear";
+        if let (Some(&source), "dequantizelinear") = (row.inputs.first(), row.operator().as_str()) {
+            self.layers[source].opens_pair = self.layers[source].operator() == "quantizelinear";
         }
         let (first, name) = (self.layers.len(), row.name.clone());
         let clipped = |text: &str| text[..text.floor_char_boundary(REPEATED_BYTES)].to_owned();
@@ -195,40 +195,4 @@ fn are_alike(a: &Layer, b: &Layer) -> bool {
     let is_constant = |layer: &Layer| layer.kind == Kind::Constant;
     let converts = a.kind == Kind::Conversion || b.kind == Kind::Conversion;
     a.dims == b.dims && is_constant(a) == is_constant(b) && (!converts || a.original == b.original)
-}
-
-/// Whether this is the `DequantizeLinear` of a quantise and dequantise pair.
-pub(super) fn closes_pair(layers: &[Layer], place: usize) -> bool {
-    let layer = &layers[place];
-    operator(layer) == "dequantizelinear" && layer.inputs.first().is_some_and(|&source| layers[source].opens_pair)
-}
-
-/// A name for each layer: the report's, with `#2`, `#3` on repeats.
-pub(super) fn unique_names(layers: &[Layer]) -> Vec<String> {
-    let mut uses: HashMap<&str, usize> = HashMap::new();
-    let mut names = Vec::with_capacity(layers.len());
-    for Layer { name, .. } in layers {
-        let count = uses.entry(name).and_modify(|count| *count += 1).or_insert(1);
-        names.push(if *count == 1 { name.clone() } else { format!("{name}#{count}") });
-    }
-    names
-}
-
-/// The computed rows that nothing reads, less the dequantised copies that a quantiser leaves beside a tensor in use.
-pub(super) fn outputs(layers: &[Layer]) -> Vec<usize> {
-    let mut readers = vec![0_usize; layers.len()];
-    // Backwards, since a further output counts as a reader of its row only if it is read itself.
-    for (place, layer) in layers.iter().enumerate().rev() {
-        if layer.kind != Kind::FurtherOutput || readers[place] > 0 {
-            layer.inputs.iter().for_each(|&input| readers[input] += 1);
-        }
-    }
-    let is_computed = |layer: &Layer| !matches!(layer.kind, Kind::Input | Kind::Constant | Kind::FurtherOutput);
-    let last = layers.iter().rposition(is_computed);
-    let is_output = |&place: &usize| {
-        let layer = &layers[place];
-        let spare_copy = operator(layer) == "dequantizelinear" && layer.inputs.iter().any(|&input| readers[input] > 1);
-        readers[place] == 0 && is_computed(layer) && (!spare_copy || Some(place) == last)
-    };
-    (0..layers.len()).filter(is_output).collect()
 }

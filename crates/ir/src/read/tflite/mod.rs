@@ -34,10 +34,8 @@ pub(super) fn read(bytes: &Bytes, name: &str, options: &ReadOptions) -> ReadResu
     // What a streaming model keeps for its next frame is a result too.
     let updates = main.operators.iter().filter(|operator| operator.kind == "ASSIGN_VARIABLE");
     let kept: Vec<usize> = updates.filter_map(|operator| operator.input(1)).collect();
-    let wanted = match &options.outputs[..] {
-        [] => main.names(main.outputs.iter().chain(&kept).filter(|index| written.contains(index))),
-        names => names.iter().map(String::as_str).collect(),
-    };
+    let wanted =
+        options.outputs_or(|| main.names(main.outputs.iter().chain(&kept).filter(|index| written.contains(index))));
     let order = execution_order(&wiring(main), &wanted)?;
 
     let mut import = Import::new(&model, name, options)?;

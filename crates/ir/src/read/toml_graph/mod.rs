@@ -56,11 +56,10 @@ pub(super) fn read(text: &str, stem: &str, options: &ReadOptions) -> ReadResult<
     for (entry, fields) in entries.iter().zip(&keys) {
         assembler.check_known(entry).map_err(|error| fields.locate_key("in", error))?;
     }
-    let wanted = match (&options.outputs, &outputs) {
-        (cut, _) if !cut.is_empty() => cut.iter().map(String::as_str).collect(),
-        (_, Some(listed)) => listed.iter().map(String::as_str).collect(),
-        (_, None) => loose_ends(&wiring),
-    };
+    let wanted = options.outputs_or(|| match &outputs {
+        Some(listed) => listed.iter().map(String::as_str).collect(),
+        None => loose_ends(&wiring),
+    });
     let computed: Vec<&str> = wanted.iter().copied().filter(|name| !assembler.is_given(name)).collect();
     let order = execution_order(&wiring, &computed).map_err(|error| match cycle_member(&wiring) {
         Some(index) => keys[index].locate(error),
@@ -97,4 +96,8 @@ fn check_kind(file: &mut Fields<'_>) -> ReadResult<()> {
         }
         None => Err(file.missing("format").remedy(format!("start the file with format = {VERSION}"))),
     }
+}
+
+fn name_taken(name: &str) -> ReadError {
+    ReadError::new(format!("two tensors are named '{name}'")).remedy("give each a name of its own")
 }

@@ -3,6 +3,7 @@
 use foldhash::{HashMap, HashSet};
 
 use super::fields::Fields;
+use super::name_taken;
 use super::ops::Blank;
 use super::sizes::{SHAPE, Size, Symbols};
 use crate::read::order::Wiring;
@@ -32,13 +33,8 @@ impl Entry {
     }
 
     pub fn wiring(&self) -> Wiring<'_> {
-        let [inputs, outputs] = [&self.inputs, &self.outputs].map(|names| names.iter().map(String::as_str).collect());
-        Wiring { name: &self.name, inputs, outputs }
+        Wiring::of(&self.name, &self.inputs, &self.outputs)
     }
-}
-
-pub fn name_taken(name: &str) -> ReadError {
-    ReadError::new(format!("two tensors are named '{name}'")).remedy("give each a name of its own")
 }
 
 pub struct Assembler {

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use strum::{Display, EnumIter};
 
 use super::fields::Fields;
-use super::nodes::name_taken;
+use super::name_taken;
 use crate::read::{DeclaredInput, Dim, ReadError, ReadOptions, ReadResult};
 use crate::{AxisOrder, DType, GraphBuilder, Shape};
 
@@ -93,7 +93,7 @@ impl<'t> Inputs<'t> {
         if inputs.declared.is_empty() {
             return Err(file.missing("inputs").remedy("add inputs = [{ shape = [1, 3, 224, 224] }]"));
         }
-        let used: HashSet<&String> = inputs.declared.iter().flat_map(symbols_of).collect();
+        let used: HashSet<&String> = inputs.declared.iter().flat_map(DeclaredInput::symbols).collect();
         if let Some(name) = inputs.defaults.keys().find(|name| !used.contains(name)) {
             return Err(file.locate_key("dims", ReadError::new(format!("no input has a dimension '{name}'"))));
         }
@@ -105,7 +105,7 @@ impl<'t> Inputs<'t> {
         let mut defaults = self.defaults;
         for (name, _) in &options.input_shapes {
             let given = self.declared.iter().find(|input| name.as_ref().is_none_or(|name| *name == input.name));
-            given.into_iter().flat_map(symbols_of).for_each(|symbol| _ = defaults.remove(symbol));
+            given.into_iter().flat_map(DeclaredInput::symbols).for_each(|symbol| _ = defaults.remove(symbol));
         }
         // Of two values for one dimension, the later holds.
         let dims = defaults.into_iter().chain(options.dims.iter().cloned()).collect();
@@ -123,8 +123,4 @@ impl<'t> Inputs<'t> {
         }
         Ok(symbols)
     }
-}
-
-fn symbols_of(input: &DeclaredInput) -> impl Iterator<Item = &String> {
-    input.dims.iter().flatten().filter_map(|dim| if let Dim::Named(name) = dim { Some(name) } else { None })
 }

@@ -154,8 +154,7 @@ impl NodeStat {
     }
 
     fn wiring(&self) -> Wiring<'_> {
-        let [inputs, outputs] = [&self.input, &self.output].map(|names| names.iter().map(String::as_str).collect());
-        Wiring { name: self.first_output(), inputs, outputs }
+        Wiring::of(self.first_output(), &self.input, &self.output)
     }
 
     fn is_quantisation(&self) -> bool {

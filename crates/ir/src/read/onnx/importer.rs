@@ -1,4 +1,4 @@
-//! Walks an ONNX graph in execution order, keeping what each name stands for.
+//! What each name of an ONNX graph stands for, from its inputs to its outputs.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
@@ -6,11 +6,9 @@ use std::rc::Rc;
 use foldhash::{HashMap, HashSet};
 
 use super::constant::Constant;
-use super::lowering::{Failure, Lowering};
 use super::{proto, subgraphs};
 use crate::read::error::cut_or;
 use crate::read::open_sizes::OpenSizes;
-use crate::read::order::{Wiring, execution_order};
 use crate::read::{DeclaredInput, Dim, Document, ReadError, ReadOptions, ReadResult};
 use crate::{AxisOrder, DType, Graph, GraphBuilder, Origin, Role, Shape, ShapeError, Tensor, TensorId};
 
@@ -57,50 +55,44 @@ pub struct Importer<'a> {
     operands: HashMap<(&'a str, Shape), TensorId>,
 }
 
-pub fn import(source: &proto::Graph, opset: i64, name: &str, options: &ReadOptions) -> ReadResult<Document> {
-    fn names(list: &[String]) -> Vec<&str> {
-        list.iter().map(String::as_str).collect()
-    }
-    let wiring: Vec<Wiring<'_>> = (source.nodes.iter())
-        .map(|node| Wiring { name: &node.name, inputs: names(&node.inputs), outputs: names(&node.outputs) })
-        .collect();
-    let mut wanted = names(&options.outputs);
-    if wanted.is_empty() {
-        wanted.extend(source.outputs.iter().map(|output| output.name.as_str()));
-    }
-    let shaped = source.value_info.iter().chain(&source.outputs).filter(|info| info.dims().is_some());
-    let mut importer = Importer {
-        builder: GraphBuilder::new(name),
-        opset,
-        needed: wanted.iter().copied().collect(),
-        orphans: HashMap::default(),
-        warnings: BTreeMap::new(),
-        open_sizes: OpenSizes::default(),
-        unrolled: 0,
-        visits: HashMap::default(),
-        resized: false,
-        values: HashMap::default(),
-        initializers: source.initializers.iter().map(|tensor| (tensor.name.as_str(), tensor)).collect(),
-        declared: shaped.map(|info| (info.name.as_str(), info)).collect(),
-        symbols: HashMap::default(),
-        operands: HashMap::default(),
-    };
-    // An output may be an input or a weight that is passed straight through, at no cost.
-    let inputs: HashSet<&str> = source.inputs.iter().map(|input| input.name.as_str()).collect();
-    wanted.retain(|name| !inputs.contains(name) && !importer.initializers.contains_key(name));
-    let order = execution_order(&wiring, &wanted)?;
-    importer.needed.extend(order.iter().flat_map(|&index| &wiring[index].inputs));
-    importer.add_inputs(source, options)?;
-    for (node, wiring) in order.into_iter().map(|index| (&source.nodes[index], &wiring[index])) {
-        let added = importer.add_node(node).map_err(|error| importer.cut_before_body(error, node, &wiring.inputs));
-        added.map_err(|error| error.at_node(&node.name, &node.op_type))?;
-    }
-    importer.finish(&wanted)
-}
-
 impl<'a> Importer<'a> {
+    pub fn new(source: &'a proto::Graph, opset: i64, name: &str) -> Self {
+        let mut importer = Self {
+            builder: GraphBuilder::new(name),
+            opset,
+            needed: HashSet::default(),
+            orphans: HashMap::default(),
+            warnings: BTreeMap::new(),
+            open_sizes: OpenSizes::default(),
+            unrolled: 0,
+            visits: HashMap::default(),
+            resized: false,
+            values: HashMap::default(),
+            initializers: HashMap::default(),
+            declared: HashMap::default(),
+            symbols: HashMap::default(),
+            operands: HashMap::default(),
+        };
+        importer.note_tensors(source);
+        importer
+    }
+
+    /// Makes a graph's weights and shapes known, in place of any of the same name.
+    fn note_tensors(&mut self, graph: &'a proto::Graph) {
+        let shaped = graph.value_info.iter().chain(&graph.outputs).filter(|info| info.dims().is_some());
+        self.declared.extend(shaped.map(|info| (info.name.as_str(), info)));
+        for tensor in &graph.initializers {
+            self.values.remove(tensor.name.as_str());
+            self.initializers.insert(&tensor.name, tensor);
+        }
+    }
+
+    pub fn is_weight(&self, name: &str) -> bool {
+        self.initializers.contains_key(name)
+    }
+
     /// `--outputs` cannot reach into a body, so the way around a fault in one is to stop at what its node `reads`.
-    fn cut_before_body(&self, error: ReadError, node: &proto::Node, reads: &[&str]) -> ReadError {
+    pub fn cut_before_body(&self, error: ReadError, node: &proto::Node, reads: &[&str]) -> ReadError {
         if node.attributes.iter().all(|attribute| attribute.graph.is_none()) {
             return error;
         }
@@ -114,7 +106,7 @@ impl<'a> Importer<'a> {
         }
     }
 
-    fn add_inputs(&mut self, source: &'a proto::Graph, options: &ReadOptions) -> ReadResult<()> {
+    pub fn add_inputs(&mut self, source: &'a proto::Graph, options: &ReadOptions) -> ReadResult<()> {
         let weights = weight_names(source);
         let (mut inputs, mut unused) = (Vec::new(), Vec::new());
         for input in source.inputs.iter().filter(|input| !self.initializers.contains_key(input.name.as_str())) {
@@ -128,7 +120,7 @@ impl<'a> Importer<'a> {
             }
         }
         let declared: Vec<DeclaredInput> = inputs.iter().chain(&unused).map(|input| declare(input)).collect();
-        self.open_sizes = OpenSizes::new(options, &declared);
+        self.open_sizes = options.open_sizes(&declared);
         for (input, shape) in inputs.iter().zip(options.size_inputs(&declared, inputs.len())?) {
             for (dim, &size) in input.dims().unwrap_or_default().iter().zip(shape.iter()) {
                 self.resized |= dim.size.is_some_and(|own| own > 0 && own as u64 != size);
@@ -154,16 +146,13 @@ impl<'a> Importer<'a> {
         Ok(())
     }
 
-    pub fn add_node(&mut self, node: &'a proto::Node) -> ReadResult<()> {
-        let operands = node.inputs.iter().map(|name| self.look_up(name)).collect::<ReadResult<Vec<_>>>()?;
-        let known_tensors = self.builder.graph().tensors().len();
-        let turn =
-            self.visits.get_mut(&std::ptr::from_ref(node)).map_or(0, |visits| std::mem::replace(visits, *visits + 1));
-        let results = match Lowering::new(self, node, operands.clone(), turn).lower() {
-            Ok(results) => results,
-            Err(Failure::Invalid(error)) => return Err(error),
-            Err(Failure::Unsupported(reason)) => Lowering::new(self, node, operands, turn).unknown(reason)?,
-        };
+    /// Counts a visit to a node, and returns how many came before.
+    pub fn visit(&mut self, node: &proto::Node) -> usize {
+        self.visits.get_mut(&std::ptr::from_ref(node)).map_or(0, |visits| std::mem::replace(visits, *visits + 1))
+    }
+
+    /// Gives a node's results the names of its outputs. Tensors before `known_tensors` were only passed on.
+    pub fn define(&mut self, node: &'a proto::Node, results: Vec<Value<'a>>, known_tensors: usize, turn: usize) {
         let mut named = HashSet::default();
         for (name, mut value) in node.outputs.iter().zip(results).filter(|(name, _)| !name.is_empty()) {
             match &mut value {
@@ -175,17 +164,11 @@ impl<'a> Importer<'a> {
             }
             self.values.insert(name, value);
         }
-        Ok(())
     }
 
     /// Makes a body's own names known, in place of those of any earlier body or turn.
     pub fn enter(&mut self, body: &'a proto::Graph, arguments: &[Value<'a>]) {
-        let shaped = body.value_info.iter().chain(&body.outputs).filter(|info| info.dims().is_some());
-        self.declared.extend(shaped.map(|info| (info.name.as_str(), info)));
-        for tensor in &body.initializers {
-            self.values.remove(tensor.name.as_str());
-            self.initializers.insert(&tensor.name, tensor);
-        }
+        self.note_tensors(body);
         self.values.extend(body.inputs.iter().map(|input| input.name.as_str()).zip(arguments.iter().cloned()));
         self.needed.extend(subgraphs::reads(body));
         body.nodes.iter().for_each(|node| _ = self.visits.entry(node).or_default());
@@ -248,7 +231,7 @@ impl<'a> Importer<'a> {
         info.dims()?.iter().map(|dim| self.size(dim)).collect::<Option<_>>().map(Shape)
     }
 
-    fn finish(mut self, wanted: &[&'a str]) -> ReadResult<Document> {
+    pub fn finish(mut self, wanted: &[&'a str]) -> ReadResult<Document> {
         let (mut outputs, mut constant_outputs) = (Vec::new(), Vec::new());
         for &name in wanted {
             for value in self.look_up(name)?.iter().flat_map(Value::items) {
