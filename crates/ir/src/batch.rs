@@ -1,6 +1,6 @@
 //! Whether a graph works on several independent items at once, and what it is for one of them.
 
-use crate::{AxisOrder, Graph, Node, Op, Role, Shape};
+use crate::{Graph, Node, Op, Shape};
 
 impl Graph {
     /// The size of its batch, and the same graph for one item. `None` unless the first axis of every input is one batch
@@ -9,9 +9,7 @@ impl Graph {
         let items = self.leading_size(2).filter(|&items| items > 1 && self.binding().is_none())?;
         let single = |&id| {
             let input = self.tensor(id);
-            let shape = Shape([&[1], &input.shape[1..]].concat());
-            let channels_last = input.role == Role::Input(AxisOrder::ChannelsLast);
-            (Some(input.name.clone()), if channels_last { Shape(shape.to_channels_last()) } else { shape })
+            (Some(input.name.clone()), Shape([&[1], &input.file_shape()[1..]].concat()))
         };
         let item = self.resized(&Vec::from_iter(self.inputs().iter().map(single)))?;
         let is_alike = item.nodes().len() == self.nodes().len()

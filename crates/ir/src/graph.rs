@@ -37,6 +37,14 @@ pub struct Node {
     pub origins: Vec<Origin>,
 }
 
+impl Node {
+    /// One that the file does not have, and so has no origin.
+    pub(crate) fn added(name: String, op: Op, inputs: &[TensorId], outputs: &[TensorId]) -> Self {
+        let (inputs, outputs) = (inputs.into(), outputs.into());
+        Self { name, op, inputs, outputs, weight_dtype: None, sample: WeightSample::default(), origins: Vec::new() }
+    }
+}
+
 /// A network. Only [`crate::GraphBuilder`] makes one, so its shapes are consistent and within the limits.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Graph {

@@ -100,8 +100,7 @@ fn single_output(op: &Op, inputs: &[&Shape]) -> Inferred<Shape> {
             feature_map(input)?;
             for axis in 0..2 {
                 dims[2 + axis] = match to {
-                    // Scales are often stored in 32 bits, a hair under the ratio that was meant.
-                    ResizeTo::Scale(scale) => (input[2 + axis] as f64 * scale[axis] * (1.0 + 1e-7)) as u64,
+                    ResizeTo::Scale(scale) => scaled_size(input[2 + axis], scale[axis]),
                     ResizeTo::Size(size) => size[axis],
                 };
             }
@@ -163,6 +162,11 @@ impl SliceAxis {
     }
 }
 
+/// A size after a resize. Scales are often stored in 32 bits, a hair under the ratio that was meant.
+pub(crate) fn scaled_size(size: u64, scale: f64) -> u64 {
+    (size as f64 * scale * (1.0 + 1e-7)) as u64
+}
+
 fn feature_map(shape: &Shape) -> Inferred<[u64; 4]> {
     shape[..]
         .try_into()
@@ -212,12 +216,20 @@ fn spread(window: &Window, output_pad: [u64; 2], dims: &mut [u64]) -> Inferred<(
     for (axis, size) in dims[2..].iter_mut().enumerate() {
         *size = match window.padding {
             Padding::Same => *size * window.stride[axis],
-            Padding::Explicit(pads) => ((*size - 1) * window.stride[axis] + window.extent(axis))
-                .saturating_add(output_pad[axis])
-                .saturating_sub(pads[axis][0] + pads[axis][1]),
+            Padding::Explicit(pads) => {
+                spread_size(*size, window.kernel[axis], window.stride[axis], window.dilation[axis])
+                    .saturating_add(output_pad[axis])
+                    .saturating_sub(pads[axis][0] + pads[axis][1])
+            }
         };
     }
     Ok(())
+}
+
+/// What a transposed convolution makes of `size`, before any padding. Its attributes need not be checked yet.
+pub(crate) fn spread_size(size: u64, kernel: u64, stride: u64, dilation: u64) -> u64 {
+    let span = |count: u64, step: u64| count.saturating_sub(1).saturating_mul(step);
+    span(size, stride).saturating_add(span(kernel, dilation)).saturating_add(1)
 }
 
 /// NumPy's rule: axes align from the inside, and size 1 stretches.

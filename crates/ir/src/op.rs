@@ -139,9 +139,17 @@ pub enum Padding {
 
 impl Padding {
     pub const NONE: Self = Self::Explicit([[0; 2]; 2]);
+
+    /// A total as `[before, after]`; the odd one goes after.
+    pub(crate) fn halves(total: u64) -> [u64; 2] {
+        [total / 2, total - total / 2]
+    }
 }
 
 impl Window {
+    /// One position at a time.
+    pub(crate) const POINT: Self = Self { kernel: [1, 1], stride: [1, 1], dilation: [1, 1], padding: Padding::NONE };
+
     pub fn new(kernel: [u64; 2], stride: [u64; 2], padding: Padding) -> Self {
         Self { kernel, stride, dilation: [1, 1], padding }
     }
@@ -157,8 +165,7 @@ impl Window {
             Padding::Explicit(pads) => pads[axis],
             Padding::Same => {
                 let stride = self.stride[axis];
-                let total = ((size.div_ceil(stride) - 1) * stride + self.extent(axis)).saturating_sub(size);
-                [total / 2, total - total / 2]
+                Padding::halves(((size.div_ceil(stride) - 1) * stride + self.extent(axis)).saturating_sub(size))
             }
         }
     }

@@ -98,9 +98,8 @@ impl Rewriter {
 
     /// A new tensor with one reader.
     pub fn new_tensor(&mut self, name: String, shape: Shape, dtype: DType) -> TensorId {
-        self.draft.tensors.push(Tensor { name, shape, dtype, role: Role::Activation });
         self.links.push(Links { uses: 1, ..Links::default() });
-        TensorId(self.links.len() as u32 - 1)
+        self.draft.add_tensor(Tensor { name, shape, dtype, role: Role::Activation })
     }
 
     /// Makes node `index` compute `op` of `input`, in place of itself and the nodes `inner`.

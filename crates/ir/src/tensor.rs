@@ -5,6 +5,10 @@ use std::ops::Deref;
 
 use crate::DType;
 
+/// The transposes between the two orders of a feature map: for each axis of the result, that of the input.
+pub(crate) const TO_NHWC: [usize; 4] = [0, 2, 3, 1];
+pub(crate) const TO_NCHW: [usize; 4] = [0, 3, 1, 2];
+
 /// Index of a tensor in its graph.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TensorId(pub u32);

@@ -4,7 +4,8 @@ mod patterns;
 pub(crate) mod views;
 
 use crate::rewrite::{Heir, Rewriter, rewrite};
-use crate::{Binary, Conv, Graph, Node, Norm, Op, PoolKind, Reduce, ResizeTo, Shape, WeightSample};
+use crate::tensor::TO_NHWC;
+use crate::{Binary, Conv, Graph, Node, Norm, Op, PoolKind, Reduce, ResizeTo, Shape};
 
 /// Recognises spelled-out operators, merges views and drops what does nothing, in linear time.
 ///
@@ -32,7 +33,7 @@ fn split_spatial_reduction(graph: &mut Rewriter, mut node: Node) -> Node {
         _ => return node,
     };
     let input = graph.current(node.inputs[0]);
-    let to_nhwc = graph.sole_producer(input).filter(|&index| views::is_transpose(graph.node(index), views::TO_NHWC));
+    let to_nhwc = graph.sole_producer(input).filter(|&index| views::is_transpose(graph.node(index), TO_NHWC));
     let (map, inner) = match (&axes[..], to_nhwc) {
         ([2, 3] | [3, 2], _) if graph.shape(input).len() == 4 => (input, None),
         ([1, 2] | [2, 1], Some(transpose)) => (graph.node(transpose).inputs[0], Some(transpose)),
@@ -41,15 +42,7 @@ fn split_spatial_reduction(graph: &mut Rewriter, mut node: Node) -> Node {
     let output = graph.tensor(node.outputs[0]).clone();
     let shape = Shape::from([graph.shape(map)[0], graph.shape(map)[1], 1, 1]);
     let pooled = graph.new_tensor(format!("{}/pooled", output.name), shape, output.dtype);
-    let mut view = Node {
-        name: format!("{}/view", node.name),
-        op: Op::reshape_to(&output.shape),
-        inputs: vec![pooled],
-        outputs: vec![pooled],
-        weight_dtype: None,
-        sample: WeightSample::default(),
-        origins: Vec::new(),
-    };
+    let mut view = Node::added(format!("{}/view", node.name), Op::reshape_to(&output.shape), &[pooled], &[pooled]);
     if output.shape == *graph.shape(pooled) {
         graph.tensor_mut(pooled).name = output.name;
     }

@@ -3,9 +3,6 @@
 use crate::rewrite::{Heir, Rewriter};
 use crate::{Node, Op, TensorId, Unary};
 
-pub(crate) const TO_NHWC: [usize; 4] = [0, 2, 3, 1];
-pub(crate) const TO_NCHW: [usize; 4] = [0, 3, 1, 2];
-
 /// The most element-wise nodes through which two views may cancel. The bound keeps the pass linear.
 const MAX_CHAIN: usize = 8;
 

@@ -24,7 +24,7 @@ impl OpenSizes {
     }
 
     /// What the user gave for `name`. Otherwise `None`, and the first time a warning of what is done `instead`.
-    pub fn given(&mut self, name: &str, instead: impl FnOnce() -> String) -> Option<u64> {
+    fn given(&mut self, name: &str, instead: impl FnOnce() -> String) -> Option<u64> {
         let size = self.given.iter().rev().find(|(given, _)| given == name).map(|&(_, size)| size);
         if !self.known.contains(name) {
             self.known.insert(name.into());
@@ -49,6 +49,16 @@ impl OpenSizes {
             self.bounded.extend(self.warnings.drain(earlier..));
         }
         size
+    }
+
+    /// The turns of a loop that ends at run time, and at the latest after `bound`. `None` if nothing says how many.
+    pub fn turns(&mut self, name: &str, bound: Option<u64>) -> Option<u64> {
+        let warning = || {
+            let counted = bound.map_or("only the first is".into(), |bound| format!("its bound of {bound} is"));
+            let option = Self::option(name, bound.unwrap_or(10));
+            format!("node '{name}': its turns are known only at run time, so {counted} counted; {option} sets them")
+        };
+        self.given(name, warning).or(bound)
     }
 
     pub fn option(name: &str, size: u64) -> String {

@@ -3,7 +3,7 @@
 use super::{Emitter, Index, position};
 use crate::read::{ReadError, ReadResult, spell};
 use crate::tensor::product;
-use crate::{AxisOrder, Binary, Conv, DType, Norm, Op, Padding, Shape, TensorId, Unary, Window};
+use crate::{AxisOrder, Binary, Conv, DType, Norm, Op, Shape, TensorId, Unary, Window};
 
 /// Multi-head attention with its four projections.
 pub(in crate::read) struct Attention {
@@ -52,7 +52,7 @@ impl Emitter {
     /// A product of the file's last axis with stored weights. Over the channels of a map it is a 1x1 convolution.
     pub fn dense(&mut self, id: TensorId, width: u64, bias: bool, weights: Option<DType>) -> ReadResult<TensorId> {
         let op = if self.is_mapped(self.rank(id)) {
-            Op::Conv(Conv { out_channels: width, window: Window::new([1, 1], [1, 1], Padding::NONE), groups: 1, bias })
+            Op::Conv(Conv { out_channels: width, window: Window::POINT, groups: 1, bias })
         } else {
             Op::Dense { out_features: width, bias }
         };
@@ -77,7 +77,7 @@ impl Emitter {
 
     /// The last step of `[batch, steps, features]`, which also stands for a recurrent layer's final state.
     pub fn last_step(&mut self, sequence: TensorId) -> ReadResult<TensorId> {
-        self.subscript(sequence, &[Index::between(0, None), Index::At(-1)])
+        self.subscript(sequence, &[Index::ALL, Index::At(-1)])
     }
 
     pub fn norm(&mut self, kind: Norm, id: TensorId, parameters: u64) -> ReadResult<TensorId> {

@@ -4,12 +4,8 @@
 use super::Emitter;
 use crate::infer::{broadcast, reshape};
 use crate::read::{ReadError, ReadResult, spell};
-use crate::tensor::product;
+use crate::tensor::{TO_NCHW, TO_NHWC, product};
 use crate::{AxisOrder, Binary, Op, Reduce, Shape, SliceAxis, TensorId};
-
-/// The NHWC axis that each NCHW axis shows, and the reverse.
-const FILE_AXES: [usize; 4] = [0, 3, 1, 2];
-const CANONICAL_AXES: [usize; 4] = [0, 2, 3, 1];
 
 /// One item of a Python subscript.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -21,8 +17,15 @@ pub(in crate::read) enum Index {
 }
 
 impl Index {
+    pub const ALL: Self = Self::Range { start: Some(0), end: None, step: 1 };
+
     pub fn between(start: i64, end: Option<i64>) -> Self {
         Self::Range { start: Some(start), end, step: 1 }
+    }
+
+    /// All but so many at each end.
+    pub fn cropped([before, after]: [u64; 2]) -> Self {
+        Self::between(before as i64, (after > 0).then(|| -(after as i64)))
     }
 
     /// What this item takes from `axis`, if it takes anything.
@@ -56,7 +59,7 @@ impl Emitter {
 
     /// Per-axis values in canonical order.
     pub fn canonical<T: Copy>(&self, values: &[T]) -> Vec<T> {
-        if self.is_mapped(values.len()) { FILE_AXES.map(|axis| values[axis]).to_vec() } else { values.to_vec() }
+        if self.is_mapped(values.len()) { TO_NCHW.map(|axis| values[axis]).to_vec() } else { values.to_vec() }
     }
 
     /// A tensor's sizes as the file writes them.
@@ -72,7 +75,7 @@ impl Emitter {
     /// The canonical place of one of the file's axes.
     pub fn axis(&self, id: TensorId, axis: i64) -> ReadResult<usize> {
         let axis = position(axis, self.rank(id))?;
-        Ok(if self.is_mapped(self.rank(id)) { CANONICAL_AXES[axis] } else { axis })
+        Ok(if self.is_mapped(self.rank(id)) { TO_NHWC[axis] } else { axis })
     }
 
     pub fn view_as(&mut self, id: TensorId, dims: &[u64]) -> ReadResult<TensorId> {
@@ -221,6 +224,14 @@ impl Emitter {
         }
         let sliced = self.add(Op::Slice(slices), &[id])?;
         self.view_as(sliced, &dims)
+    }
+
+    pub fn reverse(&mut self, id: TensorId, axes: &[i64]) -> ReadResult<TensorId> {
+        let mut items = vec![Index::ALL; self.rank(id)];
+        for &axis in axes {
+            items[position(axis, self.rank(id))?] = Index::Range { start: None, end: None, step: -1 };
+        }
+        self.subscript(id, &items)
     }
 
     /// The sizes of `id[items]`, and the slices that give it.

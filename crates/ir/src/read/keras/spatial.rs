@@ -60,9 +60,8 @@ impl Import<'_> {
                 self.emit.add(Op::Pad { pads, zeros: true }, &[map])?
             }
             "Cropping" => {
-                let keep =
-                    |[before, after]: [u64; 2]| Index::between(before as i64, (after > 0).then(|| -(after as i64)));
-                let slices = (2..).zip(spatial.sides("cropping")?).filter_map(|(axis, sides)| keep(sides).slice(axis));
+                let slices =
+                    (2..).zip(spatial.sides("cropping")?).filter_map(|(axis, sides)| Index::cropped(sides).slice(axis));
                 self.emit.add(Op::Slice(slices.collect()), &[map])?
             }
             "UpSampling" => {
@@ -94,7 +93,7 @@ impl Import<'_> {
             "DepthwiseConv" => depthwise(bias),
             "SeparableConv" => {
                 map = self.emit.add(depthwise(false), &[map])?;
-                Op::Conv(full(Window::new([1, 1], [1, 1], Padding::NONE))?)
+                Op::Conv(full(Window::POINT)?)
             }
             "ConvTranspose" => spatial.transposed(full(window)?)?,
             _ => Op::Conv(full(window)?),

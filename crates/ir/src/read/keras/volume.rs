@@ -6,7 +6,7 @@ use super::spatial::axis_order;
 use crate::read::ReadResult;
 use crate::read::emit::{Index, sizes};
 use crate::read::spell::{self, Volume};
-use crate::{Conv, Op, PoolKind, ResizeMode, Shape, TensorId};
+use crate::{Conv, PoolKind, ResizeMode, Shape, TensorId};
 
 impl Import<'_> {
     pub(super) fn volume(&mut self, layer: Layer, input: TensorId) -> ReadResult<Option<TensorId>> {
@@ -40,9 +40,8 @@ impl Import<'_> {
                 }
                 "ZeroPadding" => emit.pad(volume, &[vec![[0; 2]; 2], sides(layer, "padding")?].concat(), true),
                 "Cropping" => {
-                    let keep =
-                        |[before, after]: [u64; 2]| Index::between(before as i64, (after > 0).then(|| -(after as i64)));
-                    let items = Vec::from_iter([[0; 2]; 2].into_iter().chain(sides(layer, "cropping")?).map(keep));
+                    let items =
+                        Vec::from_iter([[0; 2]; 2].into_iter().chain(sides(layer, "cropping")?).map(Index::cropped));
                     emit.subscript(volume, &items)
                 }
                 "UpSampling" => {
@@ -53,8 +52,7 @@ impl Import<'_> {
                     spell::resize_axes(emit, volume, ResizeMode::Nearest, &dims)
                 }
                 _ if kind.starts_with("Global") => {
-                    let map = emit.view(volume, &[dims[0], dims[1], dims[2], dims[3] * dims[4]])?;
-                    let pooled = emit.add(Op::GlobalPool(pool), &[map])?;
+                    let pooled = spell::global_pool(emit, volume, pool)?;
                     emit.view(pooled, &[dims[0], dims[1], 1, 1, 1])
                 }
                 _ => {

@@ -83,7 +83,7 @@ impl Import<'_> {
         let axes: Vec<i64> = if layer.int(1, 1) != 0 || listed.is_empty() {
             (1..self.emit.rank(input) as i64).collect()
         } else {
-            listed.into_iter().map(|axis| Ok(self.axis(input, axis)? as i64)).collect::<ReadResult<_>>()?
+            self.axes(input, &listed)?
         };
         let kind = match layer.int(0, 0) {
             3 => Reduce::Mean,

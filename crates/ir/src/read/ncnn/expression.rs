@@ -3,8 +3,8 @@
 use crate::limits::MAX_NESTING;
 use crate::read::{ReadError, ReadResult};
 
-/// Evaluates a comma-separated list. `inputs` holds the sizes of the layer's inputs, batch first.
-pub(super) fn evaluate(text: &str, inputs: &[Vec<u64>]) -> ReadResult<Vec<i64>> {
+/// Evaluates a comma-separated list. `inputs` holds `[w, h, d, c]` of each of the layer's inputs.
+pub(super) fn evaluate(text: &str, inputs: &[[u64; 4]]) -> ReadResult<Vec<i64>> {
     let mut parser = Parser { rest: text, inputs };
     match parser.list(0) {
         Some(values) if parser.rest.is_empty() => Ok(values.into_iter().map(|value| (value as i32).into()).collect()),
@@ -15,7 +15,7 @@ pub(super) fn evaluate(text: &str, inputs: &[Vec<u64>]) -> ReadResult<Vec<i64>> 
 
 struct Parser<'a> {
     rest: &'a str,
-    inputs: &'a [Vec<u64>],
+    inputs: &'a [[u64; 4]],
 }
 
 impl Parser<'_> {
@@ -44,16 +44,11 @@ impl Parser<'_> {
         self.rest.trim_start().strip_prefix(mark).map(|rest| self.rest = rest).is_some()
     }
 
-    /// `1c` is the channels of input 1. An axis that the blob lacks has size 1.
+    /// `1c` is the channels of input 1.
     fn input_size(&self, word: &str) -> Option<f64> {
         let &[input @ b'0'..=b'9', axis] = word.as_bytes() else { return None };
-        let size = match (axis, &self.inputs.get(usize::from(input - b'0'))?[..]) {
-            (b'w', [_, .., size]) | (b'h', [_, .., size, _]) | (b'd', [_, _, size, _, _]) => *size,
-            (b'c', [_, size, _, _, ..]) => *size,
-            (b'w' | b'h' | b'd' | b'c', _) => 1,
-            _ => return None,
-        };
-        Some(size as f64)
+        let place = b"whdc".iter().position(|&name| name == axis)?;
+        Some(self.inputs.get(usize::from(input - b'0'))?[place] as f64)
     }
 }
 

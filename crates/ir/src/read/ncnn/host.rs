@@ -3,8 +3,8 @@
 use super::parse::Layer;
 use super::{Import, second};
 use crate::infer::output_shapes;
-use crate::read::ReadResult;
 use crate::read::spell::log_steps;
+use crate::read::{ReadError, ReadResult};
 use crate::tensor::product;
 use crate::{Op, PoolKind, TensorId};
 
@@ -13,7 +13,7 @@ impl Import<'_> {
     pub(super) fn hosted(&mut self, layer: &Layer, inputs: &[TensorId]) -> ReadResult<Option<Vec<TensorId>>> {
         let dims = self.emit.dims(inputs[0]);
         let (transform, mut steps_each) = (layer.size(0, 0).unwrap_or(0), 1);
-        let hop = || Ok::<_, crate::read::ReadError>(layer.size(2, transform as i64 / 4)?.max(1));
+        let hop = || Ok::<_, ReadError>(layer.size(2, transform as i64 / 4)?.max(1));
         let is_centred = layer.int(5, 1) != 0;
         let blob = match (layer.kind, &dims[1..]) {
             ("CumulativeSum" | "CopyTo" | "RotaryEmbed", blob) => blob.to_vec(),

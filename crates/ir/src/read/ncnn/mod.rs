@@ -184,12 +184,14 @@ impl<'a> Import<'a> {
             }
             "Slice" => return self.slice(layer, input).map(Some),
             "LSTM" | "GRU" | "RNN" => return self.recurrent(layer, input).map(Some),
-            "Convolution" | "ConvolutionDepthWise" | "Convolution1D" | "ConvolutionDepthWise1D" => {
-                self.convolution(layer, inputs)?
-            }
-            "Deconvolution" | "DeconvolutionDepthWise" | "Deconvolution1D" | "DeconvolutionDepthWise1D" => {
-                self.convolution(layer, inputs)?
-            }
+            "Convolution"
+            | "ConvolutionDepthWise"
+            | "Convolution1D"
+            | "ConvolutionDepthWise1D"
+            | "Deconvolution"
+            | "DeconvolutionDepthWise"
+            | "Deconvolution1D"
+            | "DeconvolutionDepthWise1D" => self.convolution(layer, inputs)?,
             "Pooling" | "Pooling1D" => self.pooling(layer, input, pool)?,
             "Pooling3D" => self.pooling_3d(layer, input, pool)?,
             "Convolution3D" | "ConvolutionDepthWise3D" | "Deconvolution3D" | "DeconvolutionDepthWise3D" => {
@@ -245,6 +247,10 @@ impl<'a> Import<'a> {
     /// Our axis for one of ncnn's, which do not count the batch.
     fn axis(&self, id: TensorId, axis: i64) -> ReadResult<usize> {
         Ok(position(axis, self.emit.rank(id) - 1)? + 1)
+    }
+
+    fn axes(&self, id: TensorId, axes: &[i64]) -> ReadResult<Vec<i64>> {
+        axes.iter().map(|&axis| Ok(self.axis(id, axis)? as i64)).collect()
     }
 }
 

@@ -20,7 +20,7 @@ impl Import<'_> {
             "ShuffleChannel" => self.shuffle_channels(layer, input),
             "PixelShuffle" => self.emit.add(Op::DepthToSpace { block: layer.size(0, 1)? }, &[input]),
             "Reorg" => self.reorg(layer.size(0, 1)?, input),
-            "Flip" => self.flip(layer, input),
+            "Flip" => self.emit.reverse(input, &self.axes(input, &layer.ints(0))?),
             "Crop" => self.crop(layer, inputs),
             "Padding" => self.pad(layer, input),
             "Interp" => self.interp(layer, inputs),
@@ -31,8 +31,8 @@ impl Import<'_> {
     }
 
     fn expression(&self, layer: &Layer, id: u8, inputs: &[TensorId]) -> ReadResult<Option<Vec<i64>>> {
-        let dims = || inputs.iter().map(|&id| self.emit.dims(id)).collect::<Vec<_>>();
-        layer.text(id).map(|text| evaluate(text, &dims())).transpose()
+        let sizes = || Vec::from_iter(inputs.iter().map(|&id| self.named_sizes(id)));
+        layer.text(id).map(|text| evaluate(text, &sizes())).transpose()
     }
 
     fn concat(&mut self, layer: &Layer, inputs: &[TensorId]) -> ReadResult<TensorId> {
@@ -84,8 +84,7 @@ impl Import<'_> {
             let flags = self.per_axis(input, [0, 1, 11, 2].map(|id| layer.flag(id)));
             axes = (0..).zip(flags).filter(|&(_, flag)| flag).map(|(axis, _)| axis).collect();
         }
-        let axes = axes.into_iter().map(|axis| Ok(self.axis(input, axis)? as i64)).collect::<ReadResult<Vec<_>>>()?;
-        let squeezed = self.emit.squeeze(input, &axes)?;
+        let squeezed = self.emit.squeeze(input, &self.axes(input, &axes)?)?;
         self.align_inner(squeezed, 2)
     }
 
@@ -116,14 +115,6 @@ impl Import<'_> {
             input = self.emit.subscript(input, &Vec::from_iter([Index::Ellipsis].into_iter().chain(whole)))?;
         }
         self.emit.add(Op::SpaceToDepth { block }, &[input])
-    }
-
-    fn flip(&mut self, layer: &Layer, input: TensorId) -> ReadResult<TensorId> {
-        let mut items = vec![Index::between(0, None); self.emit.rank(input)];
-        for axis in layer.ints(0) {
-            items[self.axis(input, axis)?] = Index::Range { start: None, end: None, step: -1 };
-        }
-        self.emit.subscript(input, &items)
     }
 
     fn shuffle_channels(&mut self, layer: &Layer, input: TensorId) -> ReadResult<TensorId> {
@@ -166,7 +157,7 @@ impl Import<'_> {
             Ok(self.expression(layer, expression_id, inputs)?.unwrap_or_else(|| layer.ints(array_id)))
         };
         let (starts, ends, axes) = (list(19, 9)?, list(20, 10)?, list(21, 11)?);
-        let mut items = vec![Index::between(0, None); self.emit.rank(input)];
+        let mut items = vec![Index::ALL; self.emit.rank(input)];
         if starts.is_empty() || ends.is_empty() {
             items.splice(1.., self.per_axis(input, self.crop_by_offsets(layer, inputs)));
         }

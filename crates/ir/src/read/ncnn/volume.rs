@@ -1,12 +1,13 @@
 //! ncnn layers over depth, height and width. The numbers are parameter ids.
 
 use super::parse::Layer;
-use super::weighted::{SAME_LOWER, fused_activation};
+use super::weighted::{SAME_LOWER, even_window, fused_activation, to_whole_stride};
 use super::{Import, UNSET};
-use crate::read::spell::Volume;
+use crate::infer::spread_size;
+use crate::read::spell::{self, Volume};
 use crate::read::{ReadError, ReadResult};
 use crate::tensor::product;
-use crate::{Conv, Op, PoolKind, Shape, TensorId};
+use crate::{Conv, PoolKind, Shape, TensorId};
 
 impl Import<'_> {
     fn volume_of(&self, id: TensorId) -> ReadResult<[u64; 5]> {
@@ -30,9 +31,9 @@ impl Import<'_> {
             let (output_pad, target) = (triple(layer, [20, 19, 18], 0)?, triple(layer, [27, 26, 25], 0)?);
             if pads.is_none_or(|pads| pads == [[0; 2]; 3]) {
                 pads = Some([0, 1, 2].map(|axis| {
-                    let extent = kernel[axis].saturating_sub(1).saturating_mul(dilation[axis]) + 1 + output_pad[axis];
-                    let full = (sides[axis] - 1).saturating_mul(stride[axis]).saturating_add(extent);
-                    [0, if target.contains(&0) { 0 } else { full.saturating_sub(target[axis]) }]
+                    let full = spread_size(sides[axis], kernel[axis], stride[axis], dilation[axis]);
+                    let excess = full.saturating_add(output_pad[axis]).saturating_sub(target[axis]);
+                    [0, if target.contains(&0) { 0 } else { excess }]
                 }));
             }
             let volume = Volume::new(kernel, stride, dilation, pads);
@@ -47,8 +48,7 @@ impl Import<'_> {
     pub(super) fn pooling_3d(&mut self, layer: &Layer, input: TensorId, kind: PoolKind) -> ReadResult<TensorId> {
         let [batch, channels, sides @ ..] = self.volume_of(input)?;
         if layer.flag(4) {
-            let map = self.emit.view(input, &[batch, channels, sides[0], sides[1] * sides[2]])?;
-            let pooled = self.emit.add(Op::GlobalPool(kind), &[map])?;
+            let pooled = spell::global_pool(&mut self.emit, input, kind)?;
             return self.emit.view(pooled, &[batch, channels]);
         }
         let (mut kernel, mut stride) = (triple(layer, [21, 11, 1], 1)?, triple(layer, [22, 12, 2], 1)?);
@@ -57,12 +57,12 @@ impl Import<'_> {
             if layer.flag(7) {
                 let wanted =
                     u64::try_from(layer.int([28, 18, 8][axis], layer.int(8, 0))).unwrap_or(side).clamp(1, side);
-                (stride[axis], pads) = (side / wanted, Some([[0; 2]; 3]));
-                kernel[axis] = side - (wanted - 1) * stride[axis];
+                (kernel[axis], stride[axis]) = even_window(side, wanted);
+                pads = Some([[0; 2]; 3]);
             } else if let Some([before, after]) = pads.as_mut().map(|pads| &mut pads[axis]).filter(|_| !layer.flag(5)) {
                 // The default mode rounds up, by padding.
                 let spare = (side + *before + *after).saturating_sub(kernel[axis]);
-                *after += spare.checked_next_multiple_of(stride[axis]).map_or(0, |reach| reach - spare);
+                *after += to_whole_stride(spare, stride[axis]);
             }
         }
         Volume::new(kernel, stride, [1; 3], pads).pool(&mut self.emit, input, kind, false)

@@ -2,6 +2,7 @@
 
 use super::parse::Layer;
 use super::{Import, UNSET, second};
+use crate::infer::spread_size;
 use crate::read::emit::{Attention, size};
 use crate::read::{ReadError, ReadResult, spell};
 use crate::tensor::product;
@@ -234,7 +235,7 @@ pub(super) fn window(layer: &Layer) -> ReadResult<Window> {
         kernel: pair(layer, 1, 11, 0)?,
         dilation: pair(layer, 2, 12, 1)?,
         stride: pair(layer, 3, 13, 1)?,
-        padding: if is_same { Padding::Same } else { pads(layer, [4, 15, 14, 16])? },
+        padding: if is_same { Padding::Same } else { Padding::Explicit(explicit_pads(layer, [4, 15, 14, 16])?) },
     })
 }
 
@@ -251,10 +252,6 @@ fn explicit_pads(layer: &Layer, [left, right, top, bottom]: [u8; 4]) -> ReadResu
     Ok([if layer.kind.ends_with("1D") { [0; 2] } else { rows }, [layer.size(left, 0)?, layer.size(right, default)?]])
 }
 
-fn pads(layer: &Layer, ids: [u8; 4]) -> ReadResult<Padding> {
-    explicit_pads(layer, ids).map(Padding::Explicit)
-}
-
 fn transposed_convolution(layer: &Layer, mut conv: Conv, map: [u64; 2]) -> ReadResult<Op> {
     let mut output_pad = layer.pair(18, 19, 0)?;
     let mut target = layer.pair(20, 21, 0)?;
@@ -268,11 +265,8 @@ fn transposed_convolution(layer: &Layer, mut conv: Conv, map: [u64; 2]) -> ReadR
     if conv.window.padding == Padding::NONE && !target.contains(&0) {
         let Window { kernel, stride, dilation, .. } = conv.window;
         conv.window.padding = Padding::Explicit([0, 1].map(|axis| {
-            let extent =
-                kernel[axis].saturating_sub(1).saturating_mul(dilation[axis]).saturating_add(1 + output_pad[axis]);
-            let excess =
-                (map[axis] - 1).saturating_mul(stride[axis]).saturating_add(extent).saturating_sub(target[axis]);
-            [excess / 2, excess - excess / 2]
+            let full = spread_size(map[axis], kernel[axis], stride[axis], dilation[axis]);
+            Padding::halves(full.saturating_add(output_pad[axis]).saturating_sub(target[axis]))
         }));
     }
     Ok(Op::ConvTranspose { conv, output_pad })
@@ -285,8 +279,7 @@ fn sliding_pool(layer: &Layer, kind: PoolKind, map: [u64; 2]) -> ReadResult<Op> 
     }
     let mut pads = explicit_pads(layer, [3, 14, 13, 15])?;
     let spare = [0, 1].map(|axis| (map[axis] + pads[axis][0] + pads[axis][1]).saturating_sub(kernel[axis]));
-    let tail =
-        [0, 1].map(|axis| spare[axis].checked_next_multiple_of(stride[axis]).map_or(0, |reach| reach - spare[axis]));
+    let tail = [0, 1].map(|axis| to_whole_stride(spare[axis], stride[axis]));
     // Rounding up, ncnn keeps even a last window that lies wholly in the padding. Our `ceil` would drop it.
     let keeps_empty_window = mode == 0 && (0..2).any(|axis| spare[axis] + tail[axis] >= map[axis] + pads[axis][0]);
     if keeps_empty_window {
@@ -296,21 +289,30 @@ fn sliding_pool(layer: &Layer, kind: PoolKind, map: [u64; 2]) -> ReadResult<Op> 
     Ok(Op::Pool { kind, window, ceil: mode == 0 && !keeps_empty_window })
 }
 
-/// The even window that gives the wanted size.
 fn adaptive_pool(layer: &Layer, kind: PoolKind, map: [u64; 2]) -> ReadResult<Op> {
     let width = layer.int(8, 0);
     let wanted = [if layer.kind.ends_with("1D") { 1 } else { layer.int(18, width) }, width];
     if wanted == [1, 1] {
         return Ok(Op::GlobalPool(kind));
     }
-    let mut window = Window::new([1, 1], [1, 1], Padding::NONE);
+    let mut window = Window::POINT;
     for axis in (0..2).filter(|&axis| wanted[axis] != UNSET) {
         let outputs = size(wanted[axis])?;
         if !(1..=map[axis]).contains(&outputs) {
             return Err(ReadError::new(format!("cannot pool a side of {} to {outputs}", map[axis])));
         }
-        window.stride[axis] = map[axis] / outputs;
-        window.kernel[axis] = map[axis] - (outputs - 1) * window.stride[axis];
+        (window.kernel[axis], window.stride[axis]) = even_window(map[axis], outputs);
     }
     Ok(Op::Pool { kind, window, ceil: false })
+}
+
+/// The kernel and the stride that pool a side to so many outputs.
+pub(super) fn even_window(side: u64, outputs: u64) -> (u64, u64) {
+    let stride = side / outputs;
+    (side - (outputs - 1) * stride, stride)
+}
+
+/// The padding that completes a last partial step.
+pub(super) fn to_whole_stride(spare: u64, stride: u64) -> u64 {
+    spare.checked_next_multiple_of(stride).map_or(0, |reach| reach - spare)
 }

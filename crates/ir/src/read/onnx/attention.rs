@@ -6,10 +6,6 @@ use crate::read::spell::{self, Speller};
 use crate::{Binary, Conv, DType, Norm, Op, Padding, SliceAxis, Unary, Window};
 
 impl<'a> Lowering<'_, 'a> {
-    fn heads(&self, name: &str) -> Lowered<u64> {
-        Ok(sizes_of(name, &[self.node.int(name, 0)])?[0])
-    }
-
     /// `[batch, heads, tokens, width]` from that, or from `[batch, tokens, features]`.
     fn by_head(&mut self, value: Value<'a>, heads: u64) -> Lowered<Value<'a>> {
         if self.shape(&value).len() == 4 { Ok(value) } else { spell::split_heads(self, value, heads) }
@@ -47,7 +43,7 @@ impl<'a> Lowering<'_, 'a> {
     /// `Attention` of the standard, and `FlexAttention`.
     pub fn attention(&mut self) -> Lowered<Vec<Value<'a>>> {
         let operands = [self.operand(0)?, self.operand(1)?, self.operand(2)?];
-        let heads = [self.heads("q_num_heads")?, self.heads("kv_num_heads")?];
+        let heads = [self.size("q_num_heads", 0)?, self.size("kv_num_heads", 0)?];
         if self.op_type == "FlexAttention" {
             return self.attend(operands, heads, [None, None], None);
         }
@@ -55,7 +51,7 @@ impl<'a> Lowering<'_, 'a> {
     }
 
     pub fn grouped_attention(&mut self) -> Lowered<Vec<Value<'a>>> {
-        let [heads, groups] = [self.heads("num_heads")?, self.heads("kv_num_heads")?];
+        let [heads, groups] = [self.size("num_heads", 0)?, self.size("kv_num_heads", 0)?];
         let operands = match (self.optional(1), self.optional(2)) {
             (Some(key), Some(value)) => [self.operand(0)?, key, value],
             _ => self.three(self.operand(0)?, [heads, groups, groups])?,
@@ -67,7 +63,7 @@ impl<'a> Lowering<'_, 'a> {
         let (Some(key), Some(value)) = (self.optional(1), self.optional(2)) else {
             return unsupported("its keys and values are packed");
         };
-        let (heads, past) = (self.heads("num_heads")?, [self.optional(6), self.optional(7)]);
+        let (heads, past) = (self.size("num_heads", 0)?, [self.optional(6), self.optional(7)]);
         self.attend([self.operand(0)?, key, value], [heads; 2], past, self.optional(5))
     }
 
@@ -79,7 +75,7 @@ impl<'a> Lowering<'_, 'a> {
             packed = self.emit(Op::Convert(DType::Fp32), &[packed])?;
         }
         let sizes = sizes_of("qkv_hidden_sizes", self.node.ints("qkv_hidden_sizes"))?.try_into().unwrap_or([1; 3]);
-        let (operands, heads) = (self.three(packed, sizes)?, self.heads("num_heads")?);
+        let (operands, heads) = (self.three(packed, sizes)?, self.size("num_heads", 0)?);
         let mut past = [None, None];
         if let Some(both) = self.optional(if is_quantised { 8 } else { 4 }).filter(|it| !self.shape(it).contains(&0)) {
             let halves = self.emit_many(Op::Split { axis: 0, sizes: vec![1, 1] }, std::slice::from_ref(&both))?;
@@ -95,7 +91,7 @@ impl<'a> Lowering<'_, 'a> {
     /// Each token adds an outer product to the state, and reads it with its query. A delta rule reads it once more.
     pub fn linear_attention(&mut self) -> Lowered<Vec<Value<'a>>> {
         let [heads, groups, own_value_heads] =
-            ["q_num_heads", "kv_num_heads", "v_num_heads"].map(|name| self.heads(name));
+            ["q_num_heads", "kv_num_heads", "v_num_heads"].map(|name| self.size(name, 0));
         let (heads, groups, own_value_heads) = (heads?, groups?, own_value_heads?);
         let [value_heads, out_heads] = if own_value_heads > 0 { [own_value_heads; 2] } else { [groups, heads] };
         let query = spell::split_heads(self, self.operand(0)?, heads)?;
@@ -106,7 +102,7 @@ impl<'a> Lowering<'_, 'a> {
             if repeats > 1 { self.adapt(Op::Tile(vec![1, repeats, 1, 1]), value) } else { Ok(value) }
         });
         let (query, key) = (query?, key?);
-        let columns = self.transposed(key.clone(), &[0, 1, 3, 2])?;
+        let columns = spell::transposed(self, key.clone(), &[0, 1, 3, 2])?;
         let mut state = self.emit(Op::MatMul, &[columns.clone(), value.clone()])?;
         if let Some(past) = self.optional(3) {
             state = self.emit(Op::Binary(Binary::Add), &[state, past])?;
@@ -135,7 +131,7 @@ impl<'a> Lowering<'_, 'a> {
         else {
             return invalid("its input and weights need three axes");
         };
-        let dilation = sizes_of("dilation", &[self.node.int("dilation", 1)])?[0];
+        let dilation = self.size("dilation", 1)?;
         let history = (kernel - 1).saturating_mul(dilation);
         let all = match self.optional(3).filter(|_| history > 0) {
             Some(past) if length == 0 => past,

@@ -1,7 +1,8 @@
 //! Takes out the transposes that wrap a network exported from an NHWC framework: they are notation.
 
-use crate::canonicalise::views::{TO_NCHW, TO_NHWC, elementwise_chain, is_transpose};
+use crate::canonicalise::views::{elementwise_chain, is_transpose};
 use crate::rewrite::{Heir, Rewriter, rewrite};
+use crate::tensor::{TO_NCHW, TO_NHWC};
 use crate::{AxisOrder, Graph, Node, Op, Role, Shape, ShapeError};
 
 pub fn unwrap(graph: Graph) -> Result<Graph, ShapeError> {

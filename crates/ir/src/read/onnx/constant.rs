@@ -32,6 +32,15 @@ impl Constant {
         Ok(Self { shape, dtype, values, sample: WeightSample::default() })
     }
 
+    /// One whose values do not matter, or are not known.
+    pub fn shaped(shape: Shape, dtype: DType) -> Result<Self, ShapeError> {
+        Self::new(shape, dtype, |_| None)
+    }
+
+    pub fn number(dtype: DType, value: f64) -> Self {
+        Self { shape: Shape::default(), dtype, values: Some(vec![value]), sample: WeightSample::default() }
+    }
+
     pub fn list(dtype: DType, values: &[f64]) -> Result<Self, ShapeError> {
         Self::new([values.len() as u64].into(), dtype, |index| Some(values[index as usize]))
     }

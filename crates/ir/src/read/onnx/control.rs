@@ -4,11 +4,10 @@ use std::rc::Rc;
 
 use super::constant::Constant;
 use super::importer::{Importer, Value};
-use super::lowering::{Failure, Lowered, Lowering, add_node, axis_of, invalid, sizes_of};
+use super::lowering::{Failure, Lowered, Lowering, add_node, axis_of, invalid};
 use super::proto;
 use crate::limits::MAX_UNROLLED_NODES;
 use crate::read::ReadResult;
-use crate::read::open_sizes::OpenSizes;
 use crate::{DType, Op, Shape, SliceAxis};
 
 impl<'a> Importer<'a> {
@@ -112,7 +111,7 @@ impl<'a> Lowering<'_, 'a> {
             }
             is_open |= holds.is_none();
             if is_open {
-                limit = self.turns_at_run_time(bound);
+                limit = self.importer.open_sizes.turns(&self.node.name, bound);
             }
             if limit.is_some_and(|limit| turns.done >= limit) {
                 break true;
@@ -120,25 +119,14 @@ impl<'a> Lowering<'_, 'a> {
             if turns.done > 0 && (is_open && limit.is_none() || !self.importer.may_unroll()) {
                 break false;
             }
-            let [turn, proceeds] =
-                [turns.done as f64, 1.0].map(|value| Constant::new(Shape::default(), DType::Int32, |_| Some(value)));
-            let arguments = [&[self.stored(turn?), self.stored(proceeds?)], &turns.carried[..]].concat();
+            let turn_and_condition = [turns.done, 1].map(|value| self.integer(value));
+            let arguments = [&turn_and_condition, &turns.carried[..]].concat();
             let mut results = self.importer.run_body(body, &arguments)?;
             let next = results.drain(..results.len().min(1)).next();
             condition = condition.and(next);
             turns.record(results)?;
         };
         self.end_loop(turns, is_whole, limit, |_| 0)
-    }
-
-    fn turns_at_run_time(&mut self, bound: Option<u64>) -> Option<u64> {
-        let name = &self.node.name;
-        let warning = || {
-            let counted = bound.map_or("only the first is".into(), |bound| format!("its bound of {bound} is"));
-            let option = OpenSizes::option(name, bound.unwrap_or(10));
-            format!("node '{name}': its turns are known only at run time, so {counted} counted; {option} sets them")
-        };
-        self.importer.open_sizes.given(name, warning).or(bound)
     }
 
     pub fn scan(&mut self) -> Lowered<Vec<Value<'a>>> {
@@ -148,7 +136,7 @@ impl<'a> Lowering<'_, 'a> {
         let body = self.body("body")?;
         let mut carried =
             (0..body.inputs.len()).map(|position| self.first_state(position)).collect::<Lowered<Vec<_>>>()?;
-        let scanned = sizes_of("num_scan_inputs", &[self.node.int("num_scan_inputs", 1)])?[0] as usize;
+        let scanned = self.size("num_scan_inputs", 1)? as usize;
         let Some(first) = carried.len().checked_sub(scanned).filter(|_| scanned > 0) else {
             return invalid("its 'num_scan_inputs' does not suit its body");
         };
@@ -193,7 +181,7 @@ impl<'a> Lowering<'_, 'a> {
             carried.push(stacked);
         }
         if is_whole {
-            let empty = Value::Constant("", Rc::new(Constant::new([0].into(), DType::Fp32, |_| None)?));
+            let empty = Value::Constant("", Rc::new(Constant::shaped([0].into(), DType::Fp32)?));
             carried.resize(carried.len().max(self.node.outputs.len()), empty);
             return Ok(carried);
         }

@@ -84,10 +84,6 @@ impl<'a> Lowering<'_, 'a> {
             .or_else(|_| invalid(format!("its input {} needs {N} axes, not {}", position + 1, Shape(dims))))
     }
 
-    fn size(&self, name: &str, default: i64) -> Lowered<u64> {
-        Ok(sizes_of(name, &[self.node.int(name, default)])?[0])
-    }
-
     fn sizes(&self, name: &str, position: usize) -> Lowered<Vec<u64>> {
         sizes_of(name, &self.required(name, position)?)
     }

@@ -112,7 +112,7 @@ impl<'a> Importer<'a> {
         for input in source.inputs.iter().filter(|input| !self.initializers.contains_key(input.name.as_str())) {
             match self.sizes(input).filter(|_| weights.contains(input.name.as_str())) {
                 Some(shape) => {
-                    let weight = Constant::new(shape, input.dtype(), |_| None)?;
+                    let weight = Constant::shaped(shape, input.dtype())?;
                     self.values.insert(&input.name, Value::Constant(&input.name, Rc::new(weight)));
                 }
                 None if self.needed.contains(input.name.as_str()) => inputs.push(input),
@@ -136,7 +136,7 @@ impl<'a> Importer<'a> {
             }
             // An empty input, such as the cache before the first token, holds no data.
             let value = match shape.contains(&0) {
-                true => Value::Constant(&input.name, Rc::new(Constant::new(shape, input.dtype(), |_| None)?)),
+                true => Value::Constant(&input.name, Rc::new(Constant::shaped(shape, input.dtype())?)),
                 false => {
                     Value::Tensor(self.builder.input(&input.name, shape, input.dtype(), AxisOrder::ChannelsFirst)?)
                 }

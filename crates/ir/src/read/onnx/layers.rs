@@ -4,10 +4,11 @@ use std::ops::Range;
 
 use super::importer::Value;
 use super::lowering::{Lowered, Lowering, axes_of, invalid, sizes_of, unsupported};
+use crate::infer::spread_size;
 use crate::limits::MAX_WINDOW;
 use crate::read::spell::{self, Volume};
 use crate::tensor::product;
-use crate::{Binary, Cell, Conv, Norm, Op, PoolKind, Reduce, SliceAxis};
+use crate::{Binary, Cell, Conv, Norm, Op, PoolKind, Reduce};
 
 impl<'a> Lowering<'_, 'a> {
     /// The first operand's channels, and its depth, height and width: 1 for those that it lacks.
@@ -82,7 +83,7 @@ impl<'a> Lowering<'_, 'a> {
             }
             _ => return invalid(format!("its weights ({weights}) do not suit its input")),
         };
-        let groups = sizes_of("group", &[self.node.int("group", 1)])?[0];
+        let groups = self.size("group", 1)?;
         let transposed = self.op_type == "ConvTranspose";
         let grouped = second.saturating_mul(groups);
         let (in_channels, out_channels) = if transposed { (first, grouped) } else { (grouped, first) };
@@ -97,7 +98,7 @@ impl<'a> Lowering<'_, 'a> {
         if transposed && self.node.attribute("output_shape").is_some() {
             let wanted = self.triple("output_shape", 1)?;
             pads = Some([0, 1, 2].map(|axis| {
-                let full = sides[axis].saturating_sub(1) * stride[axis] + (kernel[axis] - 1) * dilation[axis] + 1;
+                let full = spread_size(sides[axis], kernel[axis], stride[axis], dilation[axis]);
                 output_pad[axis] = wanted[axis].saturating_sub(full);
                 let excess = full.saturating_sub(wanted[axis]);
                 [excess - excess / 2, excess / 2]
@@ -129,8 +130,7 @@ impl<'a> Lowering<'_, 'a> {
         if dims.len() <= 4 {
             return self.emit_on_map(Op::GlobalPool(kind));
         }
-        let map = self.view(input, &[dims[0], dims[1], dims[2], product(&dims[3..])])?;
-        let pooled = self.emit(Op::GlobalPool(kind), &[map])?;
+        let pooled = spell::global_pool(self, input, kind)?;
         dims[2..].fill(1);
         self.view(pooled, &dims)
     }
@@ -186,10 +186,9 @@ impl<'a> Lowering<'_, 'a> {
     pub fn recurrent(&mut self, cell: Cell) -> Lowered<Vec<Value<'a>>> {
         let batch_first = self.node.flag("layout");
         let swap: &[usize] = if batch_first { &[0, 1, 2] } else { &[1, 0, 2] };
-        let input = self.transposed(self.operand(0)?, swap)?;
+        let input = spell::transposed(self, self.operand(0)?, swap)?;
         let recurrence = self.weights(2)?;
-        let hidden = self.node.int("hidden_size", recurrence.last().map_or(0, |&size| size as i64));
-        let hidden = sizes_of("hidden_size", &[hidden])?[0];
+        let hidden = self.size("hidden_size", recurrence.last().map_or(0, |&size| size as i64))?;
         let bidirectional = self.node.text("direction") == "bidirectional";
         let directions = 1 + i64::from(bidirectional);
         let sequences = self.is_needed(0);
@@ -197,13 +196,13 @@ impl<'a> Lowering<'_, 'a> {
         let (mut all, mut last) = (result.clone(), result);
         if sequences {
             all = self.adapt(Op::Reshape(vec![0, 0, directions, -1]), all)?;
-            all = self.transposed(all, if batch_first { &[0, 1, 2, 3] } else { &[1, 2, 0, 3] })?;
-            last = self.adapt(Op::Slice(vec![SliceAxis { axis: 1, start: -1, end: i64::MAX, step: 1 }]), last)?;
+            all = spell::transposed(self, all, if batch_first { &[0, 1, 2, 3] } else { &[1, 2, 0, 3] })?;
+            last = self.adapt(Op::last_token(), last)?;
         }
         let mut results = vec![all];
         for _ in 1..self.node.outputs.len().min(3) {
             let state = self.adapt(Op::Reshape(vec![0, directions, -1]), last.clone())?;
-            results.push(self.transposed(state, swap)?);
+            results.push(spell::transposed(self, state, swap)?);
         }
         Ok(results)
     }

@@ -166,6 +166,11 @@ impl<'i, 'a> Lowering<'i, 'a> {
         }
     }
 
+    /// An attribute that must not be negative.
+    pub fn size(&self, name: &str, default: i64) -> Lowered<u64> {
+        Ok(sizes_of(name, &[self.node.int(name, default)])?[0])
+    }
+
     /// Numbers that older opsets give as the attribute `name`, and newer ones as the operand at `position`.
     pub fn numbers(&self, name: &str, position: usize) -> Lowered<Option<Vec<f64>>> {
         if let Some(attribute) = self.node.attribute(name) {
@@ -199,6 +204,10 @@ impl<'i, 'a> Lowering<'i, 'a> {
         Value::Constant(&self.node.name, Rc::new(constant))
     }
 
+    pub fn integer(&self, value: u64) -> Value<'a> {
+        self.stored(Constant::number(DType::Int32, value as f64))
+    }
+
     pub fn origin(&self) -> Origin {
         let output = self.node.outputs.first().cloned().unwrap_or_default();
         Origin { name: self.node.name.clone(), op: self.node.op_type.clone(), output }
@@ -224,7 +233,7 @@ impl<'i, 'a> Lowering<'i, 'a> {
 
     /// A value without elements takes no work, so it is a constant.
     pub fn empty(&self, shape: &[u64], like: &Value<'a>) -> Lowered<Value<'a>> {
-        Ok(self.stored(Constant::new(shape.into(), self.dtype(like), |_| None)?))
+        Ok(self.stored(Constant::shaped(shape.into(), self.dtype(like))?))
     }
 
     pub fn view(&mut self, input: Value<'a>, shape: &[u64]) -> Lowered<Value<'a>> {
@@ -233,10 +242,6 @@ impl<'i, 'a> Lowering<'i, 'a> {
             _ if shape.contains(&0) => self.empty(shape, &input),
             _ => self.adapt(Op::reshape_to(shape), input),
         }
-    }
-
-    pub fn transposed(&mut self, input: Value<'a>, order: &[usize]) -> Lowered<Value<'a>> {
-        if order.is_sorted() { Ok(input) } else { self.adapt(Op::Transpose(order.to_vec()), input) }
     }
 
     /// Overrides the type of a result that was just emitted.
@@ -338,7 +343,7 @@ impl<'i, 'a> Lowering<'i, 'a> {
         let mut computed = op.map(|op| self.emit_many(op, &inputs)).transpose()?.into_iter().flatten();
         let result = |(shape, dtype): (Shape, DType)| match is_computed(&shape).then(|| computed.next()).flatten() {
             Some(value) => Ok(self.typed(value, dtype)),
-            None => Ok(self.stored(Constant::new(shape, dtype, |_| None)?)),
+            None => Ok(self.stored(Constant::shaped(shape, dtype)?)),
         };
         results.into_iter().map(result).collect()
     }

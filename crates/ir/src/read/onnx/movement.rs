@@ -3,10 +3,9 @@
 use super::constant::Constant;
 use super::importer::Value;
 use super::lowering::{Failure, Lowered, Lowering, axes_of, axis_of, invalid, sizes_of};
-use crate::canonicalise::views::{TO_NCHW, TO_NHWC};
-use crate::infer::broadcast;
+use crate::infer::{broadcast, scaled_size};
 use crate::read::spell;
-use crate::tensor::product;
+use crate::tensor::{TO_NCHW, TO_NHWC, product};
 use crate::{Op, ResizeMode, ResizeTo, SliceAxis};
 
 impl<'a> Lowering<'_, 'a> {
@@ -164,12 +163,12 @@ impl<'a> Lowering<'_, 'a> {
             [_, _, length] if kept(1) => self.emit_on_map(op([1.0, length])),
             [_, _, height, width] if kept(1) => self.emit(op([height, width]), &[input]),
             [_, height, width, _] if kept(3) => {
-                let map = self.transposed(input, &TO_NCHW)?;
+                let map = spell::transposed(self, input, &TO_NCHW)?;
                 let result = self.emit(op([height, width]), &[map])?;
-                self.transposed(result, &TO_NHWC)
+                spell::transposed(self, result, &TO_NHWC)
             }
             _ => {
-                let size = |(&own, &value): (&u64, &f64)| if is_scale { own as f64 * value * (1.0 + 1e-7) } else { value } as u64;
+                let size = |(&own, &value): (&u64, &f64)| if is_scale { scaled_size(own, value) } else { value as u64 };
                 spell::resize_axes(self, input, mode, &Vec::from_iter(shape.iter().zip(&target).map(size)))
             }
         }
@@ -202,7 +201,7 @@ impl<'a> Lowering<'_, 'a> {
     }
 
     pub fn rearrange_blocks(&mut self) -> Lowered<Value<'a>> {
-        let block = sizes_of("blocksize", &[self.node.int("blocksize", 0)])?[0];
+        let block = self.size("blocksize", 0)?;
         let op = if self.op_type == "DepthToSpace" { Op::DepthToSpace { block } } else { Op::SpaceToDepth { block } };
         self.emit(op, &[self.operand(0)?])
     }
@@ -218,7 +217,7 @@ impl<'a> Lowering<'_, 'a> {
         let axis = axis_of(self.node.int("quantize_axis", 1), shape.len())?;
         shape.0[axis] *= (self.dtype(&table).bits() / self.node.int("bits", 4).max(1) as f64).ceil() as u64;
         let op = Op::Gather { axis: axis_of(self.node.int("gather_axis", 0), shape.len())? };
-        let rows = self.emit(op, &[self.stored(Constant::new(shape, dtype, |_| None)?), self.operand(1)?])?;
+        let rows = self.emit(op, &[self.stored(Constant::shaped(shape, dtype)?), self.operand(1)?])?;
         self.emit(Op::Convert(self.dtype(&self.operand(2)?)), &[rows])
     }
 

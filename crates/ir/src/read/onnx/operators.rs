@@ -7,7 +7,7 @@ use super::importer::Value;
 use super::lowering::{Failure, Lowered, Lowering, axis_of, invalid, sizes_of, unsupported};
 use super::proto;
 use crate::read::spell::{self, Speller};
-use crate::{Binary, Cell, DType, Norm, Op, PoolKind, Reduce, Shape, Unary};
+use crate::{Binary, Cell, DType, Norm, Op, PoolKind, Reduce, Shape, SliceAxis, Unary};
 
 impl<'a> Lowering<'_, 'a> {
     /// The values of the node's outputs, in order.
@@ -252,13 +252,12 @@ impl<'a> Lowering<'_, 'a> {
 
     fn literal(&mut self) -> Lowered<Value<'a>> {
         let Some(attribute) = self.node.attributes.first() else { return invalid("it holds no value") };
-        let scalar = |dtype, value: f64| Constant::new(Shape::default(), dtype, |_| Some(value));
         let list =
             |dtype| Ok::<_, Failure>(Constant::list(dtype, &self.numbers(&attribute.name, 0)?.unwrap_or_default())?);
         Ok(self.stored(match (attribute.name.as_str(), &attribute.tensor) {
             (_, Some(tensor)) => Constant::from_proto(tensor)?,
-            ("value_int", _) => scalar(DType::Int32, attribute.int.unwrap_or(0) as f64)?,
-            ("value_float", _) => scalar(DType::Fp32, attribute.float.unwrap_or(0.0).into())?,
+            ("value_int", _) => Constant::number(DType::Int32, attribute.int.unwrap_or(0) as f64),
+            ("value_float", _) => Constant::number(DType::Fp32, attribute.float.unwrap_or(0.0).into()),
             ("value_ints", _) => list(DType::Int32)?,
             ("value_floats", _) => list(DType::Fp32)?,
             _ => return unsupported("its value is sparse or text"),
@@ -284,14 +283,10 @@ impl<'a> Lowering<'_, 'a> {
     fn read_shape(&mut self) -> Lowered<Value<'a>> {
         let shape = self.shape(&self.operand(0)?);
         if self.op_type == "Size" {
-            return Ok(self.stored(Constant::new(Shape::default(), DType::Int32, |_| Some(shape.elements() as f64))?));
+            return Ok(self.integer(shape.elements()));
         }
-        let part = crate::SliceAxis {
-            axis: 0,
-            start: self.node.int("start", 0),
-            end: self.node.int("end", i64::MAX),
-            step: 1,
-        };
+        let part =
+            SliceAxis { axis: 0, start: self.node.int("start", 0), end: self.node.int("end", i64::MAX), step: 1 };
         let (first, count) = part.span(shape.len() as u64);
         let sizes: Vec<f64> = shape.iter().skip(first as usize).take(count as usize).map(|&size| size as f64).collect();
         Ok(self.stored(Constant::list(DType::Int32, &sizes)?))

@@ -3,6 +3,7 @@
 use super::constant::Constant;
 use super::importer::Value;
 use super::lowering::{Lowered, Lowering, invalid, sizes_of};
+use crate::read::spell;
 use crate::{Binary, DType, Op};
 
 impl<'a> Lowering<'_, 'a> {
@@ -17,7 +18,7 @@ impl<'a> Lowering<'_, 'a> {
         if let (true, [.., rows, columns]) = (self.node.flag(flag), &mut order[..]) {
             std::mem::swap(rows, columns);
         }
-        self.transposed(value, &order)
+        spell::transposed(self, value, &order)
     }
 
     pub fn gemm(&mut self) -> Lowered<Value<'a>> {
@@ -77,7 +78,7 @@ impl<'a> Lowering<'_, 'a> {
     /// A product with weights packed in blocks of a few bits.
     pub fn packed_matmul(&mut self) -> Lowered<Value<'a>> {
         let shape = sizes_of("K and N", &[self.node.int("K", 0), self.node.int("N", 0)])?;
-        let weights = self.stored(Constant::new(shape.into(), self.packed_type()?, |_| None)?);
+        let weights = self.stored(Constant::shaped(shape.into(), self.packed_type()?)?);
         self.multiply(self.operand(0)?, weights, self.optional(5))
     }
 

@@ -6,7 +6,7 @@
 use foldhash::HashMap;
 
 use crate::rewrite::{Heir, Rewriter, rewrite};
-use crate::{DType, Graph, Node, Op, ShapeError, TensorId, WeightSample};
+use crate::{DType, Graph, Node, Op, ShapeError, TensorId};
 
 pub fn read_as_types(graph: &Graph) -> Result<Graph, ShapeError> {
     let at_edge = quantised_ahead(graph, is_view);
@@ -125,15 +125,6 @@ fn unpack(graph: &mut Rewriter, source: &Graph, id: TensorId) -> TensorId {
     let tensor = source.tensor(id);
     let name = format!("{}/float", tensor.name);
     let output = graph.new_tensor(name.clone(), tensor.shape.clone(), tensor.dtype);
-    let op = Op::Convert(tensor.dtype);
-    graph.push(Node {
-        name,
-        op,
-        inputs: vec![id],
-        outputs: vec![output],
-        weight_dtype: None,
-        sample: WeightSample::default(),
-        origins: Vec::new(),
-    });
+    graph.push(Node::added(name, Op::Convert(tensor.dtype), &[id], &[output]));
     output
 }

@@ -3,8 +3,8 @@
 use super::constant::Constant;
 use super::importer::Value;
 use super::lowering::{Lowered, Lowering, axis_of, invalid, sizes_of, unsupported};
+use crate::Op;
 use crate::limits::MAX_UNROLLED_NODES;
-use crate::{DType, Op, Shape};
 
 /// Copying a list counts toward the limit on unrolling, as one node for this many items.
 const ITEMS_PER_NODE: usize = 64;
@@ -14,13 +14,12 @@ impl<'a> Lowering<'_, 'a> {
     pub fn on_sequences(&mut self) -> Lowered<Option<Value<'a>>> {
         let first = self.optional(0);
         let items = || first.as_ref().map(Value::items).unwrap_or_default().to_vec();
-        let number = |value: usize| Constant::new(Shape::default(), DType::Int32, |_| Some(value as f64));
         let list = match self.op_type {
             "SequenceEmpty" | "SequenceConstruct" => self.present(),
             "Optional" if first.is_none() => Vec::new(),
             "Optional" | "OptionalGetElement" => return self.identity().map(Some),
-            "OptionalHasElement" => return Ok(Some(self.stored(number(usize::from(!items().is_empty()))?))),
-            "SequenceLength" => return Ok(Some(self.stored(number(items().len())?))),
+            "OptionalHasElement" => return Ok(Some(self.integer(u64::from(!items().is_empty())))),
+            "SequenceLength" => return Ok(Some(self.integer(items().len() as u64))),
             "SequenceAt" => {
                 let items = self.operand(0)?;
                 return Ok(Some(items.items()[self.place(1, items.items().len(), 0)?].clone()));

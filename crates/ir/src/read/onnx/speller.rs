@@ -31,6 +31,6 @@ impl<'a> Speller for Lowering<'_, 'a> {
     }
 
     fn stored_operand(&mut self, shape: &[u64], dtype: DType) -> Lowered<Value<'a>> {
-        Ok(self.stored(Constant::new(shape.into(), dtype, |_| None)?))
+        Ok(self.stored(Constant::shaped(shape.into(), dtype)?))
     }
 }

@@ -8,7 +8,7 @@ mod volume;
 
 pub(super) use attention::{attention, join_heads, split_heads};
 pub(super) use einsum::einsum;
-pub(super) use volume::{Volume, resize_axes};
+pub(super) use volume::{Volume, global_pool, resize_axes};
 
 use crate::{Binary, DType, Norm, Op, Shape, ShapeError, Unary};
 
@@ -39,7 +39,7 @@ fn refuse<T, E: From<ShapeError>>(cause: String) -> Result<T, E> {
     Err(ShapeError(cause).into())
 }
 
-fn transposed<S: Speller>(reader: &mut S, value: S::Value, order: &[usize]) -> Spelt<S> {
+pub(super) fn transposed<S: Speller>(reader: &mut S, value: S::Value, order: &[usize]) -> Spelt<S> {
     if order.is_sorted() { Ok(value) } else { reader.arrange(Op::Transpose(order.to_vec()), &[value]) }
 }
 

@@ -76,6 +76,13 @@ impl Volume {
     }
 }
 
+/// A global pool over three spatial axes or more. The result is a map: `[batch, channels, 1, 1]`.
+pub fn global_pool<S: Speller>(reader: &mut S, input: S::Value, kind: PoolKind) -> Spelt<S> {
+    let dims = reader.shape_of(&input);
+    let map = reader.view_of(input, &[dims[0], dims[1], dims[2], product(&dims[3..])])?;
+    reader.work(Op::GlobalPool(kind), &[map])
+}
+
 /// Resizes a value of any rank to `target`: its last two axes together, and any other alone.
 pub fn resize_axes<S: Speller>(reader: &mut S, mut value: S::Value, mode: ResizeMode, target: &[u64]) -> Spelt<S> {
     let mut dims = reader.shape_of(&value).0;

@@ -70,3 +70,8 @@ fn numbered_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
 fn count(word: &str) -> Option<u64> {
     word.starts_with(|c: char| c.is_ascii_digit()).then(|| word.replace(',', "").parse().ok())?
 }
+
+/// How unusual a reading is: the weights of those oddities that apply to it.
+fn total_oddity(oddities: &[(u32, bool)]) -> u32 {
+    oddities.iter().filter(|(_, applies)| *applies).map(|(weight, _)| weight).sum()
+}

@@ -4,7 +4,8 @@ use super::kind::Kind;
 use super::layers::Layer;
 use super::lower::{Lowering, Operation};
 use crate::read::ReadResult;
-use crate::{DType, Op, Shape, SliceAxis};
+use crate::tensor::TO_NHWC;
+use crate::{DType, Op, Padding, Shape, SliceAxis};
 
 impl Lowering<'_> {
     pub fn concat(&mut self, place: usize) -> ReadResult<Operation> {
@@ -30,7 +31,7 @@ impl Lowering<'_> {
     pub fn pad(&mut self, place: usize) -> ReadResult<Operation> {
         let layer = &self.layers[place];
         let source = &self.layers[layer.inputs[0]];
-        let split = |to: u64, from: u64| [to.saturating_sub(from) / 2, to.saturating_sub(from).div_ceil(2)];
+        let split = |to: u64, from: u64| Padding::halves(to.saturating_sub(from));
         let [height, width] = [0, 1].map(|axis| split(layer.map()[axis], source.map()[axis]));
         let pads = vec![[0, 0], split(layer.channels(), source.channels()), height, width];
         let zeros = !layer.operator().contains("mirror");
@@ -132,7 +133,7 @@ pub(super) fn reshape(layer: &Layer) -> Op {
 
 /// Our axis for one of the report's.
 fn our_axis(axis: usize, rank: usize) -> usize {
-    if rank == 4 { [0, 2, 3, 1][axis] } else { axis }
+    if rank == 4 { TO_NHWC[axis] } else { axis }
 }
 
 /// Each axis whose size differs, with its size before and after.

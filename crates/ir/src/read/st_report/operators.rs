@@ -7,7 +7,7 @@ use super::lower::{Lowering, Operation};
 use super::movement::{changed_axes, reshape, transpose};
 use crate::read::ReadResult;
 use crate::read::table::plain;
-use crate::{Binary, Op, Reduce, ResizeMode, ResizeTo, Shape, TensorId, Unary};
+use crate::{Binary, NodeSpec, Op, PoolKind, Reduce, ResizeMode, ResizeTo, Shape, TensorId, Unary};
 
 impl<'a> Lowering<'a> {
     /// The operator of the layer at `place`, which has at least one input, and its operands.
@@ -27,7 +27,7 @@ impl<'a> Lowering<'a> {
             Kind::Conv => (self.convolution(layer, source)?, Some(4)),
             Kind::Pool => (pooling(layer, source, &mut self.assumptions)?, Some(4)),
             Kind::Reduce(Reduce::Mean) if layer.map() == [1, 1] && layer.channels() == source.channels() => {
-                (Op::GlobalPool(crate::PoolKind::Average), Some(4))
+                (Op::GlobalPool(PoolKind::Average), Some(4))
             }
             Kind::Reduce(kind) if same_rank => {
                 let axes = changed_axes(source, layer).map(|(axis, ..)| axis).collect();
@@ -132,7 +132,7 @@ impl<'a> Lowering<'a> {
         while operands.len() > 2 {
             let pair = operands.split_off(operands.len() - 2);
             let name = format!("{}_part_{}", layer.name, operands.len());
-            operands.push(self.builder.add(crate::NodeSpec::new(name, Op::Binary(function), &pair))?);
+            operands.push(self.builder.add(NodeSpec::new(name, Op::Binary(function), &pair))?);
         }
         Ok((Op::Binary(function), operands))
     }
@@ -158,13 +158,7 @@ impl<'a> Lowering<'a> {
         }
         self.assumptions.note(&layer.name, format!("that {} is an unknown operator", layer.original));
         let inputs = self.operands(layer, false).map(|input| self.value(input)).collect::<ReadResult<_>>()?;
-        Ok((
-            Op::Opaque {
-                op: layer.original.clone(),
-                shapes: vec![Shape::from_channels_last(&layer.dims)],
-                steps: uncounted.is_none().then(|| Shape::from_channels_last(&layer.dims).elements()),
-            },
-            inputs,
-        ))
+        let (shape, steps) = (Shape::from_channels_last(&layer.dims), uncounted.is_none().then(|| layer.elements()));
+        Ok((Op::Opaque { op: layer.original.clone(), shapes: vec![shape], steps }, inputs))
     }
 }

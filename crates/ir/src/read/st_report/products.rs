@@ -3,8 +3,9 @@
 use super::kind::Kind;
 use super::layers::Layer;
 use super::lower::{Lowering, Operation};
+use super::total_oddity;
 use crate::read::{ReadError, ReadResult};
-use crate::{Conv, DType, Op, Padding, TensorId, Window};
+use crate::{Conv, DType, Op, TensorId, Window};
 
 /// The inputs that each output of a dense layer sums over.
 fn dense_depth(layer: &Layer, source: &Layer) -> Option<u64> {
@@ -64,9 +65,8 @@ impl Product {
                 (2, a.is_transposed),
                 (1, b.is_transposed),
             ];
-            let oddity: u32 = oddities.iter().filter(|(_, applies)| *applies).map(|(weight, _)| weight).sum();
             let fits = a.columns == b.rows && more.is_multiple_of(fewer) && is_sized;
-            fits.then_some((oddity, Self { operands: [a, b], suits_count }))
+            fits.then_some((total_oddity(&oddities), Self { operands: [a, b], suits_count }))
         };
         let pairs = Matrices::readings(left).into_iter().flat_map(|a| Matrices::readings(right).map(|b| (a, b)));
         pairs.filter_map(reading).min_by_key(|(oddity, _)| *oddity).map(|(_, product)| product)
@@ -114,8 +114,7 @@ impl Lowering<'_> {
         let rank = self.rank(input);
         self.require_depth(layer, input, if rank == 3 { 2 } else { 1 }, depth)?;
         // Over the channels of a map, a dense layer is a 1x1 convolution.
-        let window = Window::new([1, 1], [1, 1], Padding::NONE);
-        let pointwise = Op::Conv(Conv { out_channels: out_features, window, groups: 1, bias });
+        let pointwise = Op::Conv(Conv { out_channels: out_features, window: Window::POINT, groups: 1, bias });
         Ok((if rank == 4 { pointwise } else { Op::Dense { out_features, bias } }, vec![input]))
     }
 

@@ -1,5 +1,6 @@
 //! Finds the kernel, stride and padding that turn one map size into another. The report states none of them.
 
+use super::total_oddity;
 use crate::limits::MAX_WINDOW;
 use crate::{Padding, Window};
 
@@ -72,8 +73,7 @@ impl Evidence {
             if border == Border::Dilated && kernel[axis] > 1 {
                 window.dilation[axis] = (input - output) / (kernel[axis] - 1);
             }
-            let total = ((output - 1) * stride[axis] + kernel[axis]).saturating_sub(input);
-            pads[axis] = [total / 2, total - total / 2];
+            pads[axis] = Padding::halves(((output - 1) * stride[axis] + kernel[axis]).saturating_sub(input));
         }
         window.stride = stride;
         window.padding = match border {
@@ -94,7 +94,7 @@ impl Evidence {
             (1, self.is_pooling && !tiles),
             (1, self.is_pooling && border == Border::Same),
         ];
-        Some((oddities.iter().filter(|(_, applies)| *applies).map(|(weight, _)| weight).sum(), window))
+        Some((total_oddity(&oddities), window))
     }
 
     /// The strides that fit one axis, smallest first.

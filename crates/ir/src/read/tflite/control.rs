@@ -5,19 +5,17 @@ use super::model::Operator;
 use super::{Frame, Import, Known};
 use crate::TensorId;
 use crate::limits::{MAX_NESTING, MAX_UNROLLED_NODES};
-use crate::read::open_sizes::OpenSizes;
 use crate::read::{ReadError, ReadResult};
 
 impl<'a> Import<'a> {
     /// The operator's results, or `None` if it runs no subgraph.
     pub(super) fn control(&mut self, operator: &'a Operator) -> ReadResult<Option<Vec<Known>>> {
         let subgraph = |slot| operator.options.int(slot, 0);
-        let mut arguments =
-            || operator.inputs.iter().flatten().map(|&index| self.known(index)).collect::<ReadResult<Vec<_>>>();
-        let arguments = match operator.kind.as_str() {
-            "IF" | "WHILE" | "STABLEHLO_WHILE" | "CALL" | "STABLEHLO_COMPOSITE" => arguments()?,
-            _ => return Ok(None),
-        };
+        if !matches!(operator.kind.as_str(), "IF" | "WHILE" | "STABLEHLO_WHILE" | "CALL" | "STABLEHLO_COMPOSITE") {
+            return Ok(None);
+        }
+        let arguments = operator.inputs.iter().flatten().map(|&index| self.known(index));
+        let arguments = arguments.collect::<ReadResult<Vec<_>>>()?;
         match operator.kind.as_str() {
             "IF" => self.branch([subgraph(0)?, subgraph(1)?], &arguments),
             "CALL" => self.call(subgraph(0)?, &arguments),
@@ -71,14 +69,7 @@ impl<'a> Import<'a> {
         self.start_states(body, &mut carried)?;
         for done in 0.. {
             let holds = self.call(test, &carried)?.first().and_then(Known::truth);
-            let name = &operator.name;
-            let warning = || {
-                let option = OpenSizes::option(name, 10);
-                format!(
-                    "node '{name}': its turns are known only at run time, so only the first is counted; {option} sets them"
-                )
-            };
-            let limit = if holds.is_none() { self.emit.open_sizes.given(name, warning) } else { None };
+            let limit = if holds.is_none() { self.emit.open_sizes.turns(&operator.name, None) } else { None };
             if holds == Some(false) || limit.is_some_and(|limit| done >= limit) {
                 return Ok(carried);
             }

@@ -3,6 +3,7 @@
 use super::Import;
 use super::flat::{Table, corrupt};
 use super::model::Operator;
+use crate::infer::spread_size;
 use crate::read::emit::size;
 use crate::read::spell::Volume;
 use crate::read::{ReadError, ReadResult};
@@ -51,9 +52,8 @@ impl Import<'_> {
             let mut pads = [[0; 2]; 2];
             let mut plain_same = window.padding == Padding::Same;
             for (axis, (from, to)) in [(rows, size(out_rows)?), (columns, size(out_columns)?)].into_iter().enumerate() {
-                let full = (from - 1).saturating_mul(window.stride[axis]).saturating_add(window.kernel[axis]);
-                let excess = full.saturating_sub(to);
-                (pads[axis], output_pad[axis]) = ([excess / 2, excess - excess / 2], to.saturating_sub(full));
+                let full = spread_size(from, window.kernel[axis], window.stride[axis], 1);
+                (pads[axis], output_pad[axis]) = (Padding::halves(full.saturating_sub(to)), to.saturating_sub(full));
                 plain_same &= to == from.saturating_mul(window.stride[axis]);
             }
             if plain_same || self.resized {

@@ -3,7 +3,7 @@
 use super::Import;
 use super::model::Operator;
 use crate::read::ReadResult;
-use crate::read::emit::{Index, position, size, sizes};
+use crate::read::emit::{position, size, sizes};
 use crate::{Binary, Norm, Op, PoolKind, Reduce, ResizeMode, ResizeTo, TensorId, Unary};
 
 impl Import<'_> {
@@ -138,13 +138,7 @@ impl Import<'_> {
                 Some(margins) => self.rebatch(kind, input, &sizes(blocks)?, sizes(&margins)?.as_chunks().0),
                 None => return Ok(None),
             },
-            ("REVERSE_V2", axes) => {
-                let mut items = vec![Index::between(0, None); self.emit.rank(input)];
-                for &axis in axes {
-                    items[position(axis, self.emit.rank(input))?] = Index::Range { start: None, end: None, step: -1 };
-                }
-                self.emit.subscript(input, &items)
-            }
+            ("REVERSE_V2", axes) => self.emit.reverse(input, axes),
             ("RESIZE_BILINEAR" | "RESIZE_NEAREST_NEIGHBOR", &[height, width]) => {
                 let mode = if kind == "RESIZE_BILINEAR" { ResizeMode::Linear } else { ResizeMode::Nearest };
                 let to = self.resize_target(operator, [size(height)?, size(width)?]);

@@ -61,7 +61,7 @@ pub struct Blank {
 }
 
 fn blanks() -> Vec<Blank> {
-    let window = Window::new([1, 1], [1, 1], Padding::NONE);
+    let window = Window::POINT;
     let conv = Conv { out_channels: 1, window, groups: 1, bias: true };
     let mut ops = vec![
         Op::Conv(conv),

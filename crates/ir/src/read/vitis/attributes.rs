@@ -1,8 +1,8 @@
 //! Deduces a node's ONNX attributes from the shapes of its operands and results.
 
-use crate::canonicalise::views::{TO_NCHW, TO_NHWC};
 use crate::limits::MAX_RANK;
 use crate::read::onnx::proto::Attribute;
+use crate::tensor::{TO_NCHW, TO_NHWC};
 
 /// The side of a pooling window that keeps the map's size, which the shapes cannot show.
 const USUAL_POOL: i64 = 3;

@@ -260,9 +260,7 @@ impl Lifter<'_> {
     /// Adds a node that the file does not have as one, named after its input.
     fn after(&mut self, input: TensorId, suffix: &str, op: Op) -> TensorId {
         let name = format!("{}/{suffix}", self.new.tensors[input.index()].name);
-        let (inputs, outputs, origins) = Default::default();
-        let node = Node { name, op, inputs, outputs, weight_dtype: None, sample: WeightSample::default(), origins };
-        self.add(node, &[input], self.features(input))
+        self.add(Node::added(name, op, &[], &[]), &[input], self.features(input))
     }
 
     fn features(&self, id: TensorId) -> u64 {
