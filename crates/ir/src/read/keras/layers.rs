@@ -61,6 +61,7 @@ impl Import<'_> {
             "Embedding" => self.embedding(call, input),
             "MultiHeadAttention" => self.attention(call, inputs),
             "Attention" if inputs.len() > 1 => self.plain_attention(inputs),
+            class if class.contains("3D") => return Ok(self.volume(layer, input)?.map(|id| vec![id])),
             _ => return Ok(self.spatial(layer, input)?.map(|id| vec![id])),
         };
         Ok(Some(vec![result?]))

@@ -2,6 +2,7 @@
 
 use super::Import;
 use super::config::{Layer, cannot_size, ints};
+use crate::infer::spread_size;
 use crate::read::ReadResult;
 use crate::read::emit::{Index, sizes};
 use crate::{AxisOrder, Conv, Op, Padding, PoolKind, ResizeMode, ResizeTo, Shape, TensorId, Window};
@@ -29,7 +30,7 @@ impl Import<'_> {
     pub(super) fn spatial(&mut self, layer: Layer, input: TensorId) -> ReadResult<Option<TensorId>> {
         let is_1d = layer.class.contains("1D");
         if !is_1d && !layer.class.contains("2D") {
-            return if layer.class.contains("3D") { self.volume(layer, input) } else { Ok(None) };
+            return Ok(None);
         }
         if axis_order(layer).is_some_and(|order| order != self.order) {
             return Err(cannot_size("the model mixes channels_first and channels_last"));
@@ -103,6 +104,21 @@ impl Import<'_> {
     }
 }
 
+/// Pads a transposed convolution's window as Keras does, and returns its output padding: `given`, if the layer has one.
+pub(super) fn settle_transposed(layer: Layer, window: &mut Window, given: [u64; 2]) -> [u64; 2] {
+    let extent = [0, 1].map(|axis| spread_size(1, window.kernel[axis], 1, window.dilation[axis]));
+    match (layer.get("output_padding").is_null(), window.padding) {
+        (true, Padding::Same) => [0; 2],
+        // Every input position then yields at least a whole stride.
+        (true, _) => [0, 1].map(|axis| window.stride[axis].saturating_sub(extent[axis])),
+        (false, Padding::Same) => {
+            window.padding = Padding::Explicit(extent.map(|extent| [extent / 2; 2]));
+            given
+        }
+        (false, _) => given,
+    }
+}
+
 pub(super) fn resize_mode(name: Option<&str>) -> ResizeMode {
     match name {
         None | Some("nearest") => ResizeMode::Nearest,
@@ -149,18 +165,8 @@ impl Spatial<'_> {
     }
 
     fn transposed(self, mut conv: Conv) -> ReadResult<Op> {
-        let Window { kernel, stride, dilation, padding } = conv.window;
-        let extent = [0, 1].map(|axis| kernel[axis].saturating_sub(1) * dilation[axis] + 1);
-        if self.layer.get("output_padding").is_null() {
-            // Every input position then yields at least a whole stride.
-            let output_pad =
-                [0, 1].map(|axis| if padding == Padding::Same { 0 } else { stride[axis].saturating_sub(extent[axis]) });
-            return Ok(Op::ConvTranspose { conv, output_pad });
-        }
-        if padding == Padding::Same {
-            conv.window.padding = Padding::Explicit(extent.map(|extent| [extent / 2; 2]));
-        }
         let [rows, columns] = self.pair("output_padding", 0)?;
-        Ok(Op::ConvTranspose { conv, output_pad: [if self.is_1d { 0 } else { rows }, columns] })
+        let output_pad = settle_transposed(self.layer, &mut conv.window, [if self.is_1d { 0 } else { rows }, columns]);
+        Ok(Op::ConvTranspose { conv, output_pad })
     }
 }

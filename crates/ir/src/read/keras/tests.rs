@@ -172,6 +172,25 @@ fn rarer_layers_count_their_macs() {
 }
 
 #[test]
+fn a_transposed_volume_takes_its_output_padding() {
+    // Keras gives each side (size - 1) x stride + kernel + output padding, less kernel / 2 at both ends if "same".
+    for (padding, shape) in [("valid", "1x10x11x14x3"), ("same", "1x8x9x12x3")] {
+        let config =
+            json!({"filters": 3, "kernel_size": 3, "strides": 2, "padding": padding, "output_padding": [1, 0, 1]});
+        let model = sequential(json!([null, 4, 5, 6, 2]), &[layer("Conv3DTranspose", config)]);
+        assert_work(load(&model, &ReadOptions::default()), shape, 240 * 27 * 3);
+    }
+}
+
+#[test]
+fn an_unknown_layer_over_a_volume_is_not_taken_for_a_pool() {
+    for class in ["DepthwiseConv3D", "AdaptiveAveragePooling3D", "ConvLSTM3D"] {
+        let model = sequential(json!([null, 4, 5, 6, 2]), &[layer(class, json!({"kernel_size": 3}))]);
+        assert_at_least(load(&model, &ReadOptions::default()), 0, &format!("does not know the operator {class}"));
+    }
+}
+
+#[test]
 fn a_quantised_layer_is_eight_bit() {
     let policy = layer("QuantizedDTypePolicy", json!({"mode": "int8", "source_name": "float32"}));
     let model = sequential(json!([null, 4]), &[layer("Dense", json!({"units": 2, "dtype": policy}))]);

@@ -2,18 +2,29 @@
 
 use super::Import;
 use super::config::{Layer, cannot_size, ints};
-use super::spatial::axis_order;
+use super::spatial::{axis_order, settle_transposed};
 use crate::read::ReadResult;
 use crate::read::emit::{Index, sizes};
 use crate::read::spell::{self, Volume};
 use crate::{Conv, PoolKind, ResizeMode, Shape, TensorId};
 
+/// The classes that are known, without their `3D`.
+const KINDS: [&str; 9] = [
+    "Conv",
+    "ConvTranspose",
+    "MaxPooling",
+    "AveragePooling",
+    "GlobalMaxPooling",
+    "GlobalAveragePooling",
+    "ZeroPadding",
+    "Cropping",
+    "UpSampling",
+];
+
 impl Import<'_> {
     pub(super) fn volume(&mut self, layer: Layer, input: TensorId) -> ReadResult<Option<TensorId>> {
         let kind = layer.class.replace("3D", "");
-        if !["Conv", "Pooling", "ZeroPadding", "Cropping", "UpSampling"].iter().any(|known| kind.contains(known))
-            || kind == "ConvLSTM"
-        {
+        if !KINDS.contains(&kind.as_str()) {
             return Ok(None);
         }
         if axis_order(layer).is_some_and(|order| order != self.order) || self.emit.rank(input) != 5 {
@@ -28,15 +39,16 @@ impl Import<'_> {
             match kind.as_str() {
                 "Conv" | "ConvTranspose" => {
                     let (kernel, stride) = (triple(layer, "kernel_size", 0)?, triple(layer, "strides", 1)?);
-                    let window = window(layer, kernel, stride)?;
+                    let mut window = window(layer, kernel, stride)?;
                     let (groups, bias) = (layer.size("groups").unwrap_or(1), layer.flag("use_bias", true));
                     let conv = Conv { out_channels: layer.size("filters")?, window: window.flat, groups, bias };
-                    let output_pad = [0, 1, 2].map(|axis| stride[axis].saturating_sub(kernel[axis]));
                     if kind == "Conv" {
-                        window.convolve(emit, volume, conv)
-                    } else {
-                        window.spread(emit, volume, conv, output_pad)
+                        return window.convolve(emit, volume, conv);
                     }
+                    let [slices, rows, columns] = triple(layer, "output_padding", 0)?;
+                    let [slices, _] = settle_transposed(layer, &mut window.deep, [slices, 0]);
+                    let [rows, columns] = settle_transposed(layer, &mut window.flat, [rows, columns]);
+                    window.spread(emit, volume, conv, [slices, rows, columns])
                 }
                 "ZeroPadding" => emit.pad(volume, &[vec![[0; 2]; 2], sides(layer, "padding")?].concat(), true),
                 "Cropping" => {
