@@ -94,14 +94,19 @@ fn range([start, end, step]: [Option<i64>; 3]) -> Option<Vec<i64>> {
     Some(values.take_while(|&value| if step > 0 { value < end } else { value > end }).take(MAX_INTEGERS + 1).collect())
 }
 
+/// Euclid's division would round up where the divisor is negative.
+fn floor_div(a: i64, b: i64) -> Option<i64> {
+    Some(a.checked_div(b)? - i64::from(a % b != 0 && (a < 0) != (b < 0)))
+}
+
 fn arithmetic(kind: &str, a: &[i64], b: &[i64]) -> Option<Vec<i64>> {
     let function: fn(i64, i64) -> Option<i64> = match kind {
         "ADD" => i64::checked_add,
         "SUB" => i64::checked_sub,
         "MUL" => i64::checked_mul,
         "DIV" => i64::checked_div,
-        "FLOOR_DIV" => i64::checked_div_euclid,
-        "FLOOR_MOD" => i64::checked_rem_euclid,
+        "FLOOR_DIV" => floor_div,
+        "FLOOR_MOD" => |a, b| a.checked_sub(floor_div(a, b)?.checked_mul(b)?),
         "MAXIMUM" | "LOGICAL_OR" => |a, b| Some(a.max(b)),
         "MINIMUM" | "LOGICAL_AND" => |a, b| Some(a.min(b)),
         "LESS" => |a, b| Some((a < b).into()),

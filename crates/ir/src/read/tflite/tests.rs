@@ -245,3 +245,17 @@ fn damage_is_an_error_and_never_a_panic() {
         });
     assert!(refusals.count() > 0);
 }
+
+#[test]
+fn shape_arithmetic_rounds_down_as_python_does() {
+    // In Python, 7 // -2 is -4 and 7 % -2 is -1, and -7 // 2 is -4 and -7 % 2 is 1. Each ends a slice of 8 values.
+    for (kind, [a, b], kept) in
+        [("FLOOR_DIV", [7, -2], 4), ("FLOOR_MOD", [7, -2], 7), ("FLOOR_DIV", [-7, 2], 4), ("FLOOR_MOD", [-7, 2], 1)]
+    {
+        let mut model = Fixture::new(&[8], FLOAT);
+        let [a, b, zero, one] = [a, b, 0, 1].map(|value| model.ints(&[value]));
+        let folded = model.op(kind, &[a, b], vec![], &[1]);
+        model.op("STRIDED_SLICE", &[0, zero, folded, one], vec![], &[]);
+        assert_graph(model.read(), &format!("Slice {kept}"), 0);
+    }
+}
