@@ -1,20 +1,10 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import {
-  chain,
-  checkDarkAndNarrow,
-  column,
-  HOSTILE,
-  hoverData,
-  npusim,
-  npusimJson,
-  picture,
-  text,
-  withPage,
-} from "./harness.js";
+import { chain, HOSTILE, npusim, npusimJson, withPage } from "./harness.js";
+import { checkDarkAndNarrow, column, hoverData, picture, text } from "./look.js";
 
 const MOBILENET = ["run", "mobilenet-v2", "--profile", "kdp720"];
-const CHARTS = ["timeline", "sram", "roofline"];
+const CHARTS = ["timeline", "memories", "roofline"];
 
 for (const profile of ["kdp720", "stm32n6", "stm32h747", "amd-stx", "systolic"]) {
   test(`on ${profile}, the page has the JSON's answer and every chart has its commands`, async () => {
@@ -26,7 +16,7 @@ for (const profile of ["kdp720", "stm32n6", "stm32h747", "amd-stx", "systolic"])
       const shown = Number.parseFloat(await text(page, ".tile:first-child b"));
       assert.ok(Math.abs(shown / summary.latency_ms - 1) < 1e-3);
       assert.match(await text(page, "#answer"), /Accuracy(Not v|V)alidated against/);
-      assert.deepEqual(await column(page, "Node"), names.slice(0, 25));
+      assert.deepEqual(await column(page, "Node"), names.slice(0, 20));
       for (const id of CHARTS) assert.ok(names.includes(await hoverData(page, id)), id);
     });
   });
@@ -42,9 +32,9 @@ test("what qualifies an answer stands beside it", async () => {
   });
 });
 
-test("the timeline and the SRAM chart zoom and move together", () =>
+test("the timeline and the memories zoom and move together", () =>
   withPage(MOBILENET, async (page) => {
-    const pictures = async () => [await picture(page, "timeline"), await picture(page, "sram")];
+    const pictures = async () => [await picture(page, "timeline"), await picture(page, "memories")];
     const whole = await pictures();
     /** @type {[string, () => Promise<void>][]} */
     const gestures = [
@@ -59,7 +49,7 @@ test("the timeline and the SRAM chart zoom and move together", () =>
           await page.keyboard.up("Control");
         },
       ],
-      ["drag", () => page.dragAndDrop("#sram", "#sram", { targetPosition: { x: 900, y: 50 } })],
+      ["drag", () => page.dragAndDrop("#memories", "#memories", { targetPosition: { x: 900, y: 50 } })],
     ];
     for (const [name, gesture] of gestures) {
       const before = await pictures();
@@ -78,25 +68,25 @@ test("the table sorts and filters, and a finding leads to its command", () =>
   withPage(MOBILENET, async (page) => {
     /** @type {Command[]} */
     const commands = npusimJson(MOBILENET).commands;
-    const firstPage = (/** @type {Command[]} */ some) => some.slice(0, 25).map((command) => command.name);
+    const firstPage = (/** @type {Command[]} */ some) => some.slice(0, 20).map((it) => `${commands.indexOf(it) + 1}`);
     const byCycles = commands.toSorted((a, b) => b.mac_cycles - a.mac_cycles);
     const cycles = page.getByRole("button", { name: "Cycles" });
     await cycles.click();
-    assert.deepEqual(await column(page, "Node"), firstPage(byCycles));
+    assert.deepEqual(await column(page, "#"), firstPage(byCycles));
     await page.fill("#filter", " GEMM");
-    assert.deepEqual(await column(page, "Node"), firstPage(byCycles.filter(({ name }) => name.includes("Gemm"))));
+    assert.deepEqual(await column(page, "#"), firstPage(byCycles.filter(({ name }) => name.includes("Gemm"))));
     await page.fill("#filter", "no such node");
     assert.equal(await text(page, "#page"), "Nothing matches");
     await page.fill("#filter", "");
-    await page.selectOption("#bound", "memory");
-    assert.deepEqual(await column(page, "Node"), firstPage(byCycles.filter(({ bound }) => bound === "memory")));
-    await page.selectOption("#bound", "any");
+    await page.selectOption("#cause", "spill");
+    assert.deepEqual(await column(page, "#"), firstPage(byCycles.filter(({ cause }) => cause === "spill")));
+    await page.selectOption("#cause", "any");
     await cycles.click();
-    assert.deepEqual(await column(page, "Node"), firstPage(commands.toSorted((a, b) => a.mac_cycles - b.mac_cycles)));
+    assert.deepEqual(await column(page, "#"), firstPage(commands.toSorted((a, b) => a.mac_cycles - b.mac_cycles)));
 
     const [slowest] = commands.toSorted((a, b) => b.runtime_ms - a.runtime_ms);
-    await page.locator("#findings button").first().click();
-    assert.equal(await text(page, "tr.selected td:nth-child(2)"), slowest.name);
+    await page.locator("#slowest button").first().click();
+    assert.equal(await text(page, "tr.selected td:first-child"), firstPage([slowest])[0]);
     assert.match(await text(page, "#view"), /×$/);
   }));
 
@@ -108,7 +98,7 @@ test("names stay text", () => {
   return withPage(["run", model, "--profile", "kdp720"], async (page) => {
     assert.equal(await page.title(), `${model} on kdp720`);
     assert.deepEqual((await column(page, "Node")).slice(0, 3), HOSTILE);
-    assert.ok((await page.locator("#findings button").allTextContents()).includes(HOSTILE[2]));
+    assert.ok((await page.locator("#slowest button").allTextContents()).includes(HOSTILE[2]));
     assert.ok(HOSTILE.includes(await hoverData(page, "roofline")));
     assert.equal(await page.locator("script").count(), 2);
   });
@@ -119,10 +109,11 @@ test("5,000 commands are charted, and the table holds one page of them", () => {
   return withPage(["run", chain("long.toml", nodes), "--profile", "systolic"], async (page) => {
     for (const id of CHARTS) assert.match(await hoverData(page, id), /^layer\d+$/);
     await page.click("#next-page");
-    assert.equal(await text(page, "#page"), "26–50 of 5,000");
-    assert.equal(await page.locator("#table tbody tr").count(), 25);
+    assert.equal(await text(page, "#page"), "21–40 of 5,000");
+    assert.equal(await page.locator("#table tbody tr").count(), 20);
     await page.fill("#filter", "layer4999");
     await page.click("#table tbody tr");
+    await page.click("#reveal");
     await page.hover("#timeline", { position: { x: 1100, y: 16 } });
     assert.equal(await text(page, "#tooltip strong"), "layer4999");
   });

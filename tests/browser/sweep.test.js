@@ -1,18 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import {
-  chain,
-  checkDarkAndNarrow,
-  column,
-  HOSTILE,
-  hoverData,
-  npusim,
-  npusimJson,
-  paste,
-  picture,
-  text,
-  withPage,
-} from "./harness.js";
+import { chain, HOSTILE, npusim, npusimJson, paste, withPage } from "./harness.js";
+import { assertFigures, checkDarkAndNarrow, column, hoverData, picture, text } from "./look.js";
 
 const GRID = ["sweep", "resnet8", "-p", "systolic", "--vary", "array.rows=8:64:x2", "--vary", "array.cols=8:64:x2"];
 
@@ -44,10 +33,10 @@ test("both charts are drawn, and follow their selectors", () =>
 test("filters leave the points that the JSON has", () =>
   withPage(GRID, async (page) => {
     const front = rowsOf(GRID).filter((row) => row.pareto);
-    const latencies = front.map((row) => Number(row.latency_ms.toPrecision(4))).sort((a, b) => a - b);
-    await page.check("#front-only");
-    assert.deepEqual((await column(page, "latency_ms")).map(Number), latencies);
-    await page.uncheck("#front-only");
+    const latencies = front.map((row) => row.latency_ms).sort((a, b) => a - b);
+    await page.selectOption("#show", "front");
+    assertFigures((await column(page, "latency_ms")).map(Number), latencies);
+    await page.selectOption("#show", "all");
     await page.locator("#filters select").first().selectOption("16");
     assert.deepEqual(await column(page, "array.rows"), ["16", "16", "16", "16"]);
   }));
@@ -64,6 +53,7 @@ test("a copied command repeats its point in a shell, whatever the model is calle
     assert.deepEqual(new Set(await column(page, "model")), new Set(names));
     await hoverData(page, "scatter");
     assert.ok((await text(page, "#tooltip")).includes("<"));
+    await page.getByRole("button", { name: "latency_ms" }).click();
     for (const [place, row] of rows.entries()) {
       await page.locator("#table tbody tr").nth(place).click();
       await page.click("#copy");
@@ -81,10 +71,10 @@ test("a large sweep is thinned, says so, and keeps its whole front", () => {
   return withPage(args, async (page) => {
     const front = rowsOf([...args, "--front-only"]).length;
     const grouped = (/** @type {number} */ value) => value.toLocaleString("en-US");
-    assert.ok((await text(page, ".alert")).includes(`sample of 20,000 of the other ${grouped(30_000 - front)}.`));
+    assert.ok((await text(page, ".alert")).includes(`of the other ${grouped(30_000 - front)}:`));
     await hoverData(page, "heat");
-    await page.check("#front-only");
-    assert.equal(await text(page, "#tally"), `${grouped(front)} of ${grouped(front + 20_000)} points`);
+    await page.selectOption("#show", "front");
+    assert.equal(await text(page, ".tile:first-child b"), grouped(front));
   });
 });
 
@@ -96,7 +86,8 @@ test("one key has no heat map, and one point or none feasible still makes a page
   });
   await withPage([...GRID, "--where", "fps>1e12"], async (page) => {
     assert.match(await text(page, "#answer"), /No point is feasible/);
-    assert.match(await text(page, "#point"), /^Infeasible.*misses fps/);
+    await page.locator("#table tbody tr").first().click();
+    assert.match(await text(page, "#dock-title"), /^Infeasible.*misses fps/);
   });
 });
 

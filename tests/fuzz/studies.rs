@@ -57,7 +57,7 @@ fn sweeps() {
         for write in [sweep::write_table, sweep::write_csv, sweep::write_json] {
             write(&report, out).unwrap();
         }
-        npusim_report::page::sweep::write(&report, &mut std::io::sink()).unwrap();
+        npusim_report::page::sweep::write(&report, &[], &mut std::io::sink()).unwrap();
         assert_finite(std::str::from_utf8(out).unwrap());
     });
 }

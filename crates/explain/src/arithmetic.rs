@@ -55,9 +55,7 @@ impl Arithmetic {
             command: index,
             tiles,
             clock_mhz: if job.on_cpu { rates.host_mhz() } else { rates.clock_mhz },
-            setup_cycles: (job.setup_cycles + job.later_setup_cycles * (program.chain_of(index).rounds - 1) as f64)
-                as u64
-                * outcome.passes(),
+            setup_cycles: job.all_setup_cycles(program.chain_of(index).rounds) as u64 * outcome.passes(),
             dispatch_us: if job.dispatch { rates.dispatch_us * outcome.passes() as f64 } else { 0.0 },
         }
     }

@@ -149,6 +149,11 @@ impl Graph {
         self.nodes.iter().map(|node| self.node_macs(node)).sum()
     }
 
+    /// The nodes whose arithmetic is unknown. With any, a time is only a lower bound.
+    pub fn uncounted_nodes(&self) -> impl Iterator<Item = &Node> {
+        self.nodes.iter().filter(|node| node.op.is_uncounted())
+    }
+
     /// Stored values: weights, biases and constant operands.
     pub fn parameters(&self) -> u64 {
         let owners = || self.nodes.iter().filter(|node| !node.sample.is_shared);

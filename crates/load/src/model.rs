@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use npusim_hw::{bundled_names, unalias};
-use npusim_ir::read::{Document, ReadError, ReadOptions, ReadResult, Source, nearest};
+use npusim_ir::names::nearest;
+use npusim_ir::read::{Document, ReadError, ReadOptions, ReadResult, Source};
 use npusim_ir::{DType, Graph};
 use npusim_models::MODELS;
 use npusim_platform::files;

@@ -18,9 +18,15 @@ const TITLES = { front: "On the front", beaten: "Beaten by another point", infea
  */
 function telling({ measures, objectives }) {
   /** @param {Measure} measure @param {string} name */
-  const repeats = ({ values }, name) => measures.some((it) => it.name === name && it.values.every((value, row) => value === values[row]));
-  const plainer = new Map([["itc_ms", "latency_ms"], ["inferences_per_s", "fps"]]);
-  return measures.filter((it) => objectives.some(({ column }) => column === it.name) || !repeats(it, plainer.get(it.name) ?? ""));
+  const repeats = ({ values }, name) =>
+    measures.some((it) => it.name === name && it.values.every((value, row) => value === values[row]));
+  const plainer = new Map([
+    ["itc_ms", "latency_ms"],
+    ["inferences_per_s", "fps"],
+  ]);
+  return measures.filter(
+    (it) => objectives.some(({ column }) => column === it.name) || !repeats(it, plainer.get(it.name) ?? ""),
+  );
 }
 
 /** Its part of the state is the filters, and `point`. */

@@ -179,7 +179,7 @@ fn obstacle(policy: Policy, tenants: &[Tenant<'_>], uses: &[Use], chip: &Chip) -
     });
     let misfit = || uses.iter().position(|used| !used.fits).map(|place| format!("model {} does not fit", place + 1));
     let uncounted = || {
-        let node = tenants.iter().flat_map(|tenant| tenant.graph.nodes()).find(|node| node.op.is_uncounted())?;
+        let node = tenants.iter().flat_map(|tenant| tenant.graph.uncounted_nodes()).next()?;
         Some(format!("the arithmetic of node '{}' is not counted", node.name))
     };
     overflow.or_else(misfit).or_else(uncounted)

@@ -240,6 +240,6 @@ fn summarise(
         first_order,
         time: commands.iter().fold(outside, |sum, command| sum + command.time),
         host_nodes: program.host_nodes.iter().map(host_node).collect(),
-        uncounted_nodes: graph.nodes().iter().filter(|node| node.op.is_uncounted()).map(uncounted).collect(),
+        uncounted_nodes: graph.uncounted_nodes().map(uncounted).collect(),
     }
 }

@@ -1,7 +1,7 @@
 //! An expression whose names are tied to the columns of a sweep, or to values that its profiles fix.
 
 use npusim_hw::Profile;
-use npusim_ir::read::nearest;
+use npusim_ir::names::nearest;
 use npusim_sim::Error;
 
 use super::expression::{Expression, Name, Values, point_at};

@@ -62,7 +62,7 @@ impl Sweep {
         }
         let mut document = model.read()?;
         let (graph, placement) = model.take_placed_graph(&mut document)?;
-        if graph.nodes().iter().any(|node| node.op.is_uncounted()) {
+        if graph.uncounted_nodes().next().is_some() {
             self.incomplete.lock().expect("nothing panics while it is locked").insert(model.source.name.clone());
         }
         let mut warnings = self.warnings.lock().expect("nothing panics while it is locked");
@@ -95,7 +95,7 @@ impl Sweep {
     pub(super) fn unproven(&self, graph: &Graph) -> Option<String> {
         let mut bounds = self.results.bounds.iter().zip(&self.results.constraints);
         bounds.find(|(bound, _)| bound.metrics().any(Metric::needs_all_work)).and_then(|(_, bound)| {
-            let node = graph.nodes().iter().find(|node| node.op.is_uncounted())?;
+            let node = graph.uncounted_nodes().next()?;
             Some(format!("cannot show {bound}: the arithmetic of node '{}' is not counted", node.name))
         })
     }

@@ -87,7 +87,7 @@ impl Suite {
                 None => missing.push(case.clone()),
             }
         }
-        let is_incomplete = |trial: &&Trial| trial.graph.nodes().iter().any(|node| node.op.is_uncounted());
+        let is_incomplete = |trial: &&Trial| trial.graph.uncounted_nodes().next().is_some();
         let incomplete = BTreeSet::from_iter(trials.iter().filter(is_incomplete).map(|trial| &trial.model_path));
         warnings.extend(incomplete.into_iter().map(|model| {
             format!("{model} takes at least the time given, since some of its arithmetic is not counted; a fit to it misleads")

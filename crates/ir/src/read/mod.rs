@@ -38,7 +38,6 @@ pub use toml_graph::to_toml;
 
 use crate::canonicalise;
 use crate::limits::{MAX_BINARY_BYTES, MAX_TEXT_BYTES, MAX_TEXT_ITEMS};
-pub use crate::names::nearest;
 
 /// A file format whose content is `T`: bytes or text.
 struct Format<T: ?Sized> {
@@ -180,7 +179,7 @@ fn unrecognised(text: &str) -> ReadError {
         return ReadError::new("this is a Git LFS pointer, not the file that it stands for")
             .remedy("run `git lfs pull` in its repository, or download the file itself");
     }
-    if text.contains("made by npusim") || text.contains("\"npusim\"") {
+    if text.contains("made by npusim") || text.contains("feasible,pareto,reason") || text.contains("\"npusim\"") {
         return ReadError::new("this is a result that npusim wrote, not a model")
             .remedy("`pareto` reads a sweep's CSV or JSON, and `compare --against` a run's JSON");
     }

@@ -148,7 +148,7 @@ impl Report for SweepResults {
             Format::Table => write_table(&self.report, out),
             Format::Csv => write_csv(&self.report, out),
             Format::Json => write_json(&self.report, out),
-            Format::Html => npusim_report::page::sweep::write(&self.report, out),
+            Format::Html => npusim_report::page::sweep::write(&self.report, &self.warnings, out),
             _ => Err(format.unsupported("a sweep", "table, csv, json or html")),
         }
     }

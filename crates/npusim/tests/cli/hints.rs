@@ -39,3 +39,30 @@ fn a_pointer_to_a_large_file_is_named() {
     sandbox.write("model.onnx", "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 12\n");
     sandbox.assert_refuses("run model.onnx", "Git LFS pointer");
 }
+
+#[test]
+fn a_file_that_is_too_large_gets_the_remedy_of_its_kind() {
+    let sandbox = Sandbox::new();
+    // It has no content, and so takes no room.
+    std::fs::File::create(sandbox.path("huge.csv")).unwrap().set_len(5 << 30).unwrap();
+    for (command, remedy) in [
+        ("pareto huge.csv", "--front-only"),
+        ("validate huge.csv", "rows and columns"),
+        ("sweep --file huge.csv", "as ranges"),
+        ("compare net.toml -p kdp720 --against huge.csv", "one run's JSON"),
+        ("run huge.csv", "as ONNX"),
+    ] {
+        assert!(!sandbox.check(command, 1, remedy).stderr.contains("weights"), "{command}");
+    }
+}
+
+#[test]
+fn a_result_in_a_models_place_is_named() {
+    let sandbox = Sandbox::new();
+    for command in ["run net.toml -p kdp720", "sweep net.toml -p kdp720"] {
+        for file in ["result.json", "result.csv"] {
+            sandbox.stdout(&format!("{command} -o {file}"));
+            sandbox.assert_refuses(&format!("run {file}"), "a result that npusim wrote");
+        }
+    }
+}

@@ -13,10 +13,13 @@ mod language;
 mod likely;
 mod limits;
 mod listings;
+mod nodes;
 mod outputs;
 mod partitions;
 mod released;
 mod sandbox;
+#[cfg(unix)]
+mod signals;
 mod statuses;
 mod sweeps;
 mod uncounted;

@@ -73,7 +73,7 @@ fn graph<'a>(graph: &'a Graph, outputs: &[&Tensor]) -> GraphJson<'a> {
     };
     GraphJson {
         macs: graph.macs(),
-        uncounted_nodes: graph.nodes().iter().filter(|node| node.op.is_uncounted()).map(|node| &*node.name).collect(),
+        uncounted_nodes: graph.uncounted_nodes().map(|node| &*node.name).collect(),
         parameters: graph.parameters(),
         inputs: graph.inputs().iter().map(|&id| tensor(graph.tensor(id))).collect(),
         outputs: outputs.iter().copied().map(tensor).collect(),

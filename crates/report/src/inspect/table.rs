@@ -39,7 +39,7 @@ fn graph_totals<'a>(graph: &Graph, outputs: Vec<&Tensor>) -> Fields<'a> {
         let note = if tensor.is_constant() { ", constant" } else { "" };
         format!("{}  {} {}{note}", tensor.name, tensor.file_shape(), tensor.dtype)
     };
-    let bound = if graph.nodes().iter().any(|node| node.op.is_uncounted()) { "at least " } else { "" };
+    let bound = if graph.uncounted_nodes().next().is_some() { "at least " } else { "" };
     let exact = |total: u64| if total < 1000 { count(total) } else { format!("{} ({})", count(total), scaled(total)) };
     let totals = [
         ("MACs", format!("{bound}{}", exact(graph.macs()))),

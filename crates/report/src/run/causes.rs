@@ -18,7 +18,7 @@ pub fn part_meaning(run: &Run, part: TimePart) -> &'static str {
     match part {
         TimePart::Compute if run.profile.chip().array.is_none() => "convolutions and matrix products",
         TimePart::Compute => "convolutions and products at the array's peak rate",
-        TimePart::Padding => "multipliers that the layers' shapes leave idle, and repeated work",
+        TimePart::Padding => "multipliers that layers' shapes leave idle, and work redone",
         TimePart::Streams => "the array waiting for data that is already on the chip",
         TimePart::Vector => "other operators, such as pooling, sums and activations",
         TimePart::Reformat => "rescales and changes of layout that the compiler inserts",

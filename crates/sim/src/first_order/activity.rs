@@ -22,7 +22,8 @@ impl Activity {
             [Content::Weights, Content::PartialSums].map(|it| chip.hierarchy.buffer_for(it));
         for command in program.commands.iter().filter(|command| !command.on_host && !command.in_place) {
             let feed = costs.array(command.way).map_or(chip.host_feed(), |engine| chip.feed(engine));
-            let Accesses { activations, weights, partial_sums, local, through_lanes } = costs.accesses(command);
+            let Accesses { activations, weights, partial_sums, local, through_lanes } =
+                costs.accesses(command.way, &command.works, &command.grid, &command.cut);
             for (memory, bytes) in [
                 (None, activations),
                 (weight_buffer.filter(|_| command.weight_bytes > 0), weights),

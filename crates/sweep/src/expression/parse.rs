@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use npusim_ir::read::nearest;
+use npusim_ir::names::nearest;
 
 use super::{Expression, Kind, Level, Name, Node, Operator, point_at};
 

@@ -2,7 +2,7 @@
 
 use super::npu::Method;
 use super::{CostModel, Tile, Way};
-use crate::{Command, SUM_BYTES, Work};
+use crate::{Cut, Grid, SUM_BYTES, Work};
 
 /// In bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -19,8 +19,7 @@ pub struct Accesses {
 }
 
 impl CostModel<'_> {
-    pub fn accesses(&self, command: &Command) -> Accesses {
-        let Command { way, works, grid, cut, .. } = command;
+    pub fn accesses(&self, way: Way, works: &[Work], grid: &Grid, cut: &Cut) -> Accesses {
         let mut sum = Accesses::default();
         cut.for_each_tile(|count, sizes| {
             let tile = Tile { works, grid, sizes };
@@ -29,10 +28,10 @@ impl CostModel<'_> {
             for (pieces, head) in tile.pieces() {
                 match head.attention_parts() {
                     Some(parts) => parts.iter().for_each(|part| {
-                        self.add_reads(*way, part, times * pieces, &mut sum);
+                        self.add_reads(way, part, times * pieces, &mut sum);
                         sum.activations += times * pieces * bytes(part, part.outputs() as f64);
                     }),
-                    None => result_passes += pieces * self.add_reads(*way, &head, times * pieces, &mut sum),
+                    None => result_passes += pieces * self.add_reads(way, &head, times * pieces, &mut sum),
                 }
             }
             if works[0].scores.is_none() {

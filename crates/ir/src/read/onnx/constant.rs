@@ -138,6 +138,9 @@ pub fn fold(op: &Op, op_type: &str, inputs: &[&Constant]) -> Result<Vec<Constant
     output_shapes(op, &shapes)?.into_iter().map(result).collect()
 }
 
+/// `Mod` with `fmod` set, whose result has the sign of its dividend.
+pub const TRUNCATED_MOD: &str = "FMod";
+
 fn unflatten(mut index: u64, shape: &[u64]) -> Vec<u64> {
     let mut place = shape.to_vec();
     for size in place.iter_mut().rev() {
@@ -184,7 +187,8 @@ fn evaluate(op: &Op, op_type: &str, inputs: &[&Constant], index: u64, mut place:
             let values = first.values.as_ref()?.iter().copied();
             match kind {
                 Reduce::Prod => Some(values.product()),
-                Reduce::Sum => Some(values.sum()),
+                Reduce::Sum if op_type == "ReduceSum" => Some(values.sum()),
+                Reduce::Sum if op_type == "ReduceL1" => Some(values.map(f64::abs).sum()),
                 Reduce::Max => values.reduce(f64::max),
                 Reduce::Min => values.reduce(f64::min),
                 _ => None,
@@ -217,6 +221,7 @@ fn binary(op_type: &str, a: f64, b: f64) -> Option<f64> {
         "Xor" => f64::from(a != b),
         "Div" => a / b,
         "Mod" => a - (a / b).floor() * b,
+        TRUNCATED_MOD => a % b,
         "Pow" => a.powf(b),
         "Max" | "Or" => a.max(b),
         "Min" => a.min(b),

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::constant::{Constant, fold};
+use super::constant::{Constant, TRUNCATED_MOD, fold};
 use super::importer::{Importer, Value, in_turn};
 use super::proto;
 use crate::infer::output_shapes;
@@ -258,7 +258,8 @@ impl<'i, 'a> Lowering<'i, 'a> {
             Value::Tensor(_) | Value::Sequence(_) => None,
         });
         if let Some(constants) = constants.collect::<Option<Vec<_>>>().filter(|_| !matches!(op, Op::Opaque { .. })) {
-            let results = fold(&op, self.op_type, &constants)?.into_iter();
+            let op_type = if self.node.flag("fmod") { TRUNCATED_MOD } else { self.op_type };
+            let results = fold(&op, op_type, &constants)?.into_iter();
             return Ok(results.map(|constant| self.stored(constant)).collect());
         }
         if let Some(shape) = self.empty_result(&op, inputs) {

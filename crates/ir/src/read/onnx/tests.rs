@@ -97,6 +97,13 @@ fn check(input: &[i64], statements: &str, expected: &str, macs: u64) {
 const MAP: &[i64] = &[1, 4, 8, 8];
 
 #[test]
+fn folded_sizes_keep_their_operators_signs() {
+    check(&[6], "n Mod [7] [-3] fmod=1; y Slice x [0] n", "Slice 1", 0);
+    check(&[6], "n Mod [7] [-3]; y Slice x [0] n", "Slice 4", 0);
+    check(&[6], "n ReduceL1 [4,-1]; y Slice x [0] n", "Slice 5", 0);
+}
+
+#[test]
 fn layers() {
     check(MAP, "y Conv x f:6,2,3,3 group=2 strides=[2,2] pads=[0,0,1,1]", "Conv 1x6x4x4", 96 * 2 * 9);
     check(MAP, "y ConvTranspose x f:4,2,3,3 strides=[2,2] output_shape=[16,16]", "ConvTranspose 1x2x16x16", 256 * 18);

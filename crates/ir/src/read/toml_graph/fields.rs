@@ -9,7 +9,8 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use crate::DType;
-use crate::read::{ReadError, ReadResult, nearest};
+use crate::names::nearest;
+use crate::read::{ReadError, ReadResult};
 
 /// A value that may stand for a list of one.
 #[derive(Deserialize)]

@@ -6,8 +6,9 @@ use super::fields::Fields;
 use super::name_taken;
 use super::ops::Blank;
 use super::sizes::{SHAPE, Size, Symbols};
+use crate::names::nearest;
 use crate::read::order::Wiring;
-use crate::read::{ReadError, ReadResult, nearest};
+use crate::read::{ReadError, ReadResult};
 use crate::{DType, Graph, GraphBuilder, NodeSpec, Op, Origin, Shape, ShapeError, TensorId, Unary, WeightSample};
 
 const NAMES: &str = "a tensor's name, or a list of them";

@@ -8,7 +8,8 @@ use strum::IntoEnumIterator;
 
 use super::fields::{Fields, plain};
 use super::sizes::{SHAPE, Size, Symbols};
-use crate::read::{ReadError, ReadResult, nearest};
+use crate::names::nearest;
+use crate::read::{ReadError, ReadResult};
 use crate::{
     Attention, Binary, Cell, Conv, DType, Norm, Op, Padding, PoolKind, Reduce, ResizeMode, ResizeTo, Shape, SliceAxis,
     Unary, Window,

@@ -55,9 +55,10 @@ fn tiles(run: &Run) -> Markup {
     let Outcome { summary, program, commands, .. } = run.outcome;
     let (range, basis) = match summary.likely {
         None => ("unknown".into(), "not validated".into()),
-        Some(it) => {
-            (likely::span(it.latency_ms).replace(" to ", "–") + " ms", format!("four times in five; {}", evidence_kind(run.profile)))
-        }
+        Some(it) => (
+            likely::span(it.latency_ms).replace(" to ", "–") + " ms",
+            format!("four times in five; {}", evidence_kind(run.profile)),
+        ),
     };
     html! {
         div.tiles {

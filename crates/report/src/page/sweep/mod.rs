@@ -19,17 +19,19 @@ use crate::sweep::table::summary;
 use crate::table::labelled;
 use crate::text::{safe, some_of};
 
+const WARNINGS_SHOWN: usize = 10;
 const MODULES: [&str; 7] =
     web_files!["fields.js", "front.js", "points.js", "filters.js", "scatter.js", "heatmap.js", "sweep.js"];
 
-pub fn write(report: &SweepReport, out: &mut dyn Write) -> io::Result<()> {
+/// A page gets passed on without what the command said while making it, so it carries the `warnings` too.
+pub fn write(report: &SweepReport, warnings: &[String], out: &mut dyn Write) -> io::Result<()> {
     let [models, profiles] = [MODEL, PROFILE].map(|setting| names(report, setting));
     let title = format!("Sweep of {models} on {profiles}");
     let bands: Vec<Bands> = report.results.settings.iter().map(Bands::new).collect();
     let thinned = Thinned::of(&report.results, &bands);
     let body = html! {
         header { h1 { span { "Sweep of " } (safe(&models)) span { " on " } (safe(&profiles)) } }
-        main { (overview(report, &bands, thinned.rows.len())) @if !thinned.rows.is_empty() { (charts()) } }
+        main { (overview(report, warnings, &bands, thinned.rows.len())) @if !thinned.rows.is_empty() { (charts()) } }
         footer { p { "Made by npusim " (VERSION) "." } }
     };
     if thinned.rows.is_empty() {
@@ -44,14 +46,18 @@ fn names(report: &SweepReport, setting: &str) -> String {
     some_of(&levels.map(ToString::to_string).collect::<Vec<_>>(), 3)
 }
 
-fn overview(report: &SweepReport, bands: &[Bands], shown: usize) -> Markup {
+fn overview(report: &SweepReport, warnings: &[String], bands: &[Bands], shown: usize) -> Markup {
     let (rows, on_front) = (report.results.len(), report.results.front().count());
     let mut lines = summary(report, on_front);
     // The title and the tiles have these.
     lines.retain(|(label, _)| !["points", MODEL, PROFILE].contains(label));
     // A key that was varied can have one value left in a front, and then has no column.
-    let shared = report.results.settings.iter().zip(bands).filter(|(it, bands)| it.levels.len() > 1 && bands.labels.len() == 1);
-    lines.splice(..0, shared.map(|(setting, bands)| (setting.name.as_str(), format!("{} in every point", bands.labels[0]))));
+    let shared =
+        report.results.settings.iter().zip(bands).filter(|(it, bands)| it.levels.len() > 1 && bands.labels.len() == 1);
+    lines.splice(
+        ..0,
+        shared.map(|(setting, bands)| (setting.name.as_str(), format!("{} in every point", bands.labels[0]))),
+    );
     lines.extend(labelled("accuracy", report.notes()));
     let [front, kept, others, judged] =
         [on_front, shown - on_front, rows - on_front, report.record.rows_judged].map(|rows| count(rows as u64));
@@ -67,6 +73,9 @@ fn overview(report: &SweepReport, bands: &[Bands], shown: usize) -> Markup {
                 )))
             } @else if rows < report.record.rows_judged && on_front > 0 {
                 (alert(false, "The front alone.", &format!("{judged} points were judged, and the beaten ones left out.")))
+            }
+            @for warning in warnings.iter().take(WARNINGS_SHOWN) {
+                (alert(false, "Warning:", warning.lines().next().unwrap_or_default()))
             }
             (facts(&lines))
         }
