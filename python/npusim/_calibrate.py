@@ -59,8 +59,8 @@ class Calibration(Reportable):
         return pandas.DataFrame(self.to_dict()["cases"])
 
     def report(self, format: str = "table") -> str:
-        """What `npusim calibrate` writes, as a `table` or as `json`."""
-        return chosen(self._reports, format)
+        """What `npusim calibrate` writes, as a `table` or as `json`; or the fitted profile's file, as `toml`."""
+        return chosen(self._reports | {"toml": self.toml}, format)
 
     def __repr__(self) -> str:
         return f"<npusim.Calibration: {self.errors['after']['mean_error_pct']:.1f}% on the fitted cases>"
@@ -70,26 +70,32 @@ def calibrate(
     cases: Path | Mapping[Any, float] | Iterable[tuple[Model | Path, float]],
     profile: Profile | Path,
     *,
-    fit: str | Iterable[str] = (),
+    fit: str | Iterable[str] | Mapping[str, tuple[float, float]] = (),
     models: Path | None = None,
     from_scratch: bool = False,
     quick: bool = False,
 ) -> Calibration:
     """Fits a profile to measured times. The keywords are those of `npusim calibrate`.
 
-    `cases` is the path of a cases file, or models with their milliseconds, as pairs or as a dict. Each of `fit` is `KEY`
-    or `KEY=LOW:HIGH`; without any, the values are those that the profile marks as fitted.
+    `cases` is the path of a cases file, or models with their milliseconds, as pairs or as a dict. Cases of one model are one
+    family. `fit` has texts, `KEY` or `KEY=LOW:HIGH`, or is a dict of ranges.
+    Without any, the values are those that the profile marks as fitted.
     """
     file: Path | None = None
     pairs: list[tuple[_native.Graph, float]] = []
     if isinstance(cases, (str, os.PathLike)):
         file = cases
     else:
-        given = cases.items() if isinstance(cases, Mapping) else cases
+        if hasattr(cases, "columns"):
+            raise TypeError("give a table of cases as a CSV file, or as zip(table['model'], table['latency_ms'])")
+        given = cases.items() if hasattr(cases, "items") else cases
         pairs = [(as_model(model)._native, float(latency_ms)) for model, latency_ms in given]
         if not pairs:
             raise RequestError("there are no cases to fit")
-    request = Request(as_profile(profile)._native, pairs, file, models, texts(fit), bool(from_scratch), bool(quick))
+    keys = (
+        [f"{key}={low}:{high}" for key, (low, high) in fit.items()] if isinstance(fit, Mapping) else texts("fit", fit)
+    )
+    request = Request(as_profile(profile)._native, pairs, file, models, keys, bool(from_scratch), bool(quick))
     fitted, (toml, table, document), warnings = _native.calibrate(request)
     warn(warnings)
     return Calibration(wrapped(fitted), toml, {"table": table, "json": document})

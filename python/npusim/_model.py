@@ -4,18 +4,18 @@ import json
 import os
 import pathlib
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, SupportsIndex, TypeAlias
 
 from npusim import _native
 from npusim._errors import ReadError, RequestError, warn
-from npusim._values import Path, texts, whole, whole_or_none
+from npusim._values import Path, name_by_content, text_or_none, texts, whole, whole_or_none
 
 # A file up to this size is kept, so that the model outlives it and can be sent to a machine that lacks it.
 MAX_KEPT_BYTES = 256 << 20
 
-Shape: TypeAlias = Sequence[SupportsIndex]
+Shape: TypeAlias = Iterable[SupportsIndex]
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,8 @@ class Model:
     - a dict with the `inputs` and `nodes` of npusim's graph format;
     - a `torch.nn.Module`, with an `example` input or a tuple of them.
 
-    `name` is what reports call a model that has no path. The other keywords are the command's options of those names.
+    `name` is what reports call it; one without a path gets a name from its content.
+    The other keywords are the command's options of those names.
     `input_shape` is in the file's own axis order: one shape for the first input, or a dict by the inputs' names.
     """
 
@@ -71,18 +72,22 @@ class Model:
         options = Options(
             input_shapes=_shapes(input_shape),
             dims=[(key, whole(key, size)) for key, size in (dims or {}).items()],
-            outputs=texts(outputs),
-            dtype=dtype,
-            weight_dtype=weight_dtype,
-            kv_dtype=kv_dtype,
-            phase=phase,
+            outputs=texts("outputs", outputs),
+            dtype=text_or_none("dtype", dtype),
+            weight_dtype=text_or_none("weight_dtype", weight_dtype),
+            kv_dtype=text_or_none("kv_dtype", kv_dtype),
+            phase=text_or_none("phase", phase),
             prompt_tokens=whole_or_none("prompt_tokens", prompt_tokens),
             new_tokens=whole_or_none("new_tokens", new_tokens),
             batch=whole_or_none("batch", batch),
             partition=None if partition is None else (os.fspath(partition), read_file(partition)),
         )
         own_name, content = _content(source, example)
-        self.__setstate__((own_name if name is None or content is None else name, content, options))
+        if content is None and name is not None:
+            raise RequestError(f"{own_name} keeps its name\n  help: leave name= out")
+        if content is not None and not isinstance(source, (str, os.PathLike)):
+            own_name = name_by_content(own_name, content)
+        self.__setstate__((own_name if name is None else name, content, options))
         warn(f"{self.name}: {remark}" for remark in self._native.remarks())
 
     def __getstate__(self) -> tuple[str, bytes | None, Options]:
@@ -151,13 +156,13 @@ def _content(source: Any, example: object) -> tuple[str, bytes | None]:
     if isinstance(source, (bytes, bytearray, memoryview)):
         return "model", bytes(source)
     if hasattr(source, "SerializeToString"):
-        return "model.onnx", source.SerializeToString()
+        return "model", source.SerializeToString()
     tables = source.to_dict() if hasattr(source, "to_dict") else source
     if not isinstance(tables, Mapping):
         raise TypeError(f"{type(source).__name__} is no form of a model; see help(npusim.Model)")
     if "nodes" in tables:
         return "model", _native.graph_toml(json.dumps({"format": 1, **tables}, default=_plain)).encode()
-    return "config.json", json.dumps(dict(tables), default=_plain).encode()
+    return str(tables.get("model_type", "config")), json.dumps(dict(tables), default=_plain).encode()
 
 
 def _plain(value: Any) -> object:

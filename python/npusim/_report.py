@@ -3,13 +3,14 @@
 import html
 import os
 import pathlib
+import shutil
 import tempfile
 from abc import ABC, abstractmethod
 
 from npusim._errors import RequestError
 from npusim._values import Path
 
-FORMATS = {".txt": "table", ".json": "json", ".csv": "csv", ".html": "html", ".htm": "html"}
+FORMATS = {".txt": "table", ".json": "json", ".csv": "csv", ".html": "html", ".htm": "html", ".toml": "toml"}
 
 
 class Reportable(ABC):
@@ -23,10 +24,16 @@ class Reportable(ABC):
         format = format or FORMATS.get(target.suffix.lower())
         if format is None:
             raise RequestError(f"there is no format for '{target.suffix}' files\n  help: give format=")
-        text = self.report(format)
+        content = self.report(format).encode()
+        if target.exists() and not target.is_file():
+            # A device or a pipe cannot be replaced.
+            target.write_bytes(content)
+            return
         with tempfile.TemporaryDirectory(prefix=".npusim-", dir=target.parent) as folder:
             draft = pathlib.Path(folder, target.name)
-            draft.write_bytes(text.encode())
+            draft.write_bytes(content)
+            if target.exists():
+                shutil.copymode(target, draft)
             os.replace(draft, target)
 
     def __str__(self) -> str:

@@ -14,6 +14,8 @@ from npusim._values import Path
 if TYPE_CHECKING:
     import pandas
 
+OF_LANGUAGE = ("first_token_ms", "prefill_tokens_per_s", "decode_tokens_per_s", "kv_cache_bytes")
+
 
 class Result(Reportable):
     """One model on one chip. Every field of `summary` in the command's JSON is an attribute too.
@@ -26,15 +28,46 @@ class Result(Reportable):
         utilisation: The share of the array's peak that is used. None on a chip that is only a CPU.
         energy_mj, power_w, area_mm2: First-order; None where the profile has none. `first_order` has parts and ranges.
         fits: Whether the model fits the chip's memories. If not, the times are those it would have if it did.
+        first_token_ms, prefill_tokens_per_s, decode_tokens_per_s, kv_cache_bytes: A language model's, from `llm`.
     """
+
+    # These are read from the JSON when they are first asked for.
+    macs: int
+    mac_cycles: int
+    dtype: str
+    converted_from: str | None
+    peak_tops: float | None
+    time_ms: dict[str, float]
+    likely: Any
+    llm: Any
+    first_order: Any
+    throughput: dict[str, Any]
+    weight_bytes: int
+    stored_weight_bytes: int
+    kept_weight_bytes: int
+    read_bytes: int
+    write_bytes: int
+    scale_bytes: int
+    peak_activation_bytes: int
+    sram_used_bytes: int
+    idle_macs: dict[str, Any] | None
+    memories: list[dict[str, Any]]
+    links: list[dict[str, Any]]
+    overflows: list[dict[str, Any]]
+    host_nodes: list[dict[str, str]]
+    uncounted_nodes: list[dict[str, str]]
+    vendor: dict[str, Any]
+    first_token_ms: float | None
+    prefill_tokens_per_s: float | None
+    decode_tokens_per_s: float | None
+    kv_cache_bytes: int | None
 
     def __init__(self, model: Model, profile: Profile) -> None:
         self.model, self.profile = model, profile
-        times, others, self.fits, is_counted = self._native.figures()
+        times, others, self.fits, warnings = self._native.figures()
         self.latency_ms, self.itc_ms, self.fps, self.inferences_per_s = times
         self.utilisation, self.energy_mj, self.power_w, self.area_mm2 = others
-        if not is_counted:
-            warn([f"{model.name} takes at least this long, since some of its arithmetic is not counted"])
+        warn(warnings)
 
     @cached_property
     def _native(self) -> _native.Estimate:
@@ -47,7 +80,7 @@ class Result(Reportable):
     @cached_property
     def _summary(self) -> dict[str, Any]:
         summary: dict[str, Any] = self.to_dict()["summary"]
-        return summary
+        return summary | {name: (summary["llm"] or {}).get(name) for name in OF_LANGUAGE}
 
     def to_dict(self) -> dict[str, Any]:
         """What `npusim run --format json` writes."""
@@ -80,19 +113,21 @@ class Result(Reportable):
         """What `npusim run` writes: a `table`, `json`, `csv`, `html`, `kneron`, `st` or `trace`."""
         return self._native.render(format)
 
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or name not in self._summary:
-            raise AttributeError(f"a result has no attribute {name!r}", name=name, obj=self)
-        return self._summary[name]
+    # A type checker that saw this would take any misspelt name for an attribute.
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            if name.startswith("_") or name not in self._summary:
+                raise AttributeError(f"a result has no attribute {name!r}", name=name, obj=self)
+            return self._summary[name]
 
     def __dir__(self) -> list[str]:
         return sorted({*super().__dir__(), *self._summary})
 
     def __getstate__(self) -> dict[str, Any]:
         # The figures travel. What only a report needs is simulated again, if one is asked for.
-        return {key: value for key, value in vars(self).items() if key not in ("_native", "_summary")} | {
-            "_json": self._json
-        }
+        figures = {key: value for key, value in vars(self).items() if key not in ("_native", "_summary")}
+        return figures | {"_json": self._json}
 
     def __repr__(self) -> str:
         fit = "" if self.fits else ", if it fitted"

@@ -5,7 +5,7 @@ import json
 import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, SupportsIndex
 
 from npusim import _native
 from npusim._errors import RequestError, warn
@@ -43,13 +43,14 @@ class Request:
 
 
 class SweepResult(Reportable):
-    """The rows of a sweep, by column: `result["fps"]` and `result.fps` are one NumPy array.
+    """The rows of a sweep, by column: `result["fps"]` and `result.fps` are one read-only NumPy array.
 
     The columns are those of the command's CSV. A figure that a row lacks is NaN, and a feasible row's `reason` is empty.
     """
 
     def __init__(self, native: _native.Rows) -> None:
         self._native = native
+        self._arrays: dict[str, numpy.typing.NDArray[Any]] = {}
 
     @property
     def columns(self) -> list[str]:
@@ -112,8 +113,17 @@ class SweepResult(Reportable):
     def __getitem__(self, name: str) -> "numpy.typing.NDArray[Any]":
         import numpy
 
-        values, labels = self._column(name)
-        return values if labels is None else numpy.array(labels, dtype=object)[values]
+        if not isinstance(name, str):
+            raise TypeError(f"a sweep takes a column's name, not {name!r}; to_pandas() has its rows")
+        if name not in self._arrays:
+            values, labels = self._column(name)
+            array = values if labels is None else numpy.array(labels, dtype=object)[values]
+            array.flags.writeable = False
+            self._arrays[name] = array
+        return self._arrays[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.columns
 
     def __getattr__(self, name: str) -> "numpy.typing.NDArray[Any]":
         if name.startswith("_") or name not in self.columns:
@@ -127,7 +137,7 @@ class SweepResult(Reportable):
         return self._native.snapshot()
 
     def __setstate__(self, snapshot: bytes) -> None:
-        self._native = _native.Rows.restore(snapshot)
+        self._native, self._arrays = _native.Rows.restore(snapshot), {}
 
     def __repr__(self) -> str:
         return f"<npusim.SweepResult: {len(self):,} rows, {self['pareto'].sum():,} on the front>"
@@ -143,11 +153,11 @@ def sweep(
     *,
     link: Mapping[str, str] | None = None,
     where: str | Iterable[str] = (),
-    objectives: str | Iterable[str] = (),
+    objectives: str | Iterable[str] | Mapping[str, str] = (),
     aggregate: str | None = None,
-    samples: int | None = None,
-    search: int | None = None,
-    seed: int | None = None,
+    samples: SupportsIndex | None = None,
+    search: SupportsIndex | None = None,
+    seed: SupportsIndex | None = None,
     shard: tuple[int, int] | None = None,
     front_only: bool = False,
     file: Path | None = None,
@@ -157,13 +167,16 @@ def sweep(
     """Simulates many designs, and marks those that no other beats. The keywords are those of `npusim sweep`.
 
     `vary` gives each key its values: a list, a range, an array, or a text such as `"16:256:x2"`. `link` gives a key an
-    expression of others. `search=N` simulates at most N designs, chosen to find the front. `shard=(i, n)` runs one part,
+    expression of others. `objectives` are columns, or a dict of them with "min" or "max".
+    `search=N` simulates at most N designs, chosen to find the front. `shard=(i, n)` runs one part,
     counted from 1; `pareto` merges the parts.
 
     Progress shows on a terminal and in a notebook, unless `progress` is false. A function hears the rows done and planned
     instead. On Ctrl-C, the KeyboardInterrupt has the finished rows as its `results`.
     """
-    models = [model] if isinstance(model, (Model, str, os.PathLike)) else model
+    models: Iterable[Any] = (
+        [model] if isinstance(model, (str, bytes, Mapping)) or not isinstance(model, Iterable) else model
+    )
     profiles = [profile] if isinstance(profile, (Profile, str, os.PathLike)) else profile
     request = Request(
         file=file,
@@ -171,7 +184,7 @@ def sweep(
         profiles=[as_profile(each)._native for each in profiles],
         vary=[(key, _values(key, values)) for key, values in (vary or {}).items()],
         link=[(key, spell(expression)) for key, expression in (link or {}).items()],
-        conditions=texts(where),
+        conditions=texts("where", where),
         objectives=_objectives(objectives),
         aggregate=aggregate,
         samples=whole_or_none("samples", samples),
@@ -199,7 +212,7 @@ def sweep(
 def pareto(
     parts: SweepResult | Path | Iterable[SweepResult | Path],
     *,
-    objectives: str | Iterable[str] = (),
+    objectives: str | Iterable[str] | Mapping[str, str] = (),
     where: str | Iterable[str] = (),
 ) -> SweepResult:
     """One front from several sweeps, or from their CSV or JSON files. It warns if they are not the whole of a sweep.
@@ -214,13 +227,15 @@ def pareto(
     ]
     if not contents:
         raise RequestError("there are no results to merge")
-    rows = _native.merge(contents, _objectives(objectives), texts(where))
+    rows = _native.merge(contents, _objectives(objectives), texts("where", where))
     warn(rows.warnings())
     return SweepResult(rows)
 
 
-def _objectives(given: str | Iterable[str]) -> list[str]:
-    return [name for text in texts(given) for name in text.split(",")]
+def _objectives(given: str | Iterable[str] | Mapping[str, str]) -> list[str]:
+    if isinstance(given, Mapping):
+        return [f"{direction}:{name}" for name, direction in given.items()]
+    return [name for text in texts("objectives", given) for name in text.split(",")]
 
 
 def _values(key: str, values: object) -> str:

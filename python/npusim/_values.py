@@ -4,6 +4,7 @@ import json
 import numbers
 import operator
 import os
+import zlib
 from collections.abc import Iterable, Mapping
 from typing import SupportsIndex, TypeAlias
 
@@ -44,6 +45,20 @@ def whole_or_none(name: str, value: SupportsIndex | None) -> int | None:
     return None if value is None else whole(name, value)
 
 
-def texts(given: str | Iterable[str]) -> list[str]:
+def texts(name: str, given: str | Iterable[str]) -> list[str]:
     """One text stands for a list of it."""
-    return [given] if isinstance(given, str) else list(given)
+    listed = [given] if isinstance(given, str) else list(given)
+    if isinstance(given, Mapping) or not all(isinstance(text, str) for text in listed):
+        raise TypeError(f"{name} takes a text or a list of texts")
+    return listed
+
+
+def text_or_none(name: str, given: str | None) -> str | None:
+    if given is not None and not isinstance(given, str):
+        raise TypeError(f"{name} takes a text, not {given!r}")
+    return given
+
+
+def name_by_content(stem: str, content: bytes) -> str:
+    """For what has no path. Sweeps and fits tell their models and profiles apart by name."""
+    return f"{stem}-{zlib.crc32(content):08x}"

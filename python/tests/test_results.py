@@ -68,3 +68,16 @@ def test_a_fit_finds_the_value_that_made_the_times(tmp_path, command_json):
     expected = command_json("calibrate", cases, "-p", "kdp720", "--fit", "clock_mhz=200:900")
     assert npusim.calibrate(cases, chip, fit="clock_mhz=200:900").to_dict() == expected
     assert npusim.Profile.from_toml(fit.toml)["clock_mhz"] == fit.values["clock_mhz"]
+
+
+def test_every_field_of_the_summary_is_typed():
+    result = npusim.run("resnet8", "kdp720")
+    assert set(result.to_dict()["summary"]) <= {*npusim.Result.__annotations__, *vars(result)}
+
+
+def test_saving_keeps_a_files_permissions(tmp_path):
+    path = tmp_path / "private.json"
+    path.touch(0o600)
+    before = path.stat().st_mode
+    npusim.run("resnet8", "kdp720").save(path)
+    assert path.stat().st_mode == before and path.stat().st_size

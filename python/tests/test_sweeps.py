@@ -92,3 +92,20 @@ def test_a_merge_warns_of_a_missing_shard(tmp_path):
     assert len(npusim.pareto([tmp_path / "first.csv", *parts[1:]])) > 1
     with pytest.warns(npusim.NpusimWarning, match="shard 2/3 is missing"):
         npusim.pareto(parts[::2])
+
+
+def test_models_and_profiles_without_paths_stay_apart(tiny):
+    other = {**tiny, "nodes": tiny["nodes"][:1]}
+    chips = ["kdp720", npusim.Profile("kdp720").set({"clock_mhz": 100}).named("slow")]
+    result = npusim.sweep([tiny, other], chips, objectives={"fps": "min"})
+    front = npusim.pareto(result)
+    assert len(set(front["model"])) == 2 and set(front["profile"]) == {"slow"}
+    with pytest.raises(npusim.RequestError, match="net is in this sweep twice"):
+        npusim.sweep([npusim.Model(tiny, name="net"), npusim.Model(other, name="net")], "kdp720")
+
+
+def test_a_varied_flag_is_a_column_of_flags_and_progress_hears_the_end(tiny):
+    heard = []
+    vary = {"compiler.partitions": [True, False]}
+    result = npusim.sweep(tiny, "kdp720", vary, progress=lambda *counts: heard.append(counts))
+    assert result["compiler.partitions"].tolist() == [True, False] and heard[-1] == (2, 2)

@@ -168,5 +168,16 @@ export async function checkDarkAndNarrow(page, id) {
   }
   await page.setViewportSize({ width: 360, height: 700 });
   assert.ok((await ink(page, id)).pixels > 20);
-  assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360);
+  assert.ok((await page.evaluate(() => document.documentElement.scrollWidth)) <= 360);
+}
+
+/**
+ * Leaves the page, and comes back to it as the Back button does.
+ * @param {Page} page
+ */
+export async function leaveAndReturn(page) {
+  await page.goto("about:blank");
+  // A page that comes out of the browser's cache has no load event to wait for.
+  await page.evaluate(() => void setTimeout(() => history.back()));
+  await page.locator("#table tbody tr").first().waitFor();
 }

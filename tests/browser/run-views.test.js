@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { chain, npusim, npusimJson, withPage } from "./harness.js";
-import { column, docked, drawn, isInView, labels, picture, settle, text } from "./look.js";
+import { column, docked, drawn, isInView, labels, leaveAndReturn, picture, settle, text } from "./look.js";
 
 /** @import { Page } from "playwright-core" */
 
@@ -142,8 +142,7 @@ test("filters, zoom and the selection come back with Back", () =>
       await page.inputValue("#filter"),
     ];
     const before = await look();
-    await page.goto("about:blank");
-    await page.goBack();
+    await leaveAndReturn(page);
     assert.deepEqual(await look(), before);
   }));
 

@@ -3,7 +3,18 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { npusim, npusimJson, paste, withPage } from "./harness.js";
-import { assertFigures, column, docked, drawn, isInView, labels, number, picture, text } from "./look.js";
+import {
+  assertFigures,
+  column,
+  docked,
+  drawn,
+  isInView,
+  labels,
+  leaveAndReturn,
+  number,
+  picture,
+  text,
+} from "./look.js";
 
 /** @import { Page } from "playwright-core" */
 /** @typedef {Record<string, any>} Row */
@@ -120,8 +131,7 @@ test("the address holds the state, through Back and in an edited link", () =>
     await clickRow(page, 1);
     await page.waitForURL(/point=/);
     const before = await look();
-    await page.goto("about:blank");
-    await page.goBack();
+    await leaveAndReturn(page);
     assert.deepEqual(await look(), before);
     assert.equal(await page.locator("#filters select").first().inputValue(), "16");
     await page.evaluate(() => location.assign("#is.array.cols=8&point=1e9&x=none&min.fps=much&page=-3&sort=%"));

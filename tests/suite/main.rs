@@ -11,6 +11,7 @@ mod mapper;
 mod mechanisms;
 mod memories;
 mod mistakes;
+mod names;
 mod neural_art;
 mod partitions;
 mod pins;

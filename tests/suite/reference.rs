@@ -25,7 +25,11 @@ fn the_schema_is_current() {
 fn the_reference_is_current() {
     let introduction = format!(
         "# Profile reference\n\n\
-         Every key of a hardware profile. [The tutorial](tutorial.md) writes one, and `npusim profiles show NAME` \
+         A profile is the TOML file that describes a chip and its compiler, and this page lists every key of one. \
+         [Describe your own NPU](own-npu.md) is the place to start. The [glossary](architecture.md#glossary) defines \
+         the terms, and [the timing model](timing-model.md) shows how the keys act.\n\n\
+         ```toml\nformat = 1\nextends = \"kdp720\"\nmemory.sram.kib = 2048\n```\n\n\
+         `npusim profiles show NAME` \
          gives a chip's values with their origins. For checks and completion in an editor, start the file with \
          `#:schema profile.schema.json` and save `npusim profiles schema` under that name.\n\n\
          A key with no default is either needed by its table or, where it says *unset*, optional. `NAME` is a name of \

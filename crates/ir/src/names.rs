@@ -33,6 +33,8 @@ pub fn short_forms(name: &str) -> [String; 2] {
 /// Things by their names, in full or as a report prints them.
 pub struct Names<'a, T> {
     named: Vec<(&'a str, T)>,
+    /// Where each group ends in `named`.
+    group_ends: Vec<usize>,
     /// Places in `named`: by the full name, and by each of its [`short_forms`].
     by_form: [HashMap<Cow<'a, str>, Vec<usize>>; 3],
 }
@@ -50,33 +52,48 @@ pub enum Miss<'a> {
 impl<'a, T: Copy + PartialEq> Names<'a, T> {
     /// Of things with one full name, the first wins.
     pub fn new(named: impl IntoIterator<Item = (&'a str, T)>) -> Self {
-        let mut names = Self { named: named.into_iter().collect(), by_form: Default::default() };
-        for (place, &(name, _)) in names.named.iter().enumerate() {
-            if names.by_form[0].contains_key(name) {
+        Self { named: Vec::new(), group_ends: Vec::new(), by_form: Default::default() }.then(named)
+    }
+
+    /// Adds a group whose short forms count only where none of the earlier ones matches. A table makes its names
+    /// differ only from each other.
+    pub fn then(mut self, named: impl IntoIterator<Item = (&'a str, T)>) -> Self {
+        for (name, thing) in named {
+            if self.by_form[0].contains_key(name) {
                 continue;
             }
             let [longer, shorter] = short_forms(name);
-            for (places, form) in names.by_form.iter_mut().zip([name.into(), longer.into(), shorter.into()]) {
-                places.entry(form).or_default().push(place);
+            for (places, form) in self.by_form.iter_mut().zip([name.into(), longer.into(), shorter.into()]) {
+                places.entry(form).or_default().push(self.named.len());
             }
+            self.named.push((name, thing));
         }
-        names
+        self.group_ends.push(self.named.len());
+        self
     }
 
-    /// The longest form that matches decides.
     pub fn find(&self, typed: &str) -> Result<T, Miss<'a>> {
         let bare = without_count(typed.trim());
-        let whole =
-            [typed, typed.trim(), bare].into_iter().flat_map(|text| self.by_form.iter().map(move |it| (it, text)));
-        let whole = whole.map(|(places, text)| places.get(text).cloned().unwrap_or_default());
+        if let Some(places) = [typed, typed.trim(), bare].into_iter().find_map(|name| self.by_form[0].get(name)) {
+            return Ok(self.named[places[0]].1);
+        }
+        let whole = self.by_form[1..].iter().filter_map(|places| places.get(bare).cloned());
+        // It is the shortest form that loses its middle, and only where that saves room.
         let cut = bare.split_once(ELLIPSIS).into_iter().flat_map(|(head, tail)| {
-            self.by_form.iter().map(move |places| {
-                let fitting = places.iter().filter(|(form, _)| form.starts_with(head) && form.ends_with(tail));
-                fitting.flat_map(|(_, places)| places).copied().collect::<Vec<_>>()
+            let fits = move |form: &str| {
+                form.chars().count() > bare.chars().count() && form.starts_with(head) && form.ends_with(tail)
+            };
+            self.by_form.iter().rev().map(move |places| {
+                places.iter().filter(|(form, _)| fits(form)).flat_map(|(_, places)| places).copied().collect()
             })
         });
-        let mut places = whole
-            .chain(cut)
+        let matches: Vec<Vec<usize>> = whole.chain(cut).collect();
+        let within =
+            |&end: &usize| matches.iter().map(move |all| Vec::from_iter(all.iter().copied().filter(|&it| it < end)));
+        let mut places = self
+            .group_ends
+            .iter()
+            .flat_map(within)
             .find(|places| !places.is_empty())
             .ok_or_else(|| Miss::Unknown { nearest: nearest(typed, self.named.iter().map(|(name, _)| *name)) })?;
         places.sort_unstable();
@@ -115,14 +132,15 @@ pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) ->
     scored.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, candidate)| candidate)
 }
 
-impl Graph {
-    /// A node goes by its own name, by that of any node of the model's file that it stands for, and by its results'.
-    pub fn node_names(&self) -> impl Iterator<Item = (&str, NodeId)> {
-        let nodes = || self.node_ids().map(|id| (self.node(id), id));
-        let origins = nodes().flat_map(|(node, id)| node.origins.iter().map(move |origin| (&origin.name, id)));
+impl<'a, T: Copy + PartialEq> Names<'a, T> {
+    /// Adds a graph's nodes. Each goes by its own name, by that of any node of the model's file that it stands for, and
+    /// by its results'.
+    pub fn then_nodes(self, graph: &'a Graph, thing: impl Fn(NodeId) -> T) -> Self {
+        let nodes = || graph.node_ids().map(|id| (graph.node(id), thing(id)));
+        let origins = nodes().flat_map(|(node, it)| node.origins.iter().map(move |origin| (origin.name.as_str(), it)));
         let results =
-            nodes().flat_map(move |(node, id)| node.outputs.iter().map(move |&it| (&self.tensor(it).name, id)));
-        nodes().map(|(node, id)| (&node.name, id)).chain(origins).chain(results).map(|(name, id)| (name.as_str(), id))
+            nodes().flat_map(|(node, it)| node.outputs.iter().map(move |&id| (graph.tensor(id).name.as_str(), it)));
+        self.then(nodes().map(|(node, it)| (node.name.as_str(), it))).then(origins).then(results)
     }
 }
 

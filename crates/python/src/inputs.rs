@@ -132,6 +132,14 @@ impl Profile {
         self.0.name()
     }
 
+    fn named(&self, name: &str) -> Self {
+        Self(self.0.named(name))
+    }
+
+    fn to_toml(&self) -> String {
+        self.0.to_toml()
+    }
+
     fn accuracy(&self) -> String {
         self.0.accuracy()
     }

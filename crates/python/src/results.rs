@@ -18,14 +18,14 @@ pub fn simulate(py: Python<'_>, graph: &Graph, profile: &Profile) -> PyResult<Es
 
 #[pymethods]
 impl Estimate {
-    /// What a trial reads, without the cost of the JSON; then whether it fits, and whether all its work is counted.
-    fn figures(&self) -> ([f64; 4], [Option<f64>; 4], bool, bool) {
+    /// What a trial reads, without the cost of the JSON; then whether it fits, and its warnings.
+    fn figures(&self) -> ([f64; 4], [Option<f64>; 4], bool, Vec<String>) {
         let it = &self.0;
         let (times, optional) = (
             [it.latency_ms, it.itc_ms, it.fps, it.inferences_per_s],
             [it.utilisation, it.energy_mj, it.power_w, it.area_mm2],
         );
-        (times, optional, it.fits, it.uncounted_nodes.is_empty())
+        (times, optional, it.fits, it.warnings())
     }
 
     fn timeline(&self) -> Vec<(String, &str, f64, f64, f64)> {

@@ -58,15 +58,16 @@ impl<T: Send + 'static> Worker<T> {
     pub fn wait(&mut self, py: Python<'_>, progress: Option<&Bound<'_, PyAny>>) -> PyResult<PyResult<T>> {
         loop {
             let result = &mut self.result;
-            match py.detach(move || result.recv_timeout(POLL)) {
-                Ok(result) => return Ok(result.map_err(raise)),
-                Err(RecvTimeoutError::Disconnected) => {
-                    return Ok(Err(Error::new_err("npusim failed, which is a bug in it")));
-                }
-                Err(RecvTimeoutError::Timeout) => {}
-            }
+            let ended = match py.detach(move || result.recv_timeout(POLL)) {
+                Ok(result) => Some(result.map_err(raise)),
+                Err(RecvTimeoutError::Disconnected) => Some(Err(Error::new_err("npusim failed, which is a bug in it"))),
+                Err(RecvTimeoutError::Timeout) => None,
+            };
             let counts = (self.shared.done.load(Relaxed), self.shared.planned.load(Relaxed));
             let tell = || progress.filter(|_| counts.1 > 0).map_or(Ok(()), |progress| progress.call1(counts).map(drop));
+            if let Some(result) = ended {
+                return Ok(tell().and(result));
+            }
             py.check_signals().and_then(|()| tell()).inspect_err(|_| self.shared.should_stop.store(true, Relaxed))?;
         }
     }

@@ -45,6 +45,8 @@ type Slice = [start_us: number, end_us: number, busy_us: number, command: number
 
 interface Track {
   name: string;
+  /** For a narrow window. */
+  brief: string;
   /** A colour's name in the style sheet; without one, a slice takes that of its command's cause. */
   colour: string | null;
   slices: Slice[];

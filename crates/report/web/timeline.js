@@ -58,14 +58,17 @@ function drawLane(chart, lane, track, { commands, labels }, view) {
 
 /** @param {Commands} commands @param {TimeView} view */
 export function showTimeline(commands, view) {
-  const tracks = () => [{ name: "Commands", colour: null, slices: commands.pass.jobs }, ...commands.pass.tracks];
+  const tracks = () => [
+    { name: "Commands", brief: "Commands", colour: null, slices: commands.pass.jobs },
+    ...commands.pass.tracks,
+  ];
   const chart = new Chart("timeline", () => {
     const box = view.box(chart);
     view.drawAxis(chart);
     tracks().forEach((track, index) => {
       const lane = { ...box, top: index * LANE_HEIGHT + LANE_GAP / 2, height: LANE_HEIGHT - LANE_GAP };
-      const label = chart.pen.measureText(track.name).width < box.left - 6 ? track.name : track.name.split(" ")[0];
-      chart.text(label, 0, lane.top + lane.height / 2, { colour: "text" });
+      const label = chart.pen.measureText(track.name).width < box.left - 6 ? track.name : track.brief;
+      chart.text(label, 0, lane.top + lane.height / 2, { colour: "text", room: box.left - 2 });
       chart.fill(lane, "text", 0.035);
       drawLane(chart, lane, track, commands.pass, view);
     });

@@ -68,7 +68,7 @@ export class TimeView {
    * @returns {Box}
    */
   box(chart) {
-    const left = chart.width < 560 ? 76 : 164;
+    const left = chart.width < 560 ? 92 : 164;
     return { left, top: 0, width: chart.width - left, height: chart.height - AXIS_HEIGHT };
   }
 

@@ -43,7 +43,7 @@ impl<'a> Pins<'a> {
         if chip.pins.is_empty() {
             return Ok(Self(pins));
         }
-        let nodes = Names::new(graph.node_names());
+        let nodes = Names::new([]).then_nodes(graph, |id| id);
         for (name, pin) in &chip.pins {
             let named = NamedPin { name, pin };
             let id = nodes.find(&pin.node).map_err(|miss| {

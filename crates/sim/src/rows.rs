@@ -42,7 +42,7 @@ impl Outcome {
             command.members.iter().filter_map(|member| member.node()).for_each(|id| holders[id.index()] = Some(place));
         }
         let commands = self.commands.iter().enumerate().map(|(place, command)| (command.name.as_str(), Some(place)));
-        let names = Names::new(commands.chain(graph.node_names().map(|(name, id)| (name, holders[id.index()]))));
+        let names = Names::new(commands).then_nodes(graph, |id| holders[id.index()]);
         let found = names.find(name).map_err(|miss| {
             let (cause, remedy) = miss.of_node(name);
             Error::Request(format!("{cause}\n  help: {remedy}"))

@@ -66,7 +66,7 @@ const TEXT_FORMATS: &[Format<str>] = &[
 ];
 
 /// A file's content, kept so that it can be read again with other options.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Source {
     /// The path or bundled name, as messages and reports show it.
     pub name: String,

@@ -51,7 +51,7 @@ pub fn execution_order(nodes: &[Wiring<'_>], wanted: &[&str]) -> ReadResult<Vec<
 
 fn no_writer(nodes: &[Wiring<'_>], outputs: &[&str]) -> ReadError {
     let tensors = nodes.iter().flat_map(|node| &node.outputs).map(|&tensor| (tensor, tensor));
-    let names = Names::new(tensors.chain(nodes.iter().filter_map(|node| Some((node.name, *node.outputs.first()?)))));
+    let names = Names::new(nodes.iter().filter_map(|node| Some((node.name, *node.outputs.first()?)))).then(tensors);
     let refusal =
         |name: &str, remedy: String| ReadError::new(format!("no node writes the output '{name}'")).remedy(remedy);
     let mut aliases = Vec::new();

@@ -45,7 +45,9 @@ pub(super) fn reconcile(
 fn remedy(options: &ReadOptions) -> &'static str {
     // Of an image's axes after the batch, one holds the channels.
     let has_odd_side = |shape: &Shape| shape.len() == 4 && shape[1..].iter().filter(|&size| size % 32 != 0).count() > 1;
-    if options.input_shapes.iter().any(|(_, shape)| has_odd_side(shape)) {
+    if options.input_shapes.iter().any(|(_, shape)| shape.elements() > crate::limits::MAX_ELEMENTS) {
+        "give a smaller --input-shape"
+    } else if options.input_shapes.iter().any(|(_, shape)| has_odd_side(shape)) {
         "the model reads at its own size; another must suit its strides, often as a multiple of 32"
     } else {
         "the model reads at its own size, which is written into it; export it again at this one, or with open sizes"

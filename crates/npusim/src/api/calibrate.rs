@@ -41,7 +41,7 @@ pub struct Calibrate {
 pub struct Calibration {
     /// With the fitted values, and this fit as its evidence.
     pub profile: Profile,
-    /// The text of its file, which extends the profile that was fitted.
+    /// The text of its file, which extends the profile that was fitted, if that has a file or is bundled.
     pub toml: String,
     /// Those that were free to move.
     pub values: Vec<FittedValue>,
@@ -95,7 +95,7 @@ impl Calibrate {
         }
     }
 
-    /// Adds a measured time of a frame.
+    /// Adds a measured time of a frame. Graphs of one name are one family, and are left out of a fit together.
     pub fn case(mut self, graph: &Graph, latency_ms: f64) -> Self {
         self.cases.push((graph.clone(), latency_ms));
         self
@@ -161,13 +161,16 @@ impl Calibrate {
 
     /// The cases that were given one by one, as a file would have them; and their models.
     fn tabulate(&self) -> Result<(Cases, Vec<Source>), Error> {
-        let (mut table, mut sources) = (String::from("model,args,latency_ms\n"), Vec::new());
+        let (mut table, mut sources) = (String::from("model,args,family,latency_ms\n"), Vec::new());
         for (number, (graph, latency_ms)) in (1..).zip(&self.cases) {
+            if graph.0.settings.partition.is_some() {
+                return Err(Error::request(format!("{} follows partitions, which a fit cannot", graph.name())));
+            }
             let mut source = graph.0.model.open()?.source;
             // Models from bytes may share a name.
             source.name = format!("{number}: {}", graph.name().trim());
-            let [model, args] = [&source.name, &graph.0.settings.arguments([])].map(|cell| cell.replace('"', "\"\""));
-            table += &format!("\"{model}\",\"{args}\",{latency_ms:e}\n");
+            let cells = [&source.name, &graph.0.settings.arguments([]), graph.name()].map(|it| it.replace('"', "\"\""));
+            table += &format!("\"{}\",{latency_ms:e}\n", cells.join("\",\""));
             sources.push(source);
         }
         Ok((Cases::parse("the given cases", &table).map_err(Error::read)?, sources))
@@ -197,9 +200,10 @@ impl Prepared<'_> {
             after: fitted.value,
             is_determined: matches!(fitted.verdict, npusim_fit::Verdict::Determined { .. }),
         });
+        let fitted = profile.0.extended(&path.to_string_lossy(), &toml).map_err(Error::profile)?;
         Ok(Calibration {
-            profile: Profile::new(profile.0.extended(&path.to_string_lossy(), &toml).map_err(Error::profile)?),
-            toml,
+            toml: if profile.0.is_stored() { toml } else { fitted.to_toml() },
+            profile: Profile::new(fitted),
             values: values.collect(),
             before_error_pct: errors.before.mean_pct,
             fitted_error_pct: errors.after.mean_pct,

@@ -43,6 +43,18 @@ impl Profile {
         self.0.with(&Vec::from_iter(settings)).map(Self::new).map_err(Error::profile)
     }
 
+    /// A copy that reports and sweeps call by this name.
+    #[must_use]
+    pub fn named(&self, name: &str) -> Self {
+        Self::new(self.0.named(name))
+    }
+
+    /// The text of a file that gives this profile, with all its changes. It extends the nearest profile that has a
+    /// file or is bundled.
+    pub fn to_toml(&self) -> String {
+        self.0.to_toml()
+    }
+
     /// What the user should be told: each value that changes nothing, and what reading another tool's file left out.
     pub fn notes(&self) -> Vec<String> {
         self.0.notes()

@@ -88,6 +88,14 @@ pub struct Interval {
 }
 
 impl Estimate {
+    /// What the figures must be read with, beyond [`Graph::warnings`].
+    pub fn warnings(&self) -> Vec<String> {
+        let Simulation { graph, profile, .. } = &self.simulation;
+        let uncounted = self.simulation.as_run().uncounted();
+        let uncounted = uncounted.map(|why| format!("{} takes at least this long, since {why}", graph.name()));
+        graph.partitions_on(profile).ok().flatten().into_iter().chain(uncounted).collect()
+    }
+
     /// [`Estimate::energy_mj`] by part.
     pub fn energy_by_part(&self) -> Option<Breakdown> {
         self.simulation.outcome.summary.first_order.energy_mj.as_ref().map(Breakdown::of)

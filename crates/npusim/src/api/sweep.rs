@@ -237,6 +237,9 @@ impl Plan {
     pub fn run(self, mut progress: impl FnMut(usize, usize) -> ControlFlow<()>) -> Result<SweepResults, Error> {
         let sweep = npusim_sweep::Sweep::new(self.request).map_err(Error::of_work)?;
         let planned = sweep.rows();
-        Ok(SweepResults::new(sweep.run(|done| progress(done, planned)), self.record, self.front_only))
+        let results = sweep.run(|done| progress(done, planned));
+        // There is nothing left to stop.
+        _ = progress(results.len(), planned);
+        Ok(SweepResults::new(results, self.record, self.front_only))
     }
 }

@@ -25,6 +25,10 @@ pub(super) fn is_varied(pattern: &str, keys: &[&str], profiles: &[Profile]) -> b
 /// `typed` is the settings that were made on every profile, where those are all that any has had.
 pub(super) fn describe(request: &Request, typed: Option<&[(String, Value)]>) -> Result<Record, Error> {
     let (keys, profiles) = (keys(&request.axes, &request.links), &request.profiles);
+    check_names(profiles, |profile| (profile.label(), profile.values()))?;
+    check_names(&request.models, |model| {
+        (&model.source.name, (&model.source, fixed_options(model, &keys).arguments([])))
+    })?;
     let of_profile = |profile: &Profile| {
         let together = typed.map(|typed| provenance::set_options(&Vec::from_iter(profiles), typed));
         let mut other = together.unwrap_or_else(|| provenance::set_options(&[profile], &[]));
@@ -38,14 +42,7 @@ pub(super) fn describe(request: &Request, typed: Option<&[(String, Value)]>) -> 
             shared.extend(Some(each[0].1.clone()).filter(|words| !words.is_empty()));
             continue;
         }
-        for (name, words) in each {
-            if own_arguments.insert(name.clone(), words.clone()).is_some_and(|earlier| earlier != words) {
-                let help = "vary what differs between them, which makes it a column";
-                return Err(Error::request(format!(
-                    "{name} is in this sweep twice, with different options\n  help: {help}"
-                )));
-            }
-        }
+        own_arguments.extend(each);
     }
     own_arguments.retain(|_, words| !words.is_empty());
 
@@ -71,6 +68,19 @@ pub(super) fn describe(request: &Request, typed: Option<&[(String, Value)]>) -> 
         }));
     }
     Ok(Record { notes, own_arguments, ..Record::of(request, shared.join(" ")) })
+}
+
+/// Rows know their model and their profile by name alone.
+fn check_names<'a, T, Rest: PartialEq>(all: &'a [T], parts: impl Fn(&'a T) -> (&'a str, Rest)) -> Result<(), Error> {
+    let mut firsts = BTreeMap::new();
+    for (name, rest) in all.iter().map(parts) {
+        if firsts.get(name).is_some_and(|first| *first != rest) {
+            let help = "give each a name of its own, or vary what differs between them, which makes it a column";
+            return Err(Error::request(format!("{name} is in this sweep twice, and the two differ\n  help: {help}")));
+        }
+        firsts.entry(name).or_insert(rest);
+    }
+    Ok(())
 }
 
 /// A model's options, but for those that these keys take the place of.

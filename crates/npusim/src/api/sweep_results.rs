@@ -85,6 +85,10 @@ impl SweepResults {
     pub fn column(&self, name: &str) -> Option<Column> {
         let (results, rows) = (&self.report.results, 0..self.len());
         if let Some(setting) = results.setting(name) {
+            let flags: Option<Vec<bool>> = setting.levels.iter().map(|level| level.to_string().parse().ok()).collect();
+            if let Some(flags) = flags.filter(|flags| !flags.is_empty()) {
+                return Some(Column::Flags(setting.choices.iter().map(|&level| flags[level as usize]).collect()));
+            }
             let is_numeric = setting.levels.iter().all(|level| level.number().is_some() || level.is_blank());
             return Some(match is_numeric {
                 true => Column::Numbers(rows.map(|row| setting.level(row).number().unwrap_or(f64::NAN)).collect()),

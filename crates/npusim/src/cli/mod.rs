@@ -34,7 +34,7 @@ Examples:
   npusim inspect model.onnx               what a model or a vendor's report holds
   npusim help run                         the options of a command
 
-Exit status: 0 done, 1 bad input or I/O failure, 2 usage, 3 a budget missed.";
+Exit status: 0 done, 1 bad input or I/O failure, 2 usage, 3 a budget missed, 130 interrupted.";
 
 /// Runs the command on these arguments, the program's name first, and returns its exit status.
 ///

@@ -26,7 +26,7 @@ pub struct ModelArgs {
     /// Size of a symbolic dimension
     #[arg(long, value_name = "NAME=N", value_parser = parse_dim)]
     dim: Vec<(String, u64)>,
-    /// Cut the graph at these tensors
+    /// Cut the graph at these tensors, or after these nodes
     #[arg(long, value_name = "T1,T2", value_delimiter = ',')]
     outputs: Vec<String>,
     /// Simulate as if converted to int8, int16, bf16, fp16 or fp32

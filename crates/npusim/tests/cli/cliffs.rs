@@ -49,7 +49,7 @@ fn a_channel_count_that_falls_to_the_cpu() {
     let multiple = report["model_changes"][0]["edit"]["multiple"].as_u64().unwrap();
     let added = 257_u64.next_multiple_of(multiple) - 257;
     let padded = format!("{{ op = 'pad', pads = [[0, 0], [0, {added}], [0, 0], [0, 0]] }}, {conv}");
-    check("stm32n6", [257, 16], [conv, &padded], "pad", "on the host: 257 input channels do not split");
+    check("stm32n6", [257, 16], [conv, &padded], "pad", "257 input channels do not split");
 }
 
 #[test]

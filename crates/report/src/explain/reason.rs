@@ -32,9 +32,7 @@ pub(super) fn hotspot_reason(run: &Run, hotspot: &Hotspot) -> String {
             format!("{} off chip", moves.join(", "))
         }
         TimePart::Setup => "starting it takes longer than its work".into(),
-        TimePart::Host => {
-            host_reason(run, command).map_or("on the host".into(), |reason| format!("on the host: {reason}"))
-        }
+        TimePart::Host => host_reason(run, command).unwrap_or("it serves a node that runs there").into(),
         TimePart::Reformat => format!("the compiler adds this {} of {} values", sum.op, scaled(work.outputs())),
         TimePart::Vector | TimePart::Outside => format!("{} makes {} values", sum.op, scaled(work.outputs())),
     }

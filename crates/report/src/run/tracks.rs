@@ -31,19 +31,24 @@ impl Track {
             Self::Route(Flow::Read, _) if chip.array.is_none() => "Reading activations".into(),
             Self::Route(Flow::Write, _) if chip.array.is_none() => "Writing activations".into(),
             Self::Route(Flow::Weights, _) if chip.array.is_none() => "Reading weights".into(),
-            Self::Route(flow, links) => {
+            Self::Route(_, links) => {
                 let name = |link: usize| chip.hierarchy.links[link].name.to_uppercase();
                 // A bus that all routes share tells none of them apart.
                 let own: Vec<String> =
                     links.iter().filter(|&link| !chip.hierarchy.links[link].is_shared_bus()).map(name).collect();
                 let names = if own.is_empty() { links.iter().take(1).map(name).collect() } else { own };
-                let what = match flow {
-                    Flow::Read => "activations in",
-                    Flow::Write => "activations out",
-                    Flow::Weights => "weights",
-                };
-                format!("{} ({what})", names.join(" + "))
+                format!("{} ({})", names.join(" + "), self.brief(run))
             }
+        }
+    }
+
+    /// A route by what it carries alone.
+    pub(crate) fn brief(self, run: &Run) -> String {
+        match self {
+            Self::Route(Flow::Read, _) => "activations in".into(),
+            Self::Route(Flow::Write, _) => "activations out".into(),
+            Self::Route(Flow::Weights, _) => "weights".into(),
+            engine => engine.name(run),
         }
     }
 }

@@ -15,6 +15,7 @@ use crate::text::{plural, safe, shorten};
 const MAX_ROWS: usize = 64;
 const MAX_REASONS: usize = 4;
 const NAME_WIDTH: usize = 28;
+const REASON_WIDTH: usize = 32;
 
 pub fn write_table(report: &SweepReport, out: &mut dyn Write) -> io::Result<()> {
     let results = &report.results;
@@ -102,8 +103,9 @@ fn grid<'a>(results: &'a Results, rows: &[usize], label: impl Fn(&'a str) -> &'a
         cells.extend(settings.iter().map(|setting| shorten(&setting.level(row).to_string(), NAME_WIDTH)));
         cells.extend(measures.iter().map(|measure| figure(measure, row)));
         // The summary above has the whole text.
-        cells
-            .extend(results.reason(row).map(|reason| shorten(reason.split(": ").next().unwrap_or(reason), NAME_WIDTH)));
+        cells.extend(
+            results.reason(row).map(|reason| shorten(reason.split(": ").next().unwrap_or(reason), REASON_WIDTH)),
+        );
         table.row(cells);
     }
     table

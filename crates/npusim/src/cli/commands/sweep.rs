@@ -87,7 +87,7 @@ pub fn execute(args: Args) -> Result {
         write(output, format, &results)?;
         if results.is_interrupted() {
             let done = results.report.record.rows_judged;
-            stderr::warning(format!("stopped after {done} of {planned} rows; the front is that of those"));
+            stderr::warning(format!("stopped after {done} of {planned} rows, so the front is of those alone"));
             std::process::exit(interrupt::STATUS);
         }
         Ok(())

@@ -46,6 +46,7 @@ struct Slice(f64, f64, f64, u32, u64);
 #[derive(Serialize)]
 struct Lane {
     name: String,
+    brief: String,
     colour: &'static str,
     slices: Vec<Slice>,
 }
@@ -111,6 +112,7 @@ fn lane(run: &Run, track: Track, slices: &[tracks::Slice]) -> Lane {
     let cores = cores.filter(|&cores| cores > 1 && track == Track::Npu(0)).map(|cores| format!(" ({cores} cores)"));
     Lane {
         name: track.name(run) + &cores.unwrap_or_default(),
+        brief: track.brief(run),
         colour,
         slices: slices.iter().map(|slice| Slice::new(slice, bytes(slice))).collect(),
     }

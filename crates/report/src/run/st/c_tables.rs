@@ -109,7 +109,7 @@ fn operation_type(model: &CModel, layer: &Layer) -> String {
 }
 
 fn times(run: &Run, model: &CModel, out: &mut dyn Write) -> io::Result<()> {
-    let mut table = Ruled::new(&["c_id", "m_id", "type", ">dur (ms)", ">%", ">cumul", ">cycles", "bound", "name"]);
+    let mut table = Ruled::new(&["c_id", "m_id", "type", ">dur (ms)", ">%", ">cumul", ">cycles", "cause", "name"]);
     let total_ms: f64 = run.outcome.commands.iter().map(|command| command.runtime_ms).sum();
     let cycles = |ms: f64| count((ms * run.profile.rates().clock_mhz * 1e3).round() as u64);
     let mut so_far_ms = 0.0;
@@ -123,7 +123,7 @@ fn times(run: &Run, model: &CModel, out: &mut dyn Write) -> io::Result<()> {
             percent(share(command.runtime_ms, total_ms)),
             percent(share(so_far_ms, total_ms)),
             cycles(command.runtime_ms),
-            command.bound.to_string(),
+            command.time.largest().0.to_string(),
             name(&layer.name),
         ]);
     }

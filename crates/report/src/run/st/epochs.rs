@@ -23,7 +23,7 @@ pub(super) fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
     let Some(counts) = epoch_counts(run) else { return Ok(()) };
     let program = &run.outcome.program;
     let reasons: BTreeMap<_, _> = program.host_nodes.iter().map(|(node, reason)| (node, reason)).collect();
-    let mut table = Ruled::new(&["epoch", "HW/SW", "name", "operators", ">ms", ">external B", "bound", "why software"]);
+    let mut table = Ruled::new(&["epoch", "HW/SW", "name", "operators", ">ms", ">external B", "cause", "why software"]);
     for (id, (command, timed)) in program.commands.iter().zip(&run.outcome.commands).enumerate() {
         let reason = command.members.iter().copied().filter_map(Member::node).find_map(|node| reasons.get(&node));
         table.row(&[
@@ -33,7 +33,7 @@ pub(super) fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
             name(&timed.op),
             format!("{:.3}", timed.runtime_ms),
             count(timed.read_bytes + timed.write_bytes),
-            timed.bound.to_string(),
+            timed.time.largest().0.to_string(),
             reason.map(ToString::to_string).unwrap_or_default(),
         ]);
     }

@@ -1,5 +1,7 @@
 //! A whole profile: its files merged, overrides applied, and the result validated.
 
+mod write;
+
 use std::borrow::Cow;
 use std::path::Path;
 use std::sync::Arc;
@@ -48,6 +50,13 @@ impl Profile {
     /// The profile in a text that extends this one as it was loaded, whatever its `extends` says.
     pub fn extended(&self, label: &str, toml: &str) -> Result<Self, ProfileError> {
         Self::merge(self.layers.iter().cloned().chain([Layer::parse(label, None, toml.into())?]).collect())
+    }
+
+    pub fn named(&self, name: &str) -> Self {
+        let text = format!("name = {}", toml::Value::from(name));
+        let own = Layer::parse(name, None, text).expect("a name alone is a layer");
+        let about = Arc::new(About { name: name.into(), ..About::clone(&self.about) });
+        Self { layers: self.layers.iter().cloned().chain([own]).collect(), about, ..self.clone() }
     }
 
     /// All of it, the files that it extends too, for another process of this release.
@@ -204,8 +213,7 @@ impl Profile {
     /// The nearest bundled profile among this one and those that it extends: the chip that it is a variant of.
     pub fn bundled_base(&self) -> Option<&str> {
         let mut layers = self.layers.iter().rev();
-        let is_bundled = |layer: &&Layer| layer.path.is_none() && bundled_names().any(|name| name == layer.label);
-        layers.find(is_bundled).map(|layer| layer.label.as_str())
+        layers.find(|layer| is_bundled(layer)).map(|layer| layer.label.as_str())
     }
 
     /// The files that it was read from, the base first.
@@ -301,6 +309,10 @@ impl Variant {
         let rates = Rates::of(&chip);
         Ok((chip, rates))
     }
+}
+
+fn is_bundled(layer: &Layer) -> bool {
+    layer.path.is_none() && bundled_names().any(|name| name == layer.label)
 }
 
 /// How far apart two values are. A change that has no such measure counts as one doubling.
