@@ -120,6 +120,8 @@ test("the heat map and the tiles hold one model at a time", () => {
       assertFigures(await heatValues(page), rising(own.map((row) => row.latency_ms)));
       assertFigures([await tile(page, "Fastest")], leastLatencies(own, []));
     }
+    await hold(page, "array.rows", "16");
+    assert.equal(await page.inputValue("#heat-workload"), "resnet8");
   });
 });
 
@@ -150,7 +152,8 @@ test("a thinned sweep has the true best of each cell, and a filter says that it 
     assert.doesNotMatch(await text(page, "#heat-note"), /sample/);
     await hold(page, "array.rows", "16");
     await heatValues(page);
-    assert.match(await text(page, "#heat-note"), /sample/);
+    for (const part of ["#heat-note", "#tiles"]) assert.match(await text(page, part), /sample/);
+    assert.match(await text(page, "#scatter-note"), /may beat this front/);
   });
 });
 
@@ -200,6 +203,7 @@ test("a value that the whole front shares is shown", () =>
     sweep(`resnet8 ${SMALL} --vary clock_mhz=100,900 --objective latency_ms,array.rows --front-only`),
     async (page) => {
       assert.match(await text(page, "#answer"), /clock_mhz900 in every point/);
+      assert.match(await text(page, "#heat-note"), /Only the front is here/);
     },
   ));
 
@@ -245,4 +249,16 @@ test("headings stay in view, the table is one tab stop, and keys work in it and 
       await page.press(`#${chart}`, "ArrowRight");
       assert.ok(first && first !== (await text(page, "#command")), chart);
     }
+  }));
+
+test("a share is bounded as it is printed, and clearing a selection keeps the table's page", () =>
+  withPage(Y, async (page) => {
+    await page.selectOption("#bound-field", "utilisation");
+    await page.fill("#bound-value", "50");
+    await page.click("#bound-add");
+    assert.equal(await tile(page, "Points shown"), rowsOf(Y).filter((row) => row.utilisation >= 0.5).length);
+    await page.click("#next-page");
+    await clickRow(page, 2);
+    await page.click("#clear");
+    assert.match(await text(page, "#page"), /^21–40/);
   }));

@@ -31,7 +31,7 @@ export class Commands {
 
   /** @param {number | undefined} index */
   select(index) {
-    this.state.set({ command: index === undefined ? null : index + 1, page: null });
+    this.state.set(index === undefined ? { command: null } : { command: index + 1, page: null });
   }
 
   /** @param {number} index */

@@ -69,7 +69,8 @@ interface SweepData {
   rows: { pareto: number[]; reason: number[] };
   /** The parts of a row's command: text that all rows share, or a place in `settings`. */
   command: (string | number)[];
-  is_thinned: boolean;
+  /** Which of the sweep's points the page is without. */
+  lacks: "some" | "beaten" | null;
 }
 
 interface Setting {

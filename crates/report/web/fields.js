@@ -1,6 +1,6 @@
 // A sweep's settings and measures, read alike.
 
-import { bytes, percent, precise } from "./format.js";
+import { bytes, precise } from "./format.js";
 
 /**
  * @typedef {object} Field
@@ -9,6 +9,7 @@ import { bytes, percent, precise } from "./format.js";
  * @property {(row: number) => string} text
  * @property {number} sign Its value times this is less where it is better; 0 if neither way is.
  * @property {string[]} [words] The levels of a setting that is not numeric.
+ * @property {string} [unit] Where its name does not say.
  * @property {Setting} [setting]
  */
 /** @typedef {Field & { setting: Setting }} Key */
@@ -37,12 +38,13 @@ export function keyOf(data, setting) {
  * @returns {Figure}
  */
 export function figureOf(data, { name, values, higher_is_better, has_bests }, bounds) {
-  const special = name.endsWith("_bytes") ? bytes : name === "utilisation" ? percent : undefined;
-  const spell = special ?? ((/** @type {number} */ value) => precise(value, bounds()));
-  const value = (/** @type {number} */ row) => values[row] ?? NaN;
+  // A share is read, bounded and plotted as it is printed: in per cent.
+  const [scale, unit] = name === "utilisation" ? [100, "%"] : [1, ""];
+  const spell = name.endsWith("_bytes") ? bytes : (/** @type {number} */ value) => precise(value, bounds()) + unit;
+  const value = (/** @type {number} */ row) => (values[row] ?? NaN) * scale;
   const text = (/** @type {number} */ row) => (values[row] === null ? "no figure" : spell(value(row)));
   const sign = signOfObjective(data, name) ?? (higher_is_better ? -1 : 1);
-  return { name, value, text, spell, sign, hasBests: has_bests };
+  return { name, value, text, spell, sign, unit, hasBests: has_bests };
 }
 
 /**

@@ -31,7 +31,7 @@ function showBounds(points) {
     side.selectedIndex = Number(points.numeric[field.selectedIndex].sign >= 0);
   };
   const names = points.numeric.map(({ name }) => name);
-  fillSelect(field, names, Math.max(names.indexOf("fps"), 0));
+  fillSelect(field, names, Math.max(names.indexOf("fps"), names.indexOf("decode_tokens_per_s"), 0));
   field.addEventListener("change", suggestSide);
   suggestSide();
   const add = () => {
@@ -42,10 +42,13 @@ function showBounds(points) {
   onPress("bound-add", add);
   value.addEventListener("keydown", (event) => event.key === "Enter" && add());
   const showChips = () => {
-    const chips = points.bounds().map(({ field: { name }, side, limit }) => {
-      const chip = element("button", "chip", `${name} ${side === "min" ? "≥" : "≤"} ${count(limit)}`);
+    const chips = points.bounds().map(({ field: { name, unit }, side, limit }) => {
+      const chip = element("button", "chip", `${name} ${side === "min" ? "≥" : "≤"} ${count(limit)}${unit ?? ""}`);
       chip.title = "Remove";
-      chip.addEventListener("click", () => state.set({ [`${side}.${name}`]: null, page: null }));
+      chip.addEventListener("click", () => {
+        state.set({ [`${side}.${name}`]: null, page: null });
+        value.focus();
+      });
       return chip;
     });
     byId("bounds", HTMLElement).replaceChildren(...chips);

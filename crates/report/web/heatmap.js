@@ -5,13 +5,14 @@ import { Chart } from "./chart.js";
 import { byId, onChoice, onOwnKeys, setText } from "./dom.js";
 import { costOf } from "./fields.js";
 import { onPoint } from "./pointer.js";
+import { workloadName } from "./points.js";
 import { bandScale, extent } from "./scale.js";
 
 /** @import { Box } from "./chart.js" */
 /** @import { Figure, Key } from "./fields.js" */
 /** @import { Points } from "./points.js" */
 /** @typedef {{ across: Key, up: Key, shown: Figure }} Choices */
-/** @typedef {{ column: number, line: number, row: number, hasFront: boolean }} Cell */
+/** @typedef {{ column: number, line: number, row: number, onFront: number[] }} Cell */
 
 /** The colours from worst to best are --heat-0 to this one. */
 const LAST_HEAT = 4;
@@ -28,7 +29,7 @@ function bandOf({ setting: { levels, choices } }, row) {
  */
 function workloadOffAxes(points, { across, up }) {
   const keys = points.workloadKeys.filter((key) => key !== across && key !== up);
-  return (/** @type {number} */ row) => keys.map((key) => key.text(row)).join(", ");
+  return (/** @type {number} */ row) => workloadName(keys, row);
 }
 
 /**
@@ -44,9 +45,9 @@ function cellsOf(points, choices) {
   const cells = new Map();
   for (const row of rows.filter((each) => workloadOf(each) === workload)) {
     const [column, line] = [bandOf(choices.across, row), bandOf(choices.up, row)];
-    const cell = cells.get(`${column} ${line}`) ?? { column, line, row, hasFront: false };
+    const cell = cells.get(`${column} ${line}`) ?? { column, line, row, onFront: [] };
     if (cost(row) < cost(cell.row)) cell.row = row;
-    cell.hasFront ||= front.has(row);
+    if (front.has(row)) cell.onFront.push(row);
     cells.set(`${column} ${line}`, cell);
   }
   return [...cells.values()];
@@ -83,14 +84,14 @@ function heatNote(points, { across, up, shown }, cells) {
   const others = points.keys.filter((key) => key !== across && key !== up && !key.setting.is_workload);
   const isBanded = [across, up].some(({ setting }) => setting.levels.some((it) => setting.bands[it.band] !== it.text));
   const over = [...(isBanded ? ["its range"] : []), ...others.map(({ name }) => name)].join(", ");
-  const narrows = points.filters().some(([name]) => !points.workloadKeys.some((key) => name === `is.${key.name}`));
   const notes = [
-    "A dot marks a cell with a point of the front.",
+    "A dot marks a cell with a point of the front, which further clicks on it select.",
     cells.some(({ row }) => points.reason(row)) && "Grey is infeasible.",
     cells.some(({ row }) => !points.reason(row) && Number.isNaN(shown.value(row))) && "An outline has no figure.",
-    over && `Each cell shows its best point over ${over}.`,
-    points.data.is_thinned &&
-      (narrows || !shown.hasBests) &&
+    over && `Each cell shows the best of its points over ${over}.`,
+    points.data.lacks === "beaten" && "Only the front is here: a beaten point may be better in this figure.",
+    points.data.lacks === "some" &&
+      (points.mayLackBests || !shown.hasBests) &&
       "These are of a sample: the sweep may have better points.",
   ];
   return notes.filter(Boolean).join(" ");
@@ -123,7 +124,7 @@ function drawHeatMap(chart, points, choices) {
       const [x, y] = [cell.left + cell.width / 2, cell.top + cell.height / 2];
       if (cell.width > 60 && cell.height >= 16) chart.text("no figure", x, y, { align: "center" });
     }
-    if (!cell.hasFront) continue;
+    if (!cell.onFront.length) continue;
     const inset = Math.min(7, cell.width / 2, cell.height / 2);
     chart.dot(cell.left + inset, cell.top + inset, Math.max(inset / 2, 2), "on-heat-worst");
     chart.ring(cell.left + inset, cell.top + inset, Math.max(inset / 2, 2), "on-heat-best", 1);
@@ -160,14 +161,15 @@ function heatControls(points) {
   const shown = control("heat-figure", figures, figures.find((it) => it === points.objectives[0]) ?? figures[0]);
   const read = () => ({ across: across(), up: up(), shown: shown() });
 
-  // To choose a workload is to select its best point, so that the tiles and the dock follow.
   const bests = () => {
     const workloadOf = workloadOffAxes(points, read());
     const byName = new Map(points.view.rows.toReversed().map((row) => [workloadOf(row), row]));
     return [...byName].sort(([a], [b]) => a.localeCompare(b, "en", { numeric: true }));
   };
-  const showWorkloads = onChoice("heat-workload", (place) => points.select(bests()[place][1]));
-  state.draw(() => {
+  const showWorkloads = onChoice("heat-workload", (place) =>
+    state.set({ workload: points.workloads[bests()[place][1]], point: null }),
+  );
+  points.draw(() => {
     const [names, { leading }] = [bests().map(([name]) => name), points];
     showWorkloads(names, leading === undefined ? -1 : names.indexOf(workloadOffAxes(points, read())(leading)));
     byId("heat-workload", HTMLElement).closest("label")?.toggleAttribute("hidden", !names[0]);
@@ -185,10 +187,12 @@ export function showHeatMap(points) {
   });
   onPoint(chart.canvas, {
     at: (x, y) =>
-      drawn.cells.filter((it) => x >= it.left && x < it.left + it.width && y >= it.top && y < it.top + it.height),
-    isSelected: ({ row }) => row === points.selected,
-    describe: ({ row }) => points.describe(row),
-    choose: ({ row }) => points.select(row),
+      drawn.cells
+        .filter((it) => x >= it.left && x < it.left + it.width && y >= it.top && y < it.top + it.height)
+        .flatMap(({ row, onFront }) => [...new Set([row, ...onFront])]),
+    isSelected: (row) => row === points.selected,
+    describe: (row) => points.describe(row),
+    choose: (row) => points.select(row),
   });
   /** @param {"column" | "line"} along @param {"column" | "line"} kept @param {number} sign */
   const step = (along, kept, sign) => () => {
@@ -205,5 +209,5 @@ export function showHeatMap(points) {
     ArrowDown: step("line", "column", -1),
     ArrowUp: step("line", "column", 1),
   });
-  points.state.draw(() => chart.redraw());
+  points.draw(() => chart.redraw());
 }

@@ -23,13 +23,19 @@ function telling({ measures, objectives }) {
   const plainer = new Map([
     ["itc_ms", "latency_ms"],
     ["inferences_per_s", "fps"],
+    ["latency_ms", "first_token_ms"],
   ]);
   return measures.filter(
     (it) => objectives.some(({ column }) => column === it.name) || !repeats(it, plainer.get(it.name) ?? ""),
   );
 }
 
-/** Its part of the state is the filters, and `point`. */
+/** @param {Field[]} keys @param {number} row */
+export function workloadName(keys, row) {
+  return keys.map((key) => (key.words ? key.text(row) : `${key.name} ${key.text(row)}`)).join(", ");
+}
+
+/** Its part of the state is the filters, `point` and `workload`. */
 export class Points {
   #judged = remembered(
     () => this.filters(),
@@ -54,11 +60,25 @@ export class Points {
     /** Those that can take a bound. */
     this.numeric = [...this.figures, ...this.keys].filter((field) => !field.words);
     /** For each row, its model, input size and type, as far as they vary. Only rows with the same compete. */
-    this.workloads = this.all.map((row) => this.workloadKeys.map((key) => key.text(row)).join(", "));
+    this.workloads = this.all.map((row) => workloadName(this.workloadKeys, row));
   }
 
   filters() {
     return this.state.entries(FILTERS);
+  }
+
+  /** Whether the filters hide rivals of a point, so that points which the page lacks could now be the best. */
+  get mayLackBests() {
+    const isOfWorkload = (/** @type {string} */ name) => this.workloadKeys.some((key) => name === `is.${key.name}`);
+    return this.data.lacks !== null && this.filters().some(([name]) => name !== "show" && !isOfWorkload(name));
+  }
+
+  /**
+   * As `State.draw`, for a view that the table's order and page do not concern.
+   * @param {() => void} view
+   */
+  draw(view) {
+    this.state.draw(remembered(() => this.state.entries(/^(?!(page|sort|order)$)/), view));
   }
 
   /**
@@ -129,16 +149,19 @@ export class Points {
   }
 
   /**
-   * Views that hold one workload show this row's: the selected one, or else the first in view.
+   * Views that hold one workload show this row's: the selected one, or else the first of the workload last chosen.
    * @returns {number | undefined}
    */
   get leading() {
-    return this.selected ?? this.view.rows[0];
+    const [{ rows }, workload] = [this.view, this.state.get("workload")];
+    return this.selected ?? rows.find((row) => this.workloads[row] === workload) ?? rows[0];
   }
 
   /** @param {number | undefined} row */
   select(row) {
-    this.state.set({ point: row === undefined ? null : row + 1, page: null });
+    this.state.set(
+      row === undefined ? { point: null } : { point: row + 1, workload: this.workloads[row] || null, page: null },
+    );
   }
 
   /**
@@ -173,7 +196,8 @@ export class Points {
     /** @type {Facts} */
     const facts = [...this.keys, ...this.figures].map((field) => [field.name, field.text(row)]);
     const isLocal = this.status(row) === "front" && !this.data.rows.pareto[row];
-    const remark = isLocal ? " of the points shown" : this.reason(row) && `: ${this.reason(row)}`;
+    const among = this.mayLackBests ? " of this sample" : " of the points shown";
+    const remark = isLocal ? among : this.reason(row) && `: ${this.reason(row)}`;
     return { title: TITLES[this.status(row)] + remark, facts };
   }
 }

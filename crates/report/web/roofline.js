@@ -40,14 +40,20 @@ function drawRoofline(chart, commands) {
   const [least, most] = extent([...points.map((point) => point.macs_per_byte ?? NaN), ...ridges]);
   const [slowest, fastest] = extent([...points.map((point) => point.gmacs), peak, peak / 10]);
   const [low, high] = [least / 2, most * 3];
+  const across = logScale(low, high);
+  // Commands that move no bytes have a place of their own, past the numbers.
+  const [beyond, numbered] = [most * 2.2, across.ticks];
+  if (points.some((point) => point.macs_per_byte === null)) {
+    across.ticks = (count) => [...numbered(count).filter(([value]) => value < most), [beyond, "no bytes"]];
+  }
   const plot = chart.axes(
-    { scale: logScale(low, high), title: roofline.x_title },
+    { scale: across, title: roofline.x_title },
     { scale: logScale(slowest / 1.6, fastest * (fastest / slowest) ** 0.1), title: "GMAC/s" },
   );
   chart.within(plot.box, () => drawRoofs(chart, plot, roofline, [low, high]));
   const marks = points.map((point) => {
     const radius = Math.min(3 + 22 * Math.sqrt(commands.shareOfFrame(point.command)), 13);
-    return { x: plot.x(point.macs_per_byte ?? high), y: plot.y(point.gmacs), radius, ...point };
+    return { x: plot.x(point.macs_per_byte ?? beyond), y: plot.y(point.gmacs), radius, ...point };
   });
   // The largest first, so that none hides a smaller one.
   for (const { x, y, radius, command } of marks.toSorted((a, b) => b.radius - a.radius)) {

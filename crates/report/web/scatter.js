@@ -46,12 +46,12 @@ function axisControl(id, points) {
     const inside = levels.filter(({ number }) => Number(number) >= low && Number(number) <= high);
     if (inside.length && inside.length <= MAX_OWN_TICKS)
       scale.ticks = () => inside.map((it) => [Number(it.number), it.text]);
-    return { field, scale, title: field.name, canLog, isLog };
+    return { field, scale, title: field.name + (field.unit ? `, ${field.unit}` : ""), canLog, isLog };
   };
   const showFields = onChoice(id, (place) => state.set({ [id]: fields[place].name }));
   const log = byId(`${id}-log`, HTMLInputElement);
   log.addEventListener("change", () => state.set({ [`${id}-log`]: Number(log.checked) }));
-  state.draw(() => {
+  points.draw(() => {
     const { field, canLog, isLog } = read();
     showFields(
       fields.map(({ name }) => name),
@@ -72,7 +72,7 @@ function colourControl(points) {
   const read = () =>
     state.get("colour") ? keys.find(({ name }) => name === state.get("colour")) : keys.findLast((key) => key.words);
   const showKeys = onChoice("colour", (place) => state.set({ colour: keys[place - 1]?.name ?? "none" }));
-  state.draw(() => {
+  points.draw(() => {
     const key = read();
     showKeys(["none", ...keys.map(({ name }) => name)], key ? keys.indexOf(key) + 1 : 0);
     const marks = ["front", "beaten", "infeasible"].map((kind) =>
@@ -162,6 +162,11 @@ export function showScatter(points) {
   let marks = [];
   const chart = new Chart("scatter", () => {
     const [across, up, { rows }] = [readAcross(), readUp(), points.view];
+    if (!rows.length) {
+      marks = [];
+      setText("scatter-note", "");
+      return chart.text("No point passes the filters.", chart.width / 2, chart.height / 2, { align: "center" });
+    }
     const plot = chart.axes(across, up);
     marks = rows
       .map((row) => ({ x: plot.x(across.field.value(row)), y: plot.y(up.field.value(row)), row }))
@@ -170,10 +175,8 @@ export function showScatter(points) {
     drawMarks(chart, points, marks, axes, readColour()?.setting);
     const lacking = [...new Set(axes)].filter(({ value }) => rows.some((row) => Number.isNaN(value(row))));
     const names = lacking.map(({ name }) => name).join(" or ");
-    setText(
-      "scatter-note",
-      names && `Not drawn, having no figure for ${names}: ${count(rows.length - marks.length)}. `,
-    );
+    const undrawn = names && `Not drawn, having no figure for ${names}: ${count(rows.length - marks.length)}. `;
+    setText("scatter-note", undrawn + (points.mayLackBests ? "Points that this page lacks may beat this front. " : ""));
   });
   onPoint(chart.canvas, {
     at: (x, y) => marksAt(marks, x, y),
@@ -193,5 +196,5 @@ export function showScatter(points) {
     );
   };
   onOwnKeys(chart.canvas, { ArrowLeft: step(-1), ArrowUp: step(-1), ArrowRight: step(1), ArrowDown: step(1) });
-  points.state.draw(() => chart.redraw());
+  points.draw(() => chart.redraw());
 }

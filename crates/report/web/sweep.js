@@ -2,7 +2,7 @@
 
 import { byId, element, onKeys, onPress, pageData, setText, showDock } from "./dom.js";
 import { showFilters } from "./filters.js";
-import { count } from "./format.js";
+import { count, figure } from "./format.js";
 import { showHeatMap } from "./heatmap.js";
 import { Points } from "./points.js";
 import { extent } from "./scale.js";
@@ -16,6 +16,7 @@ import { PagedTable } from "./table.js";
 /** A label, a figure, its unit, and which end of its range is the best. */
 const HEADLINES = /** @type {const} */ ([
   ["Fastest", "latency_ms", "ms", 0],
+  ["Soonest first token", "first_token_ms", "ms", 0],
   ["Fastest decode", "decode_tokens_per_s", "tokens/s", 1],
   ["Least energy", "energy_mj", "mJ", 0],
   ["Smallest", "area_mm2", "mm²", 0],
@@ -26,20 +27,25 @@ function showTiles(points) {
   /** @param {string} label @param {string} amount @param {string} detail */
   const tile = (label, amount, detail) =>
     element("div", "tile", element("span", "", label), element("b", "", amount), element("span", "", detail));
-  points.state.draw(() => {
+  points.draw(() => {
     const [{ rows, front }, workload] = [points.view, points.workloads[points.leading ?? -1]];
     const rivals = [...front].filter((row) => points.workloads[row] === workload);
     const scope = workload ? `on the front of ${workload}` : "on the front";
+    const where = points.mayLackBests ? `${scope}, in this sample` : scope;
     const bests = HEADLINES.flatMap(([label, name, unit, end]) => {
-      const figure = points.figures.find((each) => each.name === name);
-      const values = rivals.map((row) => figure?.value(row) ?? NaN);
+      const field = points.figures.find((each) => each.name === name);
+      const values = rivals.map((row) => field?.value(row) ?? NaN);
       // A figure that only some profiles have would pass for the best of all.
-      if (!figure || !values.length || values.some(Number.isNaN)) return [];
-      return [tile(label, `${figure.spell(extent(values)[end])} ${unit}`, scope)];
+      if (!values.length || values.some(Number.isNaN)) return [];
+      return [tile(label, `${figure(extent(values)[end])} ${unit}`, where)];
     });
     byId("tiles", HTMLElement).replaceChildren(
       tile("Points shown", count(rows.length), `of ${count(points.all.length)}`),
-      tile("On the front", count(front.size), "that no other of them beats"),
+      tile(
+        "On the front",
+        count(front.size),
+        points.mayLackBests ? "of this sample; the sweep may beat some" : "that no other of them beats",
+      ),
       ...bests,
     );
   });
@@ -49,7 +55,7 @@ function showTiles(points) {
 function showSelectedPoint(points) {
   const box = byId("command", HTMLElement);
   const commands = () => (points.selected === undefined ? [] : points.commands(points.selected));
-  points.state.draw(() => {
+  points.draw(() => {
     const { selected } = points;
     showDock(selected === undefined ? undefined : points.describe(selected));
     const spans = (/** @type {string[]} */ parts) => parts.flatMap((part) => [" ", element("span", "", part)]).slice(1);
@@ -87,7 +93,7 @@ function showPointTable(points) {
   /** @type {Column[]} */
   const columns = [...points.keys, ...points.figures.filter(isObjective), ...others].map((field) => {
     const { name, value, text, words, sign } = field;
-    return { heading: name, kind: words ? "name" : "number", key: value, cell: text, startsHigh: sign < 0 };
+    return { heading: name, kind: words ? "text" : "number", key: value, cell: text, startsHigh: sign < 0 };
   });
   new PagedTable(points.state, [{ heading: "Point", kind: "text", key: rank, cell: statusCell }, ...columns], {
     version: () => points.filters(),

@@ -94,12 +94,21 @@ export class PagedTable {
     return chosen ?? Math.floor(Math.max(rows.indexOf(this.#rows.selected() ?? -1), 0) / PAGE_ROWS);
   }
 
+  /**
+   * The page then stays, even if the selection is cleared.
+   * @param {number} row
+   */
+  #choose(row) {
+    this.#rows.select(row);
+    this.#state.set({ page: this.#page() + 1 });
+  }
+
   /** @param {number} steps */
   #step(steps) {
     const focused = [...this.#lines()].find(([, line]) => line === document.activeElement)?.[0];
     const row = stepped(this.#sorted(), focused, steps);
     if (row === undefined) return;
-    this.#rows.select(row);
+    this.#choose(row);
     this.#lines().get(row)?.focus();
   }
 
@@ -117,7 +126,7 @@ export class PagedTable {
   /** @param {number} row */
   #line(row) {
     const line = element("tr", "", ...this.#columns.map(({ kind, cell }) => element("td", kind, cell(row))));
-    line.addEventListener("click", () => this.#rows.select(row));
+    line.addEventListener("click", () => this.#choose(row));
     return line;
   }
 

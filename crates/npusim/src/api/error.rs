@@ -10,7 +10,6 @@ pub struct Error {
     kind: ErrorKind,
     message: String,
     /// Whether it is of options that do not go together, for which the command has an exit status of its own.
-    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
     pub(crate) is_usage: bool,
 }
 

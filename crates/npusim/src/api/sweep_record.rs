@@ -52,6 +52,9 @@ pub(super) fn describe(request: &Request, typed: Option<&[(String, Value)]>) -> 
     if changes_hardware && profiles.iter().any(|profile| profile.about().evidence.is_some()) {
         notes.push("A point with other hardware than the validated profile is an extrapolation.".into());
     }
+    if request.samples.is_some() {
+        notes.push("These designs were drawn at random, so one that was not drawn may beat them.".into());
+    }
     if request.aggregate == Some(Aggregate::Sum) && request.models.len() > 1 {
         notes.push(
             "A sum gives each model the chip's memories to itself. `npusim share` holds their weights together.".into(),

@@ -253,3 +253,13 @@ fn a_sweep_file_in_a_models_place_is_pointed_to_its_flag() {
         sandbox.check(arguments, 2, "give it as --file s.toml");
     }
 }
+
+#[test]
+fn a_varied_column_is_found_in_any_letter_case_and_missed_when_gone() {
+    let sandbox = Sandbox::new();
+    let written = sandbox.stdout("sweep net.toml -p kdp720 --vary array.rows=16,64 -f csv");
+    sandbox.write("loud.csv", written.replacen("array.rows", "ARRAY.ROWS", 1));
+    assert!(sandbox.stdout("pareto loud.csv -f csv").starts_with("array.rows,"));
+    sandbox.write("renamed.csv", written.replacen("array.rows", "height", 1));
+    sandbox.assert_refuses("pareto renamed.csv", "'array.rows' of this sweep is missing");
+}

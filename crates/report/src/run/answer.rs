@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use npusim_hw::Content;
 use npusim_sim::{HostNode, Outcome, Summary};
 
 use super::language;
@@ -33,13 +34,10 @@ pub(crate) fn lines(run: &Run) -> Vec<(&'static str, String)> {
     }));
     lines.extend(super::first_order::lines(run));
     lines.extend(run.generation().is_none().then(|| ("Fits", fit(run))));
-    lines.extend(
-        run.profile
-            .chip()
-            .array
-            .as_ref()
-            .map(|_| ("SRAM", format!("{} in use at the peak", bytes(summary.sram_used_bytes)))),
-    );
+    let chip = run.profile.chip();
+    let with_buffer = chip.hierarchy.buffer_for(Content::Weights).map_or("", |_| ", counting the buffer for weights");
+    let sram = format!("{} in use at the peak{with_buffer}", bytes(summary.sram_used_bytes));
+    lines.extend(chip.array.is_some().then_some(("SRAM", sram)));
     let converted = program.converted_from.map(|own| format!(", as if converted from {own}")).unwrap_or_default();
     lines.push(("Type", format!("{}{converted}", program.dtype)));
     lines.extend(super::st::epoch_counts(run).map(|counts| ("Epochs", counts)));

@@ -35,7 +35,6 @@ fn csv(name: &str, text: &str, rows: &mut Rows) -> ReadResult<Vec<Record>> {
     let header = table.header();
     let known = Metric::all().map(Metric::name).chain([ARGUMENTS, PROFILE, MODEL, FEASIBLE, PARETO, REASON, RECORD]);
     let known: BTreeMap<usize, &str> = known.filter_map(|name| Some((header.column(name)?, name))).collect();
-    let names = header.names().iter().enumerate().map(|(at, name)| known.get(&at).copied().unwrap_or(name));
     let [pareto, latency] = [PARETO, Metric::LatencyMs.name()].map(|name| header.column(name).unwrap_or_default());
     let (reason, recorded) = (header.column(REASON), header.column(RECORD));
     // Shards that were joined with `cat` repeat the header.
@@ -48,13 +47,21 @@ fn csv(name: &str, text: &str, rows: &mut Rows) -> ReadResult<Vec<Record>> {
     };
     // A record holds for the rows after it, and the first also for any that were sorted above it.
     let mut record = recorded.and_then(|_| body().find_map(|row| record_in(&row))).transpose()?.unwrap_or_default();
-    let is_ours = |name: &str| {
-        known.values().any(|&known| known == name)
-            || record.settings.is_empty()
-            || record.settings.iter().any(|it| it == name)
+    let place = |name: &String| {
+        let exact = header.names().iter().position(|own| own == name);
+        exact.or(header.column(name)).ok_or_else(|| {
+            ReadError::new(format!("the column '{name}' of this sweep is missing"))
+                .remedy("put it back under that name, or write the file again")
+        })
     };
-    let columns: Vec<Column> =
-        names.map(|name| if is_ours(name) { rows.column(name) } else { Column::Other }).collect();
+    let settings = record.settings.iter().map(|name| Ok((place(name)?, name.as_str())));
+    let ours: BTreeMap<usize, &str> = known.into_iter().map(Ok).chain(settings).collect::<ReadResult<_>>()?;
+    // Without a record, nothing tells a setting from a column that the user added.
+    let name_of = |(at, name): (usize, &'_ String)| {
+        ours.get(&at).map(|it| it.to_string()).or(record.settings.is_empty().then(|| name.clone()))
+    };
+    let names = header.names().iter().enumerate().map(name_of);
+    let columns: Vec<Column> = names.map(|name| name.map_or(Column::Other, |name| rows.column(&name))).collect();
     let mut records = Vec::new();
     for row in body() {
         if let Some(next) = record_in(&row) {

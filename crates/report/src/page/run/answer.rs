@@ -34,7 +34,7 @@ pub(super) fn section(run: &Run, findings: &Findings) -> Markup {
         section #answer {
             @if let Some(generation) = run.generation() { (language_tiles(run, generation)) } @else { (tiles(run)) }
             @if !run.outcome.summary.fits {
-                (alert(true, "Does not fit.", &format!("{}. Times are as if it did.", run.overflows())))
+                (alert(true, "Does not fit.", &format!("{}. The times are those that it would take if it fitted.", run.overflows())))
             }
             @if let Some(bound) = run.lower_bound() { (alert(true, "Incomplete.", &bound)) }
             @if let Some(notice) = &notice { (alert(false, "Not the validated chip.", notice)) }
@@ -60,6 +60,7 @@ fn tiles(run: &Run) -> Markup {
             format!("four times in five; {}", evidence_kind(run.profile)),
         ),
     };
+    let during = if summary.itc_ms < 0.99 * summary.latency_ms { ", while it runs" } else { "" };
     html! {
         div.tiles {
             (tile("Latency", &run.frame_time(), &format!("a frame{}", run.condition())))
@@ -71,7 +72,7 @@ fn tiles(run: &Run) -> Markup {
             }
             (tile("Work", &scaled(summary.macs), &format!("MACs, in {}", program.dtype)))
             @if let (Some(utilisation), Some(tops)) = (summary.utilisation, summary.peak_tops) {
-                (tile("Utilisation", &percent(utilisation), &format!("of {} TOPS", significant(tops, 3))))
+                (tile("Utilisation", &percent(utilisation), &format!("of {} TOPS{during}", significant(tops, 3))))
             }
             (tile("Activations", &bytes(summary.peak_activation_bytes), "at the peak"))
         }

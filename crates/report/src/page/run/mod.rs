@@ -14,6 +14,7 @@ use npusim_sim::Roofline;
 use super::{choice, dock, paged_table, web_files, write_interactive, write_static};
 use crate::Run;
 use crate::explain::findings::{Findings, Pass};
+use crate::explain::sentences::set_options;
 use crate::number::percent;
 use crate::provenance::scope;
 use crate::text::{plural, safe};
@@ -68,7 +69,10 @@ fn body(run: &Run, findings: &Findings, charts: Markup) -> Markup {
     html! {
         header {
             h1 { (safe(&run.source())) span { " on " } (safe(run.profile.name())) }
-            p { (safe(&run.profile.about().description)) }
+            p {
+                (safe(&run.profile.about().description))
+                @if !run.profile.overrides().is_empty() { " — changed by " code { (safe(&set_options(run.profile.overrides()))) } }
+            }
         }
         main { (answer::section(run, findings)) (charts) }
         footer {
@@ -130,9 +134,6 @@ fn roofline_note(run: &Run, roofline: &Roofline) -> Markup {
                 "Weights that are fetched ahead can lift a point above a slope. "
             } @else {
                 "The roof has no slope, because nothing leaves the chip. "
-            }
-            @if roofline.points.iter().any(|point| point.macs_per_byte.is_infinite()) {
-                "Points on the right edge move no bytes. "
             }
             @if !without_macs.is_empty() {
                 "Left out for having no MACs: " (plural(without_macs.len(), "command")) ", "

@@ -18,7 +18,7 @@ pub(super) struct SweepData<'a> {
     reasons: Vec<&'a str>,
     rows: Rows,
     command: Vec<CommandPart>,
-    is_thinned: bool,
+    lacks: Option<&'static str>,
 }
 
 #[derive(Serialize)]
@@ -78,7 +78,9 @@ impl<'a> SweepData<'a> {
             reasons,
             rows: Rows { pareto: rows.iter().map(|&row| results.pareto[row].into()).collect(), reason },
             command: report.command_parts(),
-            is_thinned: rows.len() < results.len(),
+            lacks: (rows.len() < results.len())
+                .then_some("some")
+                .or((rows.len() < report.record.rows_judged).then_some("beaten")),
         }
     }
 }
