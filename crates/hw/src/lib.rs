@@ -3,7 +3,7 @@
 //! An internal crate: the stable interface is the `npusim` crate.
 
 // A key's unit is written `[MHz]`, which is no link.
-#![allow(rustdoc::broken_intra_doc_links)]
+#![allow(rustdoc::broken_intra_doc_links, rustdoc::private_intra_doc_links)]
 
 mod about;
 mod bundled;
