@@ -120,7 +120,7 @@ def matched(space: Space, front: Costs, rows: list[Row]) -> float:
 
 def needed(front: Costs) -> int:
     """The designs that reach the target when picked greedily, with the whole front known."""
-    matches = (front[:, None] <= front[None] * TOLERANCE).all(axis=2)
+    matches = np.asarray((front[:, None] <= front[None] * TOLERANCE).all(axis=2))
     unmatched, picks = np.ones(len(front), dtype=bool), 0
     while unmatched.mean() > 1 - TARGET:
         unmatched &= ~matches[(matches & unmatched).sum(axis=1).argmax()]
