@@ -203,9 +203,13 @@ test("a value that the whole front shares is shown", () =>
     sweep(`resnet8 ${SMALL} --vary clock_mhz=100,900 --objective latency_ms,array.rows --front-only`),
     async (page) => {
       assert.match(await text(page, "#answer"), /clock_mhz900 in every point/);
-      assert.match(await text(page, "#heat-note"), /Only the front is here/);
     },
   ));
+
+test("a map of the front alone says that beaten points may be better", () =>
+  withPage([...Y, "--front-only"], async (page) => {
+    assert.match(await text(page, "#heat-note"), /Only the front is here/);
+  }));
 
 test("axes keep their scale, have ticks on a key's values, and draw a line between any two figures", () =>
   withPage(sweep(`resnet8 ${SMALL}`), async (page) => {
