@@ -20,7 +20,11 @@ export function launch() {
     return firefox.launch({
       channel: "moz-firefox",
       executablePath: onPath(["firefox", "firefox-esr"]),
-      firefoxUserPrefs: { "dom.events.testing.asyncClipboard": true },
+      firefoxUserPrefs: {
+        "dom.events.testing.asyncClipboard": true,
+        // Playwright loses a page that Back takes from the cache. Loading it again is the harder case anyway.
+        "browser.sessionhistory.max_total_viewers": 0,
+      },
     });
   }
   return chromium.launch({

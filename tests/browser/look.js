@@ -177,7 +177,5 @@ export async function checkDarkAndNarrow(page, id) {
  */
 export async function leaveAndReturn(page) {
   await page.goto("about:blank");
-  // A page that comes out of the browser's cache has no load event to wait for.
-  await page.evaluate(() => void setTimeout(() => history.back()));
-  await page.locator("#table tbody tr").first().waitFor();
+  await page.goBack();
 }
