@@ -24,8 +24,8 @@ struct Column {
 }
 
 /// A node's name and figures, and the lines under them that say what it is.
-pub struct NodeRow<const N: usize> {
-    pub cells: [String; N],
+pub struct NodeRow {
+    pub cells: Vec<String>,
     /// The commands that it stands for.
     pub count: usize,
     pub details: Vec<String>,
@@ -44,14 +44,15 @@ impl Table {
     }
 
     /// A table whose first column is of node names, shortened as far as it takes to fit [`WIDTH`].
-    pub fn of_nodes<const N: usize>(headings: [&str; N], rows: Vec<NodeRow<N>>) -> Self {
+    pub fn of_nodes(headings: &[impl AsRef<str>], rows: Vec<NodeRow>) -> Self {
         const LEAST_NAME_WIDTH: usize = 20;
         let width = |column: usize| {
             let cells = rows.iter().map(|row| shown_width(&safe(&row.cells[column])));
-            cells.fold(headings[column].trim_start_matches('>').len(), usize::max)
+            cells.fold(headings[column].as_ref().trim_start_matches('>').len(), usize::max)
         };
-        let room = WIDTH.saturating_sub((1..N).map(|column| width(column) + GAP).sum()).max(LEAST_NAME_WIDTH);
-        let own_room = |row: &NodeRow<N>| room - count_mark(row.count).len();
+        let room =
+            WIDTH.saturating_sub((1..headings.len()).map(|column| width(column) + GAP).sum()).max(LEAST_NAME_WIDTH);
+        let own_room = |row: &NodeRow| room - count_mark(row.count).len();
         let names = match rows.iter().all(|row| shown_width(&safe(&row.cells[0])) <= own_room(row)) {
             true => rows.iter().map(|row| Some(row.cells[0].clone())).collect(),
             false => shorten_nodes(rows.iter().map(|row| (row.cells[0].as_str(), own_room(row)))),

@@ -22,7 +22,8 @@ export function figure(value, digits = 4) {
  */
 export function precise(value, bounds = []) {
   const passesForAnother = (/** @type {number} */ shown) =>
-    Math.fround(shown) !== Math.fround(value) && (shown === Number(shown.toPrecision(2)) || bounds.includes(shown));
+    Math.fround(shown) !== Math.fround(value) &&
+    ((Number.isInteger(shown) && shown === Number(shown.toPrecision(2))) || bounds.includes(shown));
   let decimals = value ? clamp(3 - Math.floor(Math.log10(Math.abs(value))), 0, 9) : 0;
   while (decimals < 12 && passesForAnother(Number(value.toFixed(decimals)))) decimals++;
   const [whole, fraction] = value.toFixed(decimals).split(".");

@@ -15,6 +15,10 @@ fn each_format_has_a_layers_kind_window_and_shapes() {
         let fields = ["kind", "kernel", "stride", "input_shapes", "output_shape"].map(|field| &rows[0][field]);
         assert_eq!(json!(fields), json!(["depthwise", [5, 3], [2, 2], [[1, 16, 32, 32]], [1, 16, 16, 16]]));
     }
+    sandbox.stdout("run dw.toml -p systolic -o earlier.json");
+    let compare = "compare dw.toml -p systolic --set clock_mhz=1 --against earlier.json";
+    assert_has(&sandbox.stdout(compare), "depthwise 5x3, stride 2: 1x16x32x32 to 1x16x16x16");
+    assert_eq!(sandbox.json(compare)["pairs"][0]["layer"]["kind"], "depthwise");
     let csv = sandbox.stdout("run dw.toml -p systolic -f csv");
     let cells = ["kind", "kernel", "stride", "input_shapes", "output_shape"].map(|it| csv_column(&csv, it).concat());
     assert_eq!(cells, ["depthwise", "5x3", "2x2", "1x16x32x32", "1x16x16x16"]);

@@ -6,7 +6,7 @@ use npusim_ir::read::VendorCommand;
 use npusim_vendor::compare::{Comparison, Difference, EpochKind, Pair, Unmatched};
 use serde_json::{Value, json};
 
-use super::changes;
+use super::{changes, layers};
 use crate::Run;
 use crate::json::stamped;
 
@@ -20,7 +20,11 @@ pub fn write_json(run: &Run, comparison: &Comparison<'_>, out: &mut dyn Write) -
         Value::from_iter(differences.iter().map(figure))
     };
     let names = |commands: &[&VendorCommand]| Value::from_iter(commands.iter().map(|command| command.name.as_str()));
-    let pair = |pair: &Pair<'_>| json!({"reference": names(&pair.theirs), "ours": names(&pair.ours), "figures": figures(&pair.differences())});
+    let layer_of = layers(run);
+    let pair = |pair: &Pair<'_>| {
+        let (theirs, ours, figures) = (names(&pair.theirs), names(&pair.ours), figures(&pair.differences()));
+        json!({"reference": theirs, "ours": ours, "figures": figures, "layer": layer_of(pair).1})
+    };
     let unmatched = |Unmatched { command, ours, why }: &Unmatched<'_>| {
         let side = if *ours { "ours" } else { "reference" };
         json!({"name": command.name, "side": side, "why": why.to_string(), "runtime_ms": command.runtime_ms})

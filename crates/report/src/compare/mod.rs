@@ -7,12 +7,13 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use npusim_ir::read::{Toolchain, VendorFigures};
 use npusim_timing::ValueId;
-use npusim_vendor::compare::Reference;
+use npusim_vendor::compare::{Pair, Reference};
 use serde_json::Value;
 
 pub use self::json::write_json;
 pub use self::table::write_table;
 use crate::Run;
+use crate::layer::Layer;
 use crate::run::json::overview;
 use crate::run::st;
 
@@ -45,6 +46,15 @@ fn count_as_vela(run: &Run, figures: &mut VendorFigures) {
         if command.in_place && command.inputs.len() > 1 {
             joins.extend(command.inputs.iter().map(|&part| (part, &run.outcome.commands[index].nodes[..])));
         }
+    }
+}
+
+/// For a pair, the command of ours that it goes by, and what that is.
+fn layers<'a>(run: &'a Run<'a>) -> impl Fn(&Pair<'_>) -> (String, Option<Layer<'a>>) {
+    let places: HashMap<&str, usize> = run.outcome.commands.iter().map(|it| it.name.as_str()).zip(0..).collect();
+    move |pair| {
+        let named = pair.ours.iter().find(|command| !command.nodes.is_empty()).unwrap_or(&pair.ours[0]);
+        (named.name.clone(), places.get(named.name.as_str()).map(|&place| run.layer(place)))
     }
 }
 

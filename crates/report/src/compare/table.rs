@@ -7,11 +7,11 @@ use npusim_ir::read::VendorCommand;
 use npusim_vendor::compare::{Comparison, Difference, EpochKind, Measure, Mismatch, Pair, Unmatched};
 use serde_json::Value;
 
-use super::{Change, changes};
+use super::{Change, changes, layers};
 use crate::Run;
 use crate::number::{count, signed_percent, significant};
 use crate::provenance::value_text;
-use crate::table::{Table, paragraph};
+use crate::table::{NodeRow, Table, paragraph};
 use crate::text::{plural, shorten_node};
 
 const NAME_WIDTH: usize = 34;
@@ -43,7 +43,7 @@ pub fn write_table(run: &Run, comparison: &Comparison<'_>, all: bool, out: &mut 
     } else {
         write_epochs(&comparison.epochs, out)?;
     }
-    write_pairs(&comparison.pairs, sides, shown, out)?;
+    write_pairs(run, &comparison.pairs, sides, shown, out)?;
     write_unmatched(&comparison.unmatched, sides, shown, out)?;
     writeln!(out)?;
     run.trust().iter().chain([&run.made_by()]).try_for_each(|note| paragraph(out, note))
@@ -113,7 +113,7 @@ fn write_epochs(kinds: &[EpochKind<'_>], out: &mut dyn Write) -> io::Result<()> 
     )
 }
 
-fn write_pairs(pairs: &[Pair<'_>], sides: [&str; 2], shown: usize, out: &mut dyn Write) -> io::Result<()> {
+fn write_pairs(run: &Run, pairs: &[Pair<'_>], sides: [&str; 2], shown: usize, out: &mut dyn Write) -> io::Result<()> {
     let rows: Vec<_> = pairs.iter().map(|pair| (pair, pair.differences())).collect();
     let find = |differences: &[Difference], measure| differences.iter().copied().find(|it| it.measure == measure);
     let is_given = |&measure: &Measure| rows.iter().any(|(_, differences)| find(differences, measure).is_some());
@@ -129,8 +129,8 @@ fn write_pairs(pairs: &[Pair<'_>], sides: [&str; 2], shown: usize, out: &mut dyn
     let unit = measures.first().map(|&first| if first == Measure::RuntimeMs { "ms" } else { title(first) });
     let figures = unit.into_iter().flat_map(|unit| sides.map(|side| format!(">{side} {unit}")));
     let differences = measures.iter().map(|&measure| format!(">{}", title(measure).trim_end_matches(" B")));
-    let mut table =
-        Table::new(["Command, largest difference first".into()].into_iter().chain(figures).chain(differences));
+    let headings = ["Command, largest difference first".into()].into_iter().chain(figures).chain(differences);
+    let (headings, layer_of, mut nodes) = (Vec::from_iter(headings), layers(run), Vec::new());
     for (pair, differences) in listed.iter().take(shown) {
         let cells: Vec<_> = measures.iter().map(|&measure| find(differences, measure)).collect();
         let figures = cells.first().into_iter().flat_map(|first| match first {
@@ -138,20 +138,19 @@ fn write_pairs(pairs: &[Pair<'_>], sides: [&str; 2], shown: usize, out: &mut dyn
             None => ["-", "-"].map(String::from),
         });
         let differences = cells.iter().map(|cell| cell.map_or("-".into(), relative));
-        table.row([pair_name(pair)].into_iter().chain(figures).chain(differences));
+        let (name, layer) = layer_of(pair);
+        let mut details = Vec::from_iter(layer.map(|layer| layer.line()));
+        if pair.theirs.len() + pair.ours.len() > 2 {
+            details.push(format!("the sums of {} against {}", plural(pair.theirs.len(), "command"), pair.ours.len()));
+        }
+        nodes.push(NodeRow {
+            cells: [name].into_iter().chain(figures).chain(differences).collect(),
+            count: 1,
+            details,
+        });
     }
-    write!(out, "\n{table}")?;
+    write!(out, "\n{}", Table::of_nodes(&headings, nodes))?;
     write_more(listed.len(), shown, out)
-}
-
-/// With the number of commands on each side, where that is not one.
-fn pair_name(pair: &Pair<'_>) -> String {
-    let named = pair.ours.iter().find(|command| !command.nodes.is_empty()).unwrap_or(&pair.ours[0]);
-    let counts = match (pair.theirs.len(), pair.ours.len()) {
-        (1, 1) => String::new(),
-        (theirs, ours) => format!(" ({theirs} v {ours})"),
-    };
-    shorten_node(&named.name, NAME_WIDTH.saturating_sub(counts.len())) + &counts
 }
 
 fn write_unmatched(unmatched: &[Unmatched<'_>], sides: [&str; 2], shown: usize, out: &mut dyn Write) -> io::Result<()> {

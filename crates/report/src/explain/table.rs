@@ -42,11 +42,11 @@ fn time(Pass { run, phase, .. }: &Pass, out: &mut dyn Write) -> io::Result<()> {
 fn slowest(commands: &[Slow], phase: &str, out: &mut dyn Write) -> io::Result<()> {
     let Some(worst) = commands.first() else { return Ok(()) };
     let row = |slow: &Slow| NodeRow {
-        cells: [slow.name.into(), slow.time.clone(), slow.share.clone()],
+        cells: vec![slow.name.into(), slow.time.clone(), slow.share.clone()],
         count: slow.count,
         details: vec![slow.layer.clone(), slow.reason.clone()],
     };
-    let table = Table::of_nodes(["Slowest nodes, and why", ">time", ">share"], commands.iter().map(row).collect());
+    let table = Table::of_nodes(&["Slowest nodes, and why", ">time", ">share"], commands.iter().map(row).collect());
     writeln!(out, "\n{table}For the arithmetic, add {phase}--node {}", safe(&shell_word(worst.name)))
 }
 

@@ -63,10 +63,10 @@ fn operators(graph: &Graph) -> Table {
 fn nodes(graph: &Graph) -> Table {
     let row = |node: &Node| {
         let [macs, parameters] = [graph.node_macs(node), graph.node_parameters(node)].map(count_or_dash);
-        let cells = [node.name.clone(), shorten(node.op.name(), 20), macs, parameters];
+        let cells = vec![node.name.clone(), shorten(node.op.name(), 20), macs, parameters];
         NodeRow { cells, count: 1, details: vec![Layer::of_node(graph, node).line()] }
     };
-    Table::of_nodes(["Node (maps are NCHW)", "Op", ">MACs", ">Parameters"], graph.nodes().iter().map(row).collect())
+    Table::of_nodes(&["Node (maps are NCHW)", "Op", ">MACs", ">Parameters"], graph.nodes().iter().map(row).collect())
 }
 
 fn count_or_dash(value: u64) -> String {

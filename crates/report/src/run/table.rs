@@ -38,7 +38,7 @@ fn nodes(run: &Run, title: &str) -> Table {
     let describe = |row: Row| {
         let (command, times) = (&run.outcome.commands[row.command], row.count as u64);
         let traffic = |amount: u64| if amount == 0 { "-".into() } else { bytes(amount * times) };
-        let cells = [
+        let cells = vec![
             command.name.clone(),
             short_operators(&command.op),
             count(command.mac_cycles * times),
@@ -52,7 +52,7 @@ fn nodes(run: &Run, title: &str) -> Table {
         NodeRow { cells, count: row.count, details: vec![run.layer(row.command).line()] }
     };
     let headings = [title, "Op", ">Cycles", ">ms", ">Share", ">Util", ">Weights", ">In+out", "Cause"];
-    Table::of_nodes(headings, rows.into_iter().map(describe).collect())
+    Table::of_nodes(&headings, rows.into_iter().map(describe).collect())
 }
 
 fn short_operators(operators: &str) -> String {

@@ -36,7 +36,7 @@ pub(super) fn remedies(findings: &Findings) -> Markup {
                     @if remedies.list.is_empty() { p.note { (remedies.if_none) } }
                     ul.findings {
                         @for remedy in &remedies.list {
-                            li { div.remedy {
+                            li { div {
                                 p.title { (safe(&remedy.verdict)) }
                                 @if let Some(detail) = &remedy.detail { p.note { (safe(detail)) } }
                                 @if let Some(options) = &remedy.options { code { (safe(options)) } }
