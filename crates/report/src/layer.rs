@@ -35,13 +35,10 @@ impl<'a> Layer<'a> {
 
     /// That of the node which it is named after, with the result of its last.
     pub fn of_command(graph: &'a Graph, program: &Program, command: &Command) -> Self {
-        let mut nodes = command.members.iter().filter(|member| matches!(member, Member::Node(_)));
+        let mut nodes = command.computed_nodes();
         if let Some(first) = nodes.next() {
-            let last = graph.node(nodes.next_back().unwrap_or(first).serves());
-            return Self {
-                output_shape: graph.shape(last.outputs[0]),
-                ..Self::of_node(graph, graph.node(first.serves()))
-            };
+            let last = graph.node(nodes.next_back().unwrap_or(first));
+            return Self { output_shape: graph.shape(last.outputs[0]), ..Self::of_node(graph, graph.node(first)) };
         }
         let added = command.members[command.members.len() - 1];
         let kind = match added {

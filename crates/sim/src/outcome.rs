@@ -135,6 +135,11 @@ impl CommandOutcome {
     pub fn dma_ms(&self) -> f64 {
         self.read_ms + self.write_ms
     }
+
+    /// What takes most of its time.
+    pub fn cause(&self) -> TimePart {
+        self.time.largest().0
+    }
 }
 
 /// What takes the largest share of a command's time, in the coarser terms of the released `bound` field.
@@ -215,7 +220,6 @@ impl TimeSplit {
         ]
     }
 
-    /// Reports call this the cause of a command's time.
     pub fn largest(&self) -> (TimePart, f64) {
         self.parts().into_iter().fold((TimePart::Compute, 0.0), |most, part| if part.1 > most.1 { part } else { most })
     }

@@ -2,7 +2,7 @@
 
 use npusim_hw::{Chip, Content, MemoryId, Profile, Rates};
 use npusim_ir::Graph;
-use npusim_timing::{Command, Member, precision_of};
+use npusim_timing::{Command, precision_of};
 
 use crate::{CommandOutcome, Outcome};
 
@@ -81,8 +81,8 @@ fn cpu_gmacs(chip: &Chip, rates: &Rates, outcome: &Outcome) -> Option<f64> {
 /// What a command's head reads and writes, in the type that it runs in.
 fn activation_bytes(graph: &Graph, command: &Command) -> u64 {
     let work = &command.works[0];
-    let head = command.members.iter().find(|member| matches!(member, Member::Node(_)));
-    let inputs = head.into_iter().flat_map(|head| &graph.node(head.serves()).inputs).map(|&id| graph.tensor(id));
+    let head = command.computed_nodes().next();
+    let inputs = head.into_iter().flat_map(|head| &graph.node(head).inputs).map(|&id| graph.tensor(id));
     let read: u64 = inputs.filter(|tensor| !tensor.is_constant()).map(|tensor| tensor.shape.elements()).sum();
     work.dtype.bytes_of(read + work.outputs())
 }

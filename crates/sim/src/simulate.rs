@@ -134,8 +134,8 @@ fn describe(graph: &Graph, chip: &Chip, command: &Command) -> CommandOutcome {
         Member::Folded(_) | Member::Rescale(_) => None,
     };
     // A command goes by its first node, or failing that by what it was inserted for.
-    let first_node = command.members.iter().find(|member| matches!(member, Member::Node(_)));
-    let name = match *first_node.unwrap_or(&command.members[command.members.len() - 1]) {
+    let first_node = command.computed_nodes().next();
+    let name = match first_node.map_or(command.members[command.members.len() - 1], Member::Node) {
         Member::Node(id) | Member::Folded(id) => name(id).to_owned(),
         Member::Gate(id) => format!("{}:gate", name(id)),
         Member::Rescale(rescale) if rescale.branch => format!("{}:branch{}", name(rescale.owner), rescale.index),

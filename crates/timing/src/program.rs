@@ -122,6 +122,11 @@ impl Command {
     pub fn on_cpu(&self) -> bool {
         self.engine() == Engine::Cpu
     }
+
+    /// The graph's nodes that it carries out, without those that were folded away.
+    pub fn computed_nodes(&self) -> impl DoubleEndedIterator<Item = NodeId> {
+        self.members.iter().filter_map(|member| if let Member::Node(id) = *member { Some(id) } else { None })
+    }
 }
 
 /// Commands that run depth-first: each tile passes through all of them before the next begins.

@@ -40,9 +40,9 @@ pub(super) fn describe(request: &Request, typed: Option<&[(String, Value)]>) -> 
     for each in [Vec::from_iter(profiles.iter().map(of_profile)), request.models.iter().map(of_model).collect()] {
         if each.iter().all(|(_, words)| *words == each[0].1) {
             shared.extend(Some(each[0].1.clone()).filter(|words| !words.is_empty()));
-            continue;
+        } else {
+            own_arguments.extend(each);
         }
-        own_arguments.extend(each);
     }
     own_arguments.retain(|_, words| !words.is_empty());
 

@@ -29,7 +29,7 @@ pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
         ("write_bytes", |(command, ..)| command.write_bytes.to_string()),
         ("in_layout", |(command, ..)| text(&command.in_layout)),
         ("out_layout", |(command, ..)| text(&command.out_layout)),
-        ("cause", |(command, ..)| command.time.largest().0.to_string()),
+        ("cause", |(command, ..)| command.cause().to_string()),
         ("kind", |(.., layer)| layer.kind.into()),
         ("kernel", |(.., layer)| optional(layer.kernel.map(|pair| sizes(&pair)))),
         ("stride", |(.., layer)| optional(layer.stride.map(|pair| sizes(&pair)))),

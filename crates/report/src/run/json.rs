@@ -178,7 +178,7 @@ impl<'a> CommandJson<'a> {
             write_bytes: outcome.write_bytes,
             in_layout: &outcome.in_layout,
             out_layout: &outcome.out_layout,
-            cause: outcome.time.largest().0.name(),
+            cause: outcome.cause().name(),
             layer: run.layer(place),
         }
     }

@@ -47,7 +47,7 @@ fn nodes(run: &Run, title: &str) -> Table {
             command.utilisation.map_or("-".into(), |utilisation| format!("{:.0}%", utilisation * 100.0)),
             traffic(command.weight_bytes),
             traffic(command.read_bytes + command.write_bytes),
-            command.time.largest().0.to_string(),
+            command.cause().to_string(),
         ];
         NodeRow { cells, count: row.count, details: vec![run.layer(row.command).line()] }
     };

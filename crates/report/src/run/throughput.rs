@@ -16,16 +16,11 @@ pub(super) fn lines(run: &Run) -> Vec<(&'static str, String)> {
         details.push(format!("a frame is a batch of {}, run {how}", summary.batch));
     }
     let allowed = chip.compiler.frames_in_flight.0;
-    let cores = chip.array.iter().filter(|array| array.count > 1 && allowed == 1).map(|array| {
-        (
-            "Cores",
-            format!(
-                "{} of {} share the one frame in flight",
-                array.count_per_frame.unwrap_or(array.count),
-                array.count
-            ),
-        )
-    });
+    let cores = chip
+        .array
+        .iter()
+        .filter(|array| array.count > 1 && allowed == 1)
+        .map(|array| ("Cores", format!("{} of {} share the one frame in flight", array.team(), array.count)));
     if allowed > 1 {
         let room = if frames < allowed { ", all that memory holds" } else { "" };
         details.push(format!("{frames} in flight{room}, each taking {}", ms(throughput.latency_ms())));

@@ -6,7 +6,7 @@ use npusim_sim::share::{Tenant, share};
 use crate::cli::failure::{Failure, Result};
 use crate::cli::load;
 use crate::cli::options::{ModelArgs, ProfileArgs};
-use crate::cli::output::OutputArgs;
+use crate::cli::output::{OutputArgs, TableOrJson};
 
 /// Say whether several models keep their frame rates on one chip, and their worst latency
 #[derive(clap::Args)]
@@ -28,13 +28,7 @@ pub struct Args {
     #[command(flatten)]
     model: ModelArgs,
     #[command(flatten)]
-    output: OutputArgs<Format>,
-}
-
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Format {
-    Table,
-    Json,
+    output: OutputArgs<TableOrJson>,
 }
 
 fn parse_fps(text: &str) -> std::result::Result<f64, String> {
@@ -61,7 +55,10 @@ pub fn execute(args: Args) -> Result {
         arguments: format!("--fps {} {}", rates.join(","), models[0].0.settings.arguments([&*profile.0])),
         sharings: share(&Vec::from_iter(tenants), &profile.0)?,
     };
-    output.write(|out| if format == Format::Json { write_json(&shared, out) } else { write_table(&shared, out) })?;
+    output.write(|out| match format {
+        TableOrJson::Table => write_table(&shared, out),
+        TableOrJson::Json => write_json(&shared, out),
+    })?;
     match &shared.sharings[0] {
         best if best.holds() => Ok(()),
         best => Err(Failure::Budget(verdict(best).replacen("NO", "these rates do not hold", 1))),

@@ -108,7 +108,7 @@ fn lane(run: &Run, track: Track, slices: &[tracks::Slice]) -> Lane {
         Track::Route(Flow::Weights, _) => "weights",
     };
     let bytes = |slice: &tracks::Slice| if matches!(track, Track::Route(..)) { slice.amount } else { 0 };
-    let cores = run.profile.chip().array.as_ref().map(|array| array.count_per_frame.unwrap_or(array.count));
+    let cores = run.profile.chip().array.as_ref().map(|array| array.team());
     let cores = cores.filter(|&cores| cores > 1 && track == Track::Npu(0)).map(|cores| format!(" ({cores} cores)"));
     Lane {
         name: track.name(run) + &cores.unwrap_or_default(),

@@ -2,7 +2,7 @@
 
 use npusim_hw::Kernel;
 use npusim_ir::{DType, Graph, Node, NodeId, Op, Shape, TensorId};
-use npusim_timing::{Command, Data, Member, Value};
+use npusim_timing::{Command, Data, Value};
 
 use super::count::{LayerCount, Stored, layer_counts};
 use crate::Run;
@@ -110,8 +110,7 @@ impl CModel {
         let program = &run.outcome.program;
         let pool = &run.profile.chip().hierarchy[program.weight_store].name;
         for (layer, command) in program.commands.iter().enumerate() {
-            let head = command.members.iter().find(|member| matches!(member, Member::Node(_)));
-            let head = run.graph.node(head.unwrap_or(&command.members[0]).serves());
+            let head = run.graph.node(command.computed_nodes().next().unwrap_or(command.members[0].serves()));
             for stored in self.counts[layer].arrays.clone() {
                 let name = format!("{}_{}", self.layers[layer].name, stored.role);
                 let (Stored { items, dtype, .. }, shape) = (stored, stored_shape(run.graph, head, stored));

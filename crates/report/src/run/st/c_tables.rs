@@ -123,7 +123,7 @@ fn times(run: &Run, model: &CModel, out: &mut dyn Write) -> io::Result<()> {
             percent(share(command.runtime_ms, total_ms)),
             percent(share(so_far_ms, total_ms)),
             cycles(command.runtime_ms),
-            command.time.largest().0.to_string(),
+            command.cause().to_string(),
             name(&layer.name),
         ]);
     }

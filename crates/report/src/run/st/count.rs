@@ -68,8 +68,7 @@ pub fn layer_counts(graph: &Graph, outcome: &Outcome) -> Vec<LayerCount> {
         let dtype = command.works[0].dtype;
         let folds_norm = |member: &Member| matches!(*member, Member::Folded(id) if graph.node(id).op == Op::BatchNorm);
         let mut layer = LayerCount::default();
-        let computed = command.members.iter().filter(|member| matches!(member, Member::Node(_)));
-        for (stage, node) in computed.map(|member| graph.node(member.serves())).enumerate() {
+        for (stage, node) in command.computed_nodes().map(|id| graph.node(id)).enumerate() {
             // A folded batch norm leaves a bias behind, even where the layer had none.
             let gains_bias = stage == 0 && command.members.iter().any(folds_norm);
             let biases = if gains_bias { command.works[0].out_channels } else { graph.node_biases(node) };

@@ -33,7 +33,7 @@ pub(super) fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
             name(&timed.op),
             format!("{:.3}", timed.runtime_ms),
             count(timed.read_bytes + timed.write_bytes),
-            timed.time.largest().0.to_string(),
+            timed.cause().to_string(),
             reason.map(ToString::to_string).unwrap_or_default(),
         ]);
     }
